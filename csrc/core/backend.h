@@ -1,0 +1,50 @@
+/* A back end: its memory, its way to run a team, and its kernels. */
+#ifndef PK_BACKEND_H
+#define PK_BACKEND_H
+
+#include "core/context.h"
+
+typedef struct pk_team pk_team;
+typedef struct pk_kernels pk_kernels;
+
+/* Call work(argument, index, size) on `size` threads, the caller being thread 0, and wait for all.
+ * The size is `threads`, or less if no more can be had. */
+typedef void pk_work(void *argument, int index, int size);
+typedef void pk_launcher(int threads, pk_work *work, void *argument);
+
+struct pk_backend {
+    const char *name;
+    const pk_backend *host; /* runs set-up; the back end itself, if that is a CPU */
+    pk_launcher *launch;    /* NULL: teams of one */
+    const pk_kernels *kernels[PK_TYPE_COUNT];
+
+    void *(*alloc)(pk_context *, int64_t count, int64_t size);
+    void (*free)(const pk_backend *, void *block);
+    void (*upload)(pk_context *, void *to, const void *from_host, int64_t bytes);
+    void (*download)(pk_context *, void *to_host, const void *from, int64_t bytes);
+
+    /* For a back end that queues its kernels; NULL otherwise. */
+    void (*collect)(pk_team *, int count); /* wait, and bring the partial sums to the team */
+    bool (*defer_rule)(pk_team *, int rule, int count); /* let the next kernel apply a CG rule */
+    void (*finish)(pk_team *); /* at a task's end: bring the CG scalars to the team */
+};
+
+static inline bool pk_on_host(const pk_context *context)
+{
+    return context->backend->host == context->backend;
+}
+
+static inline void *pk_backend_alloc(pk_context *context, int64_t count, int64_t size)
+{
+    return context->backend->alloc(context, count, size);
+}
+
+/* Move a block from pk_alloc into the back end's memory. */
+void *pk_backend_adopt(pk_context *context, void *host_block, int64_t bytes);
+
+static inline void pk_backend_free(const pk_backend *backend, void *block)
+{
+    backend->free(backend, block);
+}
+
+#endif

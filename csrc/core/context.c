@@ -1,0 +1,53 @@
+#include "core/context.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+bool pk_fail(pk_context *context, pk_status status, const char *format, ...)
+{
+    pk_status expected = PK_OK;
+    if (atomic_compare_exchange_strong(&context->status, &expected, status)) {
+        va_list arguments;
+        va_start(arguments, format);
+        (void)vsnprintf(context->message, sizeof context->message, format, arguments);
+        va_end(arguments);
+        if (!context->ranks.add)
+            context->failed = true;
+    }
+    return false;
+}
+
+bool pk_call(pk_context *context, pk_hook hook)
+{
+    if (hook.call && hook.call(hook.state))
+        pk_fail(context, PK_CALLER, "stopped by the caller");
+    return pk_ok(context);
+}
+
+bool pk_poll(pk_context *context)
+{
+    return pk_ok(context) && pk_call(context, context->interrupt);
+}
+
+void pk_add_ranks(pk_context *context, double *values, int count)
+{
+    if (context->failed)
+        return;
+    values[count] = !pk_ok(context);
+    if (context->ranks.add && context->ranks.add(context->ranks.state, values, count + 1)) {
+        pk_fail(context, PK_CALLER, "the sum over the ranks failed");
+        values[count] = 1;
+    }
+    if (values[count] != 0) {
+        pk_fail(context, PK_OTHER_RANK, "another rank failed");
+        context->failed = true;
+    }
+}
+
+bool pk_agree(pk_context *context)
+{
+    double room[1];
+    pk_add_ranks(context, room, 0);
+    return !context->failed;
+}

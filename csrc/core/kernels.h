@@ -1,0 +1,87 @@
+/* The kernels of one back end for one scalar type.
+ *
+ * Each works on a range of rows, starts no thread, and adds any sums to team->partial. */
+#ifndef PK_KERNELS_H
+#define PK_KERNELS_H
+
+#include "core/formats.h"
+#include "core/team.h"
+
+typedef enum {
+    PK_COPY, /* the left operand */
+    PK_ADD,
+    PK_SUBTRACT,
+    PK_MULTIPLY,
+    PK_DIVIDE,
+    PK_SCALE,       /* re(left) * re(right), im(left) * im(right) */
+    PK_SCALE_BY_ABS /* left * |re(right)| */
+} pk_operation;
+
+/* A vector, or else a constant. */
+typedef struct {
+    const void *vector;
+    pk_number constant;
+} pk_operand;
+
+/* The vectors of CG. With weights, z = weights * r is never stored; with neither, z = r. */
+typedef struct {
+    void *x, *r, *p, *q, *z;
+    const void *weights;
+} pk_cg_vectors;
+
+struct pk_kernels {
+    /* out = left (operation) right; out may be either */
+    void (*map)(pk_team *, pk_range, pk_operation, pk_operand left, pk_operand right, void *out);
+    /* y += alpha x */
+    void (*axpy)(pk_team *, pk_range, pk_number alpha, const void *x, void *y);
+    /* out[i] = x[index[i]] */
+    void (*gather)(pk_team *, pk_range, const int32_t *index, const void *x, void *out);
+    /* out[index[i]] = x[i] */
+    void (*scatter)(pk_team *, pk_range, const int32_t *index, const void *x, void *out);
+
+    /* partial[0] + i partial[1] += sum of x y, of conj(x) y, or without y of x */
+    void (*dot)(pk_team *, pk_range, bool conjugate, const void *x, const void *y);
+    /* partial[0] += re(conj(x) y), and with `both` partial[1] += |y|^2 */
+    void (*real_dot)(pk_team *, pk_range, bool both, const void *x, const void *y);
+    /* partial[0] += |scale x|^2 */
+    void (*squares)(pk_team *, pk_range, double scale, const void *x);
+
+    /* x += x_owes p; p = z + beta p */
+    void (*cg_direction)(pk_team *, pk_range, const pk_cg_vectors *);
+    /* r -= alpha q, in a step; partial[0] += r.r; partial[1] += r.(weights r), or r.r */
+    void (*cg_residual)(pk_team *, pk_range, const pk_cg_vectors *);
+
+    /* y = A x; or, given b, y = b - A x summed in double */
+    void (*dense)(pk_team *, pk_range, const pk_dense *, const void *b, const void *x, void *y);
+
+    /* The rest is for the host alone. */
+    void (*csr)(pk_range, const pk_csr *, const void *x, void *y);
+    /* r = b - the sum of blocks[k] x[k], in double */
+    void (*csr_residual)(pk_range, int count, const pk_csr *blocks, const void *const *x,
+                         const void *b, void *r);
+    void (*slices)(pk_range, const pk_slices *, const void *x, void *y);
+    /* about the largest |re| or |im|; infinity if any is not finite */
+    double (*largest)(pk_range, const void *x);
+};
+
+static inline const pk_kernels *pk_kernels_of(const pk_team *team, pk_type type)
+{
+    return team->backend->kernels[type];
+}
+
+static inline const pk_kernels *pk_host_kernels(const pk_context *context, pk_type type)
+{
+    return context->backend->host->kernels[type];
+}
+
+static inline pk_operand pk_vector_operand(const void *vector)
+{
+    return (pk_operand){.vector = vector};
+}
+
+static inline pk_operand pk_constant_operand(double re, double im)
+{
+    return (pk_operand){.constant = {re, im}};
+}
+
+#endif

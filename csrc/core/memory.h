@@ -1,0 +1,17 @@
+/* Host memory. Every allocation of the library comes from here. */
+#ifndef PK_MEMORY_H
+#define PK_MEMORY_H
+
+#include "core/context.h"
+
+/* count * size bytes, aligned to a cache line and untouched, so that each thread can be the first
+ * to touch its own rows. NULL after any error, its own or an earlier one. */
+void *pk_alloc(pk_context *context, int64_t count, int64_t size);
+void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size);
+void pk_free(void *block);
+
+/* For tests: refuse the allocation that follows `countdown` more; none if it is negative. */
+void pk_refuse_allocation(int64_t countdown);
+int64_t pk_live_allocations(void);
+
+#endif

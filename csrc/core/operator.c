@@ -1,0 +1,69 @@
+#include "core/operator.h"
+
+#include "core/memory.h"
+
+typedef struct {
+    const pk_operator *op;
+    const void *b, *x;
+    void *y;
+} product;
+
+void pk_operator_destroy(pk_operator *op)
+{
+    if (op)
+        op->destroy(op);
+}
+
+void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y)
+{
+    if (op->apply_dot && !both) {
+        op->apply_dot(op, team, x, y);
+        return;
+    }
+    op->apply(op, team, x, y);
+    pk_team_barrier(team);
+    pk_kernels_of(team, op->type)->real_dot(team, pk_team_share(team, op->rows), both, x, y);
+}
+
+static void multiply(pk_team *team, void *argument)
+{
+    const product *task = argument;
+    const pk_operator *op = task->op;
+    if (task->b && op->residual && pk_is_single(op->type)) {
+        op->residual(op, team, task->b, task->x, task->y);
+        return;
+    }
+    op->apply(op, team, task->x, task->y);
+    if (task->b) {
+        pk_team_barrier(team);
+        pk_kernels_of(team, op->type)
+            ->map(team, pk_team_share(team, op->rows), PK_SUBTRACT, pk_vector_operand(task->b),
+                  pk_vector_operand(task->y), task->y);
+    }
+}
+
+void pk_operator_residual(pk_context *context, const pk_operator *op, const void *b, const void *x,
+                          void *y)
+{
+    int64_t bytes = op->bytes + (op->rows + op->cols) * pk_sizeof(op->type);
+    if (!context->failed)
+        pk_run(context, op->foreign ? 1 : pk_threads_for(context, bytes), multiply,
+               &(product){op, b, x, y});
+}
+
+void pk_operator_multiply(pk_context *context, const pk_operator *op, const void *x, void *y)
+{
+    pk_operator_residual(context, op, NULL, x, y);
+}
+
+void pk_operator_diagonal(pk_context *context, const pk_operator *op, void *out)
+{
+    int64_t n = pk_min(op->rows, op->cols);
+    void *host = pk_on_host(context) ? out : pk_alloc(context, n, pk_sizeof(op->type));
+    if (pk_ok(context))
+        op->diagonal(op, context, host);
+    if (host != out) {
+        context->backend->upload(context, out, host, n * pk_sizeof(op->type));
+        pk_free(host);
+    }
+}

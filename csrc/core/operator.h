@@ -1,0 +1,65 @@
+/* y = A x, for matrices, preconditioners and the caller's functions alike. */
+#ifndef PK_OPERATOR_H
+#define PK_OPERATOR_H
+
+#include "core/kernels.h"
+
+typedef struct pk_operator pk_operator;
+
+/* Work on a range of rows that a sweep does while they are in the cache. */
+typedef struct {
+    void (*before)(pk_team *, pk_range, const void *state); /* writes x, before any is read */
+    void (*after)(pk_team *, pk_range, const void *state);  /* reads y, once it is final */
+    const void *state;
+} pk_fusion;
+
+/* An operator as the iteration wants it. Its row i is the caller's row order[i]. */
+typedef struct {
+    pk_operator *op;
+    int32_t *order; /* in the back end's memory; NULL for the caller's order */
+} pk_form;
+
+struct pk_operator {
+    pk_type type;
+    int64_t rows, cols; /* of this rank */
+    int64_t bytes;      /* of its own that a product reads */
+    double magnitude;   /* about the largest entry; 0 if unknown */
+    const char *name;
+    bool foreign;        /* runs the caller's code, so on a team of one */
+    bool definite;       /* known to be */
+    const void *weights; /* if it is a real diagonal: its entries, as (w, w) for complex types */
+
+    /* The whole team calls these. x is complete on entry; y is after the next barrier. */
+    void (*apply)(const pk_operator *, pk_team *, const void *x, void *y);
+    /* Optional. Also partial[0] += re(conj(x) y). */
+    void (*apply_dot)(const pk_operator *, pk_team *, const void *x, void *y);
+    /* Optional. Also the fused work, once on each row. */
+    void (*sweep)(const pk_operator *, pk_team *, const pk_fusion *, const void *x, void *y);
+
+    /* Optional. y = b - A x summed in double: in float, rounding could pass for convergence. */
+    void (*residual)(const pk_operator *, pk_team *, const void *b, const void *x, void *y);
+
+    /* Optional. Write the diagonal to host memory. */
+    void (*diagonal)(const pk_operator *, pk_context *, void *out);
+    /* Optional. The fastest form for many products, built once and owned by the operator. */
+    const pk_form *(*tune)(pk_operator *, pk_context *);
+    void (*destroy)(pk_operator *);
+};
+
+/* Safe on NULL and on half-built operators. */
+void pk_operator_destroy(pk_operator *op);
+
+/* y = A x, and the sums of real_dot(x, y). */
+void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y);
+
+/* y = A x, from outside a team. */
+void pk_operator_multiply(pk_context *context, const pk_operator *op, const void *x, void *y);
+
+/* y = b - A x, from outside a team. */
+void pk_operator_residual(pk_context *context, const pk_operator *op, const void *b, const void *x,
+                          void *y);
+
+/* The diagonal, in the back end's memory. */
+void pk_operator_diagonal(pk_context *context, const pk_operator *op, void *out);
+
+#endif

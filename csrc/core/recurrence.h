@@ -1,0 +1,137 @@
+/* The scalars of CG and the rules that update them, shared by C and CUDA.
+ *
+ * For a Hermitian system all of them are real. Kernels do nothing once `halt` is set, so a GPU can
+ * queue many steps. This file includes no header, because NVRTC has none. */
+#ifndef PK_RECURRENCE_H
+#define PK_RECURRENCE_H
+
+#ifndef PK_INLINE
+#define PK_INLINE static inline
+#endif
+
+enum { PK_MAX_SUMS = 8, PK_CG_MAX_STEPS = 32 };
+
+typedef enum {
+    PK_CG_RUNNING,
+    PK_CG_REACHED,    /* r.r <= target */
+    PK_CG_FLAT,       /* p.Ap may be rounding error; the step has not been taken */
+    PK_CG_ORTHOGONAL, /* r.z vanished */
+    PK_CG_NOT_FINITE,
+    PK_CG_FAILED, /* see the context's status */
+} pk_cg_halt;
+
+/* Each rule is named after the sums that it takes. */
+typedef enum {
+    PK_CG_RR,    /* r.r */
+    PK_CG_RR_RZ, /* r.r, r.z */
+    PK_CG_RZ,    /* r.z */
+    PK_CG_RZ_ZZ, /* r.z, z.z: for an M that may be indefinite */
+    PK_CG_PQ,    /* p.q */
+} pk_cg_rule;
+
+typedef struct {
+    double rr, alpha, beta;
+} pk_cg_step;
+
+typedef struct {
+    double rr, rz, pq; /* z = M r, q = A p */
+    double alpha, beta;
+    double x_owes; /* x lags by x_owes * p, which the next pass over p adds */
+
+    double target;
+    double epsilon;
+    double p_size;    /* p.(M^-1 p), from its own recurrence */
+    double largest;   /* an estimate of the largest eigenvalue of M A */
+    double curvature; /* |p.q| / p_size */
+    double flat;      /* a curvature below flat * largest is suspect */
+
+    int halt;
+    int has_direction; /* p is made already: the step starts at the product */
+    int stepping;      /* alpha is known, and the r.r that follows is not */
+    int pq_changed_sign, rz_changed_sign;
+    int steps;       /* taken since the driver last looked */
+    pk_cg_step *log; /* receives them; NULL for all threads but one */
+} pk_cg_scalars;
+
+PK_INLINE double pk_cg_abs(double value)
+{
+    return value < 0 ? -value : value;
+}
+
+PK_INLINE int pk_cg_check_finite(pk_cg_scalars *s, double value)
+{
+    if (!(pk_cg_abs(value) <= 1.7976931348623157e308))
+        s->halt = PK_CG_NOT_FINITE;
+    return !s->halt;
+}
+
+/* A step ends with the new r.r. */
+PK_INLINE void pk_cg_take_rr(pk_cg_scalars *s, double rr)
+{
+    if (!pk_cg_check_finite(s, rr))
+        return;
+    s->rr = rr;
+    if (s->stepping) {
+        if (s->log) {
+            s->log[s->steps].rr = rr;
+            s->log[s->steps].alpha = s->alpha;
+            s->log[s->steps].beta = s->beta;
+        }
+        s->steps++;
+        s->stepping = 0;
+    }
+    if (rr <= s->target)
+        s->halt = PK_CG_REACHED;
+}
+
+/* beta = r.z / (the last r.z); zero after a restart, which zeroes r.z. */
+PK_INLINE void pk_cg_take_rz(pk_cg_scalars *s, double rz, double zz)
+{
+    if (s->halt || !pk_cg_check_finite(s, rz))
+        return;
+    if (rz == 0 || (zz > 0 && (rz / s->rr) * (rz / zz) <= s->epsilon * s->epsilon)) {
+        s->halt = PK_CG_ORTHOGONAL;
+        return;
+    }
+    s->beta = s->rz == 0 ? 0 : rz / s->rz;
+    s->rz_changed_sign |= s->beta < 0;
+    s->rz = rz;
+    s->p_size = pk_cg_abs(rz) + s->beta * s->beta * s->p_size;
+}
+
+/* alpha = r.z / p.q */
+PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, double pq)
+{
+    s->curvature = pk_cg_abs(pq) / s->p_size;
+    s->x_owes = 0;
+    if (!pk_cg_check_finite(s, pq))
+        return;
+    if (s->curvature > s->largest)
+        s->largest = s->curvature;
+    if (s->curvature <= s->flat * s->largest && !(s->has_direction && pq != 0)) {
+        s->halt = PK_CG_FLAT;
+        return;
+    }
+    s->pq_changed_sign |= s->pq != 0 && (pq < 0) != (s->pq < 0);
+    s->pq = pq;
+    s->alpha = s->x_owes = s->rz / pq;
+    s->has_direction = 0;
+    s->stepping = 1;
+}
+
+PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const double *sum)
+{
+    if (s->halt)
+        return;
+    if (rule == PK_CG_PQ) {
+        pk_cg_take_pq(s, sum[0]);
+    } else if (rule == PK_CG_RR || rule == PK_CG_RR_RZ) {
+        pk_cg_take_rr(s, sum[0]);
+        if (rule == PK_CG_RR_RZ)
+            pk_cg_take_rz(s, sum[1], 0);
+    } else {
+        pk_cg_take_rz(s, sum[0], rule == PK_CG_RZ_ZZ ? sum[1] : 0);
+    }
+}
+
+#endif

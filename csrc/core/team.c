@@ -1,0 +1,190 @@
+#include "core/team.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    BYTES_PER_THREAD = 256 << 10,
+    SPINS = 4000, /* about 100 us: longer than a fair wait, shorter than a time slice */
+};
+
+/* What the threads of a team share. Sums alternate between two rows of slots, since a fast thread
+ * may post its next sum while a slow one still reads the last. */
+struct pk_meeting {
+    _Alignas(64) atomic_int arrived;
+    _Alignas(64) atomic_uint round;
+    atomic_int sleepers;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+    _Alignas(64) double posted[2][PK_MAX_THREADS][PK_MAX_SUMS];
+    double total[PK_MAX_SUMS];
+    bool failed;
+};
+
+typedef struct {
+    pk_context *context;
+    const pk_backend *backend;
+    pk_meeting *meeting;
+    pk_task *task;
+    void *argument;
+} job;
+
+int pk_threads_for(const pk_context *context, int64_t bytes)
+{
+    return (int)pk_max(1,
+                       pk_min(pk_min(context->threads, PK_MAX_THREADS), bytes / BYTES_PER_THREAD));
+}
+
+static void join(void *argument, int index, int size)
+{
+    const job *job = argument;
+    pk_team team = {.context = job->context,
+                    .index = index,
+                    .size = size,
+                    .backend = job->backend,
+                    .meeting = job->meeting};
+    job->task(&team, job->argument);
+}
+
+static void launch(int threads, job job)
+{
+    const pk_backend *backend = job.backend;
+    if (threads == 1 || !backend->launch) {
+        join(&job, 0, 1);
+        return;
+    }
+    pk_meeting meeting;
+    atomic_init(&meeting.arrived, 0);
+    atomic_init(&meeting.round, 0);
+    atomic_init(&meeting.sleepers, 0);
+    pthread_mutex_init(&meeting.mutex, NULL);
+    pthread_cond_init(&meeting.wake, NULL);
+    job.meeting = &meeting;
+    backend->launch(threads, join, &job);
+    pthread_cond_destroy(&meeting.wake);
+    pthread_mutex_destroy(&meeting.mutex);
+}
+
+void pk_run(pk_context *context, int threads, pk_task *task, void *argument)
+{
+    launch(threads, (job){context, context->backend, NULL, task, argument});
+}
+
+void pk_run_on_host(pk_context *context, int threads, pk_task *task, void *argument)
+{
+    if (pk_ok(context))
+        launch(threads, (job){context, context->backend->host, NULL, task, argument});
+}
+
+pk_range pk_team_share(const pk_team *team, int64_t n)
+{
+    int64_t lines = pk_ceil_div(n, 16);
+    return (pk_range){pk_min(n, lines * team->index / team->size * 16),
+                      pk_min(n, lines * (team->index + 1) / team->size * 16)};
+}
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* Spin, then sleep: a thread that waits long is waiting for one that has lost its core, and
+ * sleeping offers it ours. */
+static void await_round(pk_meeting *meeting, unsigned round)
+{
+    for (int spin = 0; spin < SPINS; spin++) {
+        if (atomic_load_explicit(&meeting->round, memory_order_acquire) != round)
+            return;
+        relax();
+    }
+    pthread_mutex_lock(&meeting->mutex);
+    meeting->sleepers++;
+    while (meeting->round == round)
+        pthread_cond_wait(&meeting->wake, &meeting->mutex);
+    meeting->sleepers--;
+    pthread_mutex_unlock(&meeting->mutex);
+}
+
+void pk_team_barrier(pk_team *team)
+{
+    if (team->size == 1)
+        return;
+    pk_meeting *meeting = team->meeting;
+    unsigned round = meeting->round;
+    if (++meeting->arrived < team->size) {
+        await_round(meeting, round);
+        return;
+    }
+    atomic_store_explicit(&meeting->arrived, 0, memory_order_relaxed);
+    meeting->round = round + 1;
+    if (meeting->sleepers) {
+        pthread_mutex_lock(&meeting->mutex);
+        pthread_cond_broadcast(&meeting->wake);
+        pthread_mutex_unlock(&meeting->mutex);
+    }
+}
+
+static void add_threads(pk_team *team, int count)
+{
+    double(*posted)[PK_MAX_SUMS] = team->meeting->posted[team->sums_made++ % 2];
+    memcpy(posted[team->index], team->partial, sizeof team->partial);
+    pk_team_barrier(team);
+    memset(team->sum, 0, sizeof team->sum);
+    for (int thread = 0; thread < team->size; thread++)
+        for (int k = 0; k < count; k++)
+            team->sum[k] += posted[thread][k];
+}
+
+/* Thread 0 talks to the other ranks, and tells its team. */
+static bool add_ranks(pk_team *team, int count)
+{
+    pk_meeting *meeting = team->meeting;
+    if (team->index == 0) {
+        pk_add_ranks(team->context, team->sum, count);
+        memcpy(meeting->total, team->sum, sizeof meeting->total);
+        meeting->failed = team->context->failed;
+    }
+    pk_team_barrier(team);
+    memcpy(team->sum, meeting->total, sizeof meeting->total);
+    return !meeting->failed;
+}
+
+bool pk_team_sum(pk_team *team, int count)
+{
+    pk_context *context = team->context;
+    bool sound = true;
+    if (team->size > 1) {
+        add_threads(team, count);
+        if (context->ranks.add)
+            sound = add_ranks(team, count);
+    } else {
+        if (team->backend->collect)
+            team->backend->collect(team, count);
+        memcpy(team->sum, team->partial, sizeof team->partial);
+        pk_add_ranks(context, team->sum, count);
+        sound = !context->failed;
+    }
+    memset(team->partial, 0, sizeof team->partial);
+    return sound;
+}
+
+void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count)
+{
+    const pk_backend *backend = team->backend;
+    if (backend->defer_rule && backend->defer_rule(team, (int)rule, count))
+        return;
+    if (pk_team_sum(team, count))
+        pk_cg_apply_rule(&team->cg, rule, team->sum);
+    else
+        team->cg.halt = PK_CG_FAILED;
+}
+
+bool pk_team_poll(pk_team *team)
+{
+    return team->index == 0 ? pk_poll(team->context) : pk_ok(team->context);
+}

@@ -1,0 +1,48 @@
+/* The threads that run one task. Every thread runs the same code, on its own rows. */
+#ifndef PK_TEAM_H
+#define PK_TEAM_H
+
+#include "core/backend.h"
+#include "core/recurrence.h"
+
+enum { PK_MAX_THREADS = 512 };
+
+typedef struct pk_meeting pk_meeting;
+
+/* One thread's view of its team. */
+struct pk_team {
+    pk_context *context;
+    int index, size;
+    double partial[PK_MAX_SUMS]; /* kernels add to these */
+    double sum[PK_MAX_SUMS + 1]; /* pk_team_sum leaves the totals here */
+    pk_cg_scalars cg;            /* every thread computes the same, so none shares them */
+    pk_meeting *meeting;
+    const pk_backend *backend;
+    unsigned sums_made;
+};
+
+typedef void pk_task(pk_team *team, void *argument);
+
+/* The team size at which moving `bytes` between two barriers pays for the barriers. */
+int pk_threads_for(const pk_context *context, int64_t bytes);
+
+/* Run a task on the context's back end, or on the CPU whatever the back end. */
+void pk_run(pk_context *context, int threads, pk_task *task, void *argument);
+void pk_run_on_host(pk_context *context, int threads, pk_task *task, void *argument);
+
+/* This thread's part of 0..n, cut at multiples of a cache line. */
+pk_range pk_team_share(const pk_team *team, int64_t n);
+
+void pk_team_barrier(pk_team *team);
+
+/* sum[k] = the total of partial[k] over threads, in their order, and over ranks; a barrier too.
+ * The partial sums start again from zero. Returns false if any rank has failed. */
+bool pk_team_sum(pk_team *team, int count);
+
+/* Total the partial sums, and update the CG scalars from them. */
+void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count);
+
+/* For long set-up loops: thread 0 lets the caller interrupt. Returns pk_ok. */
+bool pk_team_poll(pk_team *team);
+
+#endif

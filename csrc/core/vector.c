@@ -1,0 +1,132 @@
+#include "core/vector.h"
+
+#include <math.h>
+
+typedef enum { MAP, AXPY, GATHER, SCATTER, DOT, SQUARES } kernel_name;
+
+typedef struct {
+    kernel_name kernel;
+    pk_space space;
+    pk_operation operation;
+    pk_operand x, y;
+    void *out;
+    const int32_t *index;
+    pk_number alpha;
+    bool conjugate;
+    pk_number sum;
+} call;
+
+static void run_kernel(pk_team *team, const call *call)
+{
+    const pk_kernels *kernels = pk_kernels_of(team, call->space.type);
+    pk_range rows = pk_team_share(team, call->space.n);
+    switch (call->kernel) {
+    case MAP:
+        kernels->map(team, rows, call->operation, call->x, call->y, call->out);
+        break;
+    case AXPY:
+        kernels->axpy(team, rows, call->alpha, call->x.vector, call->out);
+        break;
+    case GATHER:
+        kernels->gather(team, rows, call->index, call->x.vector, call->out);
+        break;
+    case SCATTER:
+        kernels->scatter(team, rows, call->index, call->x.vector, call->out);
+        break;
+    case DOT:
+        kernels->dot(team, rows, call->conjugate, call->x.vector, call->y.vector);
+        break;
+    case SQUARES:
+        kernels->squares(team, rows, call->alpha.re, call->x.vector);
+    }
+}
+
+static void task(pk_team *team, void *argument)
+{
+    call *call = argument;
+    if (pk_ok(team->context))
+        run_kernel(team, call);
+    if (!call->out && pk_team_sum(team, 2) && team->index == 0)
+        call->sum = (pk_number){team->sum[0], team->sum[1]};
+}
+
+/* A reduction that fails gives NaN. */
+static pk_number run(pk_space space, call call)
+{
+    call.space = space;
+    call.sum = (pk_number){NAN, NAN};
+    if (call.out || call.kernel >= DOT)
+        pk_run(space.context, pk_threads_for(space.context, 2 * space.n * pk_sizeof(space.type)),
+               task, &call);
+    return call.sum;
+}
+
+void *pk_vector_alloc(pk_space space)
+{
+    return pk_backend_alloc(space.context, space.n, pk_sizeof(space.type));
+}
+
+void pk_vector_map(pk_space space, pk_operation operation, pk_operand left, pk_operand right,
+                   void *out)
+{
+    run(space, (call){MAP, .operation = operation, .x = left, .y = right, .out = out});
+}
+
+void pk_vector_zero(pk_space space, void *out)
+{
+    pk_vector_map(space, PK_COPY, pk_constant_operand(0, 0), pk_constant_operand(0, 0), out);
+}
+
+void pk_vector_copy(pk_space space, const void *x, void *out)
+{
+    if (x != out)
+        pk_vector_map(space, PK_COPY, pk_vector_operand(x), pk_constant_operand(0, 0), out);
+}
+
+void pk_vector_scale(pk_space space, double scale, const void *x, void *out)
+{
+    if (scale == 1)
+        pk_vector_copy(space, x, out);
+    else
+        pk_vector_map(space, PK_SCALE, pk_vector_operand(x), pk_constant_operand(scale, scale),
+                      out);
+}
+
+void pk_vector_axpy(pk_space space, pk_number alpha, const void *x, void *y)
+{
+    run(space, (call){AXPY, .alpha = alpha, .x = {.vector = x}, .out = y});
+}
+
+void pk_vector_gather(pk_space space, const int32_t *index, const void *x, void *out)
+{
+    if (index)
+        run(space, (call){GATHER, .index = index, .x = {.vector = x}, .out = out});
+    else
+        pk_vector_copy(space, x, out);
+}
+
+void pk_vector_scatter(pk_space space, const int32_t *index, const void *x, void *out)
+{
+    if (index)
+        run(space, (call){SCATTER, .index = index, .x = {.vector = x}, .out = out});
+    else
+        pk_vector_copy(space, x, out);
+}
+
+pk_number pk_vector_dot(pk_space space, bool conjugate, const void *x, const void *y)
+{
+    return run(space, (call){DOT, .conjugate = conjugate, .x = {.vector = x}, .y = {.vector = y}});
+}
+
+static double scaled_norm(pk_space space, double scale, const void *x)
+{
+    return sqrt(run(space, (call){SQUARES, .alpha = {scale, 0}, .x = {.vector = x}}).re) / scale;
+}
+
+double pk_vector_norm(pk_space space, const void *x)
+{
+    double norm = scaled_norm(space, 1, x);
+    if (norm < 0x1p-450)
+        return scaled_norm(space, 0x1p600, x);
+    return isinf(norm) ? scaled_norm(space, 0x1p-600, x) : norm;
+}

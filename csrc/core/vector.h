@@ -1,0 +1,33 @@
+/* Whole-vector operations: each sizes a team and runs one kernel. Reductions are collective. */
+#ifndef PK_VECTOR_H
+#define PK_VECTOR_H
+
+#include "core/kernels.h"
+
+/* The vectors of n scalars in a context's back end. */
+typedef struct {
+    pk_context *context;
+    pk_type type;
+    int64_t n;
+} pk_space;
+
+void *pk_vector_alloc(pk_space space);
+
+void pk_vector_map(pk_space space, pk_operation operation, pk_operand left, pk_operand right,
+                   void *out);
+void pk_vector_zero(pk_space space, void *out);
+void pk_vector_copy(pk_space space, const void *x, void *out);
+void pk_vector_scale(pk_space space, double scale, const void *x, void *out);
+void pk_vector_axpy(pk_space space, pk_number alpha, const void *x, void *y);
+
+/* out[i] = x[index[i]], and out[index[i]] = x[i]. Without an index, a copy. */
+void pk_vector_gather(pk_space space, const int32_t *index, const void *x, void *out);
+void pk_vector_scatter(pk_space space, const int32_t *index, const void *x, void *out);
+
+/* The sum of x y, of conj(x) y, or without y of x. */
+pk_number pk_vector_dot(pk_space space, bool conjugate, const void *x, const void *y);
+
+/* |x|, free of overflow and underflow. */
+double pk_vector_norm(pk_space space, const void *x);
+
+#endif

@@ -1,0 +1,57 @@
+/* The vector steps of the classic recurrence. Its coefficients are real, so a complex vector is
+ * a real one of twice the length. */
+#include "cpu/kernels/variant.h"
+
+/* Reads z, p and x; writes p and x. */
+void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+{
+    if (team->cg.halt)
+        return;
+    const pk_real owed = (pk_real)team->cg.x_owes, beta = (pk_real)team->cg.beta;
+    const pk_real *restrict z = v->z ? v->z : v->r, *restrict weights = v->weights;
+    pk_real *restrict x = v->x, *restrict p = v->p;
+    rows = pk_reals(rows);
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        x[i] += owed * p[i];
+        p[i] = (weights ? weights[i] * z[i] : z[i]) + beta * p[i];
+    }
+}
+
+PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real alpha, int64_t i,
+                                  int64_t count, pk_sum *rr, pk_sum *rz)
+{
+    pk_simd r = pk_load_some((pk_real *)v->r + i, count);
+    if (alpha != 0) {
+        r -= alpha * pk_load_some((pk_real *)v->q + i, count);
+        pk_store_some((pk_real *)v->r + i, count, r);
+    }
+    pk_sum_add(rr, r, r);
+    if (weighted)
+        pk_sum_add(rz, r, r * pk_load_some((const pk_real *)v->weights + i, count));
+}
+
+PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
+{
+    const pk_real alpha = team->cg.stepping ? (pk_real)team->cg.alpha : 0;
+    pk_sum rr[2] = {0}, rz[2] = {0};
+    int64_t i = reals.begin;
+    for (; i + 2 * PK_LANES <= reals.end; i += 2 * PK_LANES) {
+        step_residual(&v, weighted, alpha, i, PK_LANES, &rr[0], &rz[0]);
+        step_residual(&v, weighted, alpha, i + PK_LANES, PK_LANES, &rr[1], &rz[1]);
+    }
+    for (; i < reals.end; i += PK_LANES)
+        step_residual(&v, weighted, alpha, i, pk_min(PK_LANES, reals.end - i), &rr[0], &rz[0]);
+    team->partial[0] += pk_sum_total(rr, 2);
+    team->partial[1] += pk_sum_total(weighted ? rz : rr, 2);
+}
+
+/* Reads q and r; writes r. */
+void PK_VARIANT(cg_residual)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+{
+    if (team->cg.halt)
+        return;
+    if (v->weights)
+        residual(team, pk_reals(rows), *v, true);
+    else
+        residual(team, pk_reals(rows), *v, false);
+}

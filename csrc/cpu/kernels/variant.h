@@ -1,0 +1,24 @@
+/* The kernels of one variant, under names that no other variant has. See core/kernels.h. */
+#ifndef PK_VARIANT_H
+#define PK_VARIANT_H
+
+#include "cpu/kernels/scalar.h"
+
+#define PK_KERNEL(name) __typeof__(*((pk_kernels *)0)->name) PK_VARIANT(name)
+
+PK_KERNEL(map);
+PK_KERNEL(axpy);
+PK_KERNEL(gather);
+PK_KERNEL(scatter);
+PK_KERNEL(dot);
+PK_KERNEL(real_dot);
+PK_KERNEL(squares);
+PK_KERNEL(largest);
+PK_KERNEL(cg_direction);
+PK_KERNEL(cg_residual);
+PK_KERNEL(dense);
+PK_KERNEL(csr);
+PK_KERNEL(csr_residual);
+PK_KERNEL(slices);
+
+#endif

@@ -1,0 +1,91 @@
+/* The GIL, signals and errors around one call. */
+#include "python/glue.h"
+
+#include <time.h>
+
+/* Taking the GIL can cost a switch interval, so look for Ctrl-C only this often. */
+static const double POLL_SECONDS = 0.1;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+void py_hook_enter(py_call *call)
+{
+    PyEval_RestoreThread(call->thread);
+}
+
+int py_hook_leave(py_call *call)
+{
+    int raised = PyErr_Occurred() != NULL;
+    if (raised && !call->error_type)
+        PyErr_Fetch(&call->error_type, &call->error_value, &call->error_traceback);
+    PyErr_Clear();
+    call->thread = PyEval_SaveThread();
+    return raised;
+}
+
+static int check_signals(void *state)
+{
+    py_call *call = state;
+    double time = now();
+    if (time - call->last_poll < POLL_SECONDS)
+        return 0;
+    call->last_poll = time;
+    py_hook_enter(call);
+    (void)PyErr_CheckSignals();
+    return py_hook_leave(call);
+}
+
+static int add_ranks(void *state, double *values, int count)
+{
+    py_call *call = state;
+    py_hook_enter(call);
+    PyObject *buffer = PyMemoryView_FromMemory((char *)values, 8 * (Py_ssize_t)count, PyBUF_WRITE);
+    Py_XDECREF(buffer ? PyObject_CallFunctionObjArgs(call->add_ranks, buffer, NULL) : NULL);
+    Py_XDECREF(buffer);
+    return py_hook_leave(call);
+}
+
+int py_call_from(PyObject *settings, void *out)
+{
+    py_call *call = out;
+    PyObject *backend, *add;
+    int threads;
+    if (!PyArg_ParseTuple(settings, "OiO", &backend, &threads, &add))
+        return 0;
+    *call = (py_call){.add_ranks = add, .last_poll = now()};
+    call->context.backend = PyCapsule_GetPointer(backend, "pykernels.backend");
+    call->context.threads = threads;
+    call->context.interrupt = (pk_hook){check_signals, call};
+    if (add != Py_None)
+        call->context.ranks = (pk_ranks){add_ranks, call};
+    return call->context.backend != NULL;
+}
+
+void py_call_begin(py_call *call)
+{
+    call->thread = PyEval_SaveThread();
+}
+
+bool py_call_end(py_call *call)
+{
+    PyEval_RestoreThread(call->thread);
+    const char *message = call->context.message;
+    if (call->error_type)
+        PyErr_Restore(call->error_type, call->error_value, call->error_traceback);
+    else if (call->context.status == PK_NO_MEMORY)
+        PyErr_SetString(PyExc_MemoryError, message);
+    else if (call->context.status == PK_INVALID)
+        PyErr_SetString(PyExc_ValueError, message);
+    else if (call->context.status == PK_UNAVAILABLE)
+        PyErr_SetString(py_backend_error, message);
+    else if (call->context.status != PK_OK)
+        PyErr_SetString(PyExc_RuntimeError, message);
+    else
+        return true;
+    return false;
+}

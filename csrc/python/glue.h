@@ -1,0 +1,63 @@
+/* What the files of the extension module share. Python checks and converts the arguments; the
+ * glue only makes sure that a mistake there cannot become a crash. */
+#ifndef PK_GLUE_H
+#define PK_GLUE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_25_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL pk_numpy_api
+#ifndef PK_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "core/operator.h"
+#include "core/vector.h"
+
+#include <string.h>
+
+/* One call into the library. */
+typedef struct {
+    pk_context context; /* first, so that a hook finds the call from its context */
+    PyThreadState *thread;
+    PyObject *add_ranks;
+    PyObject *error_type, *error_value, *error_traceback; /* the first that a hook raised */
+    double last_poll;
+} py_call;
+
+/* A contiguous array of scalars, on the host or on a device. */
+typedef struct {
+    void *data;
+    pk_type type;
+    int64_t size;
+    bool on_host;
+} py_view;
+
+/* call.c. py_call_from is an "O&" converter for (backend, threads, add_ranks or None). */
+int py_call_from(PyObject *settings, void *call);
+void py_call_begin(py_call *call); /* releases the GIL */
+bool py_call_end(py_call *call);   /* takes it back, and raises any error */
+void py_hook_enter(py_call *call); /* takes the GIL, inside a call */
+int py_hook_leave(py_call *call);  /* nonzero if the hook raised */
+
+/* views.c. The first two are "O&" converters; the second takes None. */
+int py_view_from(PyObject *array, void *view);
+int py_optional_view_from(PyObject *array, void *view);
+bool py_is_plain_array(PyObject *object, py_view *view);
+bool py_view_fits(const py_view *view, pk_space space);
+PyObject *py_copy_of(pk_space space, const void *data); /* a new array that Python may keep */
+PyObject *py_scalar(pk_type type, pk_number value);
+int py_number_from(PyObject *number, void *out);
+
+/* operators.c */
+int py_operator_from(PyObject *capsule, void *op);
+PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
+
+extern PyObject *py_backend_error;
+extern pk_backend py_serial_backend;
+extern PyMethodDef py_vector_methods[], py_operator_methods[], py_solver_methods[];
+
+#endif

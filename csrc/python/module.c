@@ -1,0 +1,87 @@
+/* pykernels._core: the module itself, and the CPU back ends. */
+#define PK_IMPORTS_NUMPY
+#include "python/glue.h"
+
+#include "core/memory.h"
+#include "cpu/cpu.h"
+
+PyObject *py_backend_error;
+
+/* Back ends outlive every object that they allocated. */
+pk_backend py_serial_backend;
+static pk_backend openmp_backend;
+
+static PyObject *instruction_sets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    PyObject *names = PyList_New(0);
+    for (int k = 0; names && pk_cpu_isa(k); k++) {
+        PyObject *name = PyUnicode_FromString(pk_cpu_isa(k));
+        if (!name || PyList_Append(names, name) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
+static PyObject *open_backend(pk_backend *backend, const char *name, pk_launcher *launch,
+                              const char *isa)
+{
+    if (!pk_cpu_backend(backend, name, launch, isa))
+        return PyErr_Format(py_backend_error, "this CPU does not run %s", isa);
+    return PyCapsule_New(backend, "pykernels.backend", NULL);
+}
+
+static PyObject *serial(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *isa;
+    if (!PyArg_ParseTuple(arguments, "s", &isa))
+        return NULL;
+    return open_backend(&py_serial_backend, "serial", NULL, isa);
+}
+
+static PyObject *openmp(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *isa;
+    PyObject *capsule;
+    if (!PyArg_ParseTuple(arguments, "sO", &isa, &capsule))
+        return NULL;
+    pk_launcher *const *launcher = PyCapsule_GetPointer(capsule, "pykernels.launcher");
+    return launcher ? open_backend(&openmp_backend, "openmp", *launcher, isa) : NULL;
+}
+
+static PyObject *refuse_allocation(PyObject *Py_UNUSED(module), PyObject *countdown)
+{
+    pk_refuse_allocation(PyLong_AsLongLong(countdown));
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *live_allocations(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    return PyLong_FromLongLong(pk_live_allocations());
+}
+
+static PyMethodDef methods[] = {
+    {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
+    {"serial", serial, METH_VARARGS, NULL},
+    {"openmp", openmp, METH_VARARGS, NULL},
+    {"refuse_allocation", refuse_allocation, METH_O, NULL},
+    {"live_allocations", live_allocations, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pykernels._core", .m_size = -1,
+                                 .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    import_array();
+    PyObject *errors = PyImport_ImportModule("pykernels._errors");
+    py_backend_error = errors ? PyObject_GetAttrString(errors, "BackendError") : NULL;
+    Py_XDECREF(errors);
+    PyObject *module = py_backend_error ? PyModule_Create(&definition) : NULL;
+    PyMethodDef *parts[] = {py_vector_methods, py_operator_methods, py_solver_methods};
+    for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
+        if (PyModule_AddFunctions(module, parts[k]) < 0)
+            Py_CLEAR(module);
+    return module;
+}

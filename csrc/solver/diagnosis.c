@@ -1,0 +1,122 @@
+/* Why a solve is failing, from its own vectors and a few products. */
+#include "solver/state.h"
+
+#include <math.h>
+
+static double size_of(pk_number value)
+{
+    return hypot(value.re, value.im);
+}
+
+/* y = A x / |A x|; returns |A x| */
+static double unit_product(const pk_solve *solve, const pk_operator *A, const void *x, void *y)
+{
+    pk_operator_multiply(solve->context, A, x, y);
+    double norm = pk_vector_norm(solve->space, y);
+    pk_vector_scale(solve->space, norm > 0 ? 1 / norm : 1, y, y);
+    return norm;
+}
+
+/* Do u.Av and Au.v differ, by over 1% and by more than rounding? */
+static bool tells_apart(const pk_solve *solve, const pk_operator *A, const void *u, const void *v)
+{
+    pk_space space = solve->space;
+    void *product = solve->solver->scratch;
+    double u_norm = pk_vector_norm(space, u), v_norm = pk_vector_norm(space, v);
+
+    pk_operator_multiply(solve->context, A, u, product);
+    pk_number Au_v = pk_vector_dot(space, true, product, v);
+    double u_energy = size_of(pk_vector_dot(space, true, u, product));
+    double gain = pk_vector_norm(space, product) / u_norm;
+
+    pk_operator_multiply(solve->context, A, v, product);
+    pk_number u_Av = pk_vector_dot(space, true, u, product);
+    double v_energy = size_of(pk_vector_dot(space, true, v, product));
+    gain = fmax(gain, pk_vector_norm(space, product) / v_norm);
+
+    if (A == solve->solver->A)
+        gain = fmax(gain, solve->solver->magnitude);
+    double size = fmax(sqrt(u_energy) * sqrt(v_energy), fmax(size_of(u_Av), size_of(Au_v)));
+    double rounding = 100 * pk_epsilon(space.type) * gain * u_norm * v_norm;
+    return hypot(u_Av.re - Au_v.re, u_Av.im - Au_v.im) > 0.01 * size + rounding;
+}
+
+/* Asymmetry that the solve's vectors never meet, as in identity rows, does no harm. */
+static pk_reason test_symmetry(const pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    const pk_cg_vectors *v = &solver->v;
+    unit_product(solve, solver->A, v->p, v->q);
+    if (tells_apart(solve, solver->A, v->p, v->x) || tells_apart(solve, solver->A, v->p, v->q) ||
+        tells_apart(solve, solver->A, v->r, v->x))
+        return PK_NOT_SYMMETRIC;
+    if (solver->M && !solver->M->definite && tells_apart(solve, solver->M, v->r, v->q))
+        return PK_BAD_PRECONDITIONER;
+    return PK_UNDECIDED;
+}
+
+/* |A x| / (|A| |x|), with |A| from its entries and from one step of the power method */
+static double relative_image(const pk_solve *solve, const void *x)
+{
+    const pk_solver *solver = solve->solver;
+    double image = unit_product(solve, solver->A, x, solver->v.q) / pk_vector_norm(solve->space, x);
+    double gain = unit_product(solve, solver->A, solver->v.q, solver->scratch);
+    return image > 0 ? image / fmax(fmax(gain, image), solver->magnitude) : 0;
+}
+
+/* For a semidefinite A, |A p|^2 <= |A| p.Ap: so a p.Ap of rounding size leaves this much of A p. */
+static bool is_null_direction(const pk_solve *solve)
+{
+    return relative_image(solve, solve->solver->v.p) <= 100 * sqrt(pk_epsilon(solve->space.type));
+}
+
+/* |p.Ap| <= 4 eps sum |a_ii| |p_i|^2 */
+bool pk_is_breakdown(pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    const pk_cg_vectors *v = &solver->v;
+    pk_space space = solve->space;
+    if (!solver->system.A->diagonal || solve->cg.curvature == 0)
+        return true;
+    double pq = pk_vector_dot(space, true, v->p, v->q).re;
+    pk_operator_diagonal(solve->context, solver->system.A, solver->scratch);
+    pk_vector_gather(space, solver->order, solver->scratch, v->q);
+    pk_vector_map(space, PK_SCALE_BY_ABS, pk_vector_operand(v->p), pk_vector_operand(v->q), v->q);
+    return !(fabs(pq) > 4 * pk_epsilon(space.type) * pk_vector_dot(space, true, v->p, v->q).re);
+}
+
+/* The gain, the sum of 1 / |r|^2, is 1 / |r|^2 of the minimal residual method: it grows steadily
+ * on a sound system, however CG's own residual jumps about. */
+pk_reason pk_diagnose_stall(pk_solve *solve)
+{
+    if (solve->gain >= 4 * solve->last_gain)
+        return PK_UNDECIDED;
+    pk_recurrence_settle(solve);
+    pk_reason asymmetry = test_symmetry(solve);
+    if (asymmetry != PK_UNDECIDED || solve->gain >= 1.01 * solve->last_gain)
+        return asymmetry;
+    if (solve->cg.rz_changed_sign)
+        return PK_BAD_PRECONDITIONER;
+    return solve->cg.pq_changed_sign ? PK_INDEFINITE : PK_UNDECIDED;
+}
+
+pk_reason pk_diagnose_failure(pk_solve *solve)
+{
+    const pk_cg_scalars *cg = &solve->cg;
+    double epsilon = pk_epsilon(solve->space.type);
+    bool broke_down = cg->halt == PK_CG_FLAT || cg->halt == PK_CG_ORTHOGONAL;
+    if (broke_down && (solve->restarts > 0 || solve->least_residual <= sqrt(epsilon)))
+        return PK_STAGNATED;
+    if (relative_image(solve, solve->solver->v.r) <= 10 * epsilon)
+        return PK_INCONSISTENT;
+    pk_reason asymmetry = test_symmetry(solve);
+    if (asymmetry != PK_UNDECIDED)
+        return asymmetry;
+    if (cg->halt == PK_CG_ORTHOGONAL || cg->rz_changed_sign)
+        return PK_BAD_PRECONDITIONER;
+    if (cg->pq_changed_sign)
+        return PK_INDEFINITE;
+    if (cg->halt == PK_CG_FLAT)
+        return is_null_direction(solve) ? PK_INCONSISTENT : PK_INDEFINITE;
+    return PK_MAXITER;
+}

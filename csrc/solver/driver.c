@@ -1,0 +1,334 @@
+/* The one CG driver: it owns stopping and restarts, and asks the recurrence for some steps at a
+ * time. Only a recomputed residual grants convergence. */
+#include "core/memory.h"
+#include "solver/state.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    FIRST_CHECKPOINT = 128, /* then 256, 512, ...: is the solve getting anywhere? */
+    TUNING_PAYS = 24,       /* iterations */
+    BYTES_PER_POLL = 1 << 30,
+};
+
+static bool is_power_of_two(int64_t value)
+{
+    return (value & (value - 1)) == 0;
+}
+
+/* x -= Q Q^H x */
+static void project(const pk_solve *solve, void *x)
+{
+    const pk_system *system = &solve->solver->system;
+    for (int64_t k = 0; k < system->nullity; k++) {
+        const void *mode = pk_at(solve->space.type, system->nullspace, k * solve->space.n);
+        pk_number part = pk_vector_dot(solve->space, true, mode, x);
+        pk_vector_axpy(solve->space, (pk_number){-part.re, -part.im}, mode, x);
+    }
+}
+
+/* q = b - A x, with the caller's own A; returns |q| */
+static double recompute_residual(const pk_solve *solve, const void *x)
+{
+    void *q = solve->solver->v.q;
+    pk_operator_residual(solve->context, solve->solver->system.A, solve->request->b, x, q);
+    double norm = pk_vector_norm(solve->space, q);
+    /* An entry of x that A never reads could be infinite unseen. */
+    return isfinite(norm) && isfinite(pk_vector_norm(solve->space, x)) ? norm : INFINITY;
+}
+
+/* x + correction / scale, in the caller's order. It takes x's place while x holds nothing. */
+static void *form_candidate(pk_solve *solve, const void *correction)
+{
+    const pk_solver *solver = solve->solver;
+    void *candidate = solve->x_is_zero ? solve->request->x : solver->scratch;
+    pk_vector_scatter(solve->space, solver->order, correction, candidate);
+    pk_vector_scale(solve->space, 1 / solve->scale, candidate, candidate);
+    if (!solve->x_is_zero)
+        pk_vector_axpy(solve->space, (pk_number){1, 0}, solve->request->x, candidate);
+    project(solve, candidate);
+    return candidate;
+}
+
+static void accept(pk_solve *solve, const void *candidate, double residual)
+{
+    pk_vector_copy(solve->space, candidate, solve->request->x);
+    solve->x_is_zero = false;
+    solve->x_residual = residual;
+}
+
+/* Move x to the latest iterate, if its residual is below `bound`. Returns that residual. */
+static double check(pk_solve *solve, double bound)
+{
+    pk_recurrence_settle(solve);
+    const void *candidate = form_candidate(solve, solve->solver->v.x);
+    double residual = recompute_residual(solve, candidate);
+    if (residual < bound)
+        accept(solve, candidate, residual);
+    return residual;
+}
+
+/* After a failure, leave in x the best of itself, the latest iterate and the one kept. */
+static void keep_best(pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    const void *corrections[] = {solver->v.x, solve->has_best ? solver->best : NULL};
+    int chosen = -1;
+    double least = solve->x_residual;
+    pk_recurrence_settle(solve);
+    for (int k = 0; k < 2 && corrections[k]; k++) {
+        double residual = recompute_residual(solve, form_candidate(solve, corrections[k]));
+        if (residual < least) {
+            least = residual;
+            chosen = k;
+        }
+    }
+    if (chosen >= 0)
+        accept(solve, form_candidate(solve, corrections[chosen]), least);
+}
+
+/* A power of two near 1 / norm, so that no sum of squares overflows. It changes no bit else. */
+static double choose_scale(pk_type type, double norm)
+{
+    int limit = pk_is_single(type) ? 126 : 1022, exponent = ilogb(norm);
+    if (!pk_is_single(type) && exponent > -32 && exponent < 32)
+        return 1;
+    return ldexp(1, (int)pk_max(-limit, pk_min(limit, -exponent)));
+}
+
+/* Start the recurrence on x's residual, to stop at `target`. */
+static void start_recurrence(pk_solve *solve, const void *residual, double target)
+{
+    const pk_solver *solver = solve->solver;
+    const pk_cg_vectors *v = &solver->v;
+    double epsilon = pk_epsilon(solve->space.type);
+    solve->scale = choose_scale(solve->space.type, solve->x_residual);
+    pk_vector_gather(solve->space, solver->order, residual, v->r);
+    pk_vector_scale(solve->space, solve->scale, v->r, v->r);
+    pk_vector_zero(solve->space, v->x);
+    pk_vector_zero(solve->space, v->p);
+
+    /* A general M hides A's scale, so suspect a breakdown early where the diagonal can decide. */
+    bool wary = solver->M && solver->system.A->diagonal;
+    solve->cg = (pk_cg_scalars){.target = pow(target * solve->scale, 2),
+                                .epsilon = epsilon,
+                                .largest = solver->M    ? 0
+                                           : v->weights ? 1
+                                                        : solver->magnitude,
+                                .flat = wary ? sqrt(epsilon) : 8 * epsilon};
+    solve->fresh = true;
+    solve->has_best = false;
+    solve->best_residual = solve->x_residual / solve->b_norm;
+}
+
+static void record(pk_solve *solve, double residual, double alpha, double beta)
+{
+    pk_solver *solver = solve->solver;
+    if (solve->iterations >= solver->history_capacity) {
+        int64_t capacity = pk_max(256, 2 * solve->iterations);
+        void *grown = pk_alloc(solve->context, capacity, sizeof *solver->history);
+        if (grown) {
+            if (solver->history)
+                memcpy(grown, solver->history, (size_t)solve->iterations * sizeof *solver->history);
+            pk_free(solver->history);
+            solver->history = grown;
+            solver->history_capacity = capacity;
+        }
+    }
+    if (pk_ok(solve->context))
+        memcpy(solver->history[solve->iterations], (double[]){residual, alpha, beta},
+               sizeof *solver->history);
+    solve->residual = residual;
+    solve->least_residual = fmin(solve->least_residual, residual);
+    solve->gain += pow(solve->first_residual / residual, 2);
+}
+
+static pk_reason begin(pk_solve *solve)
+{
+    const pk_request *request = solve->request;
+    solve->b_norm = pk_vector_norm(solve->space, request->b);
+    solve->x_is_zero = !request->has_guess || solve->b_norm == 0;
+    solve->x_residual = solve->b_norm;
+    if (!solve->x_is_zero) {
+        project(solve, request->x);
+        solve->x_residual = recompute_residual(solve, request->x);
+    }
+    solve->tolerance = solve->b_norm > 0 ? fmax(request->rtol * solve->b_norm, request->atol) : 0;
+    solve->first_residual = solve->b_norm > 0 ? solve->x_residual / solve->b_norm : 0;
+    solve->least_residual = solve->first_residual;
+    record(solve, solve->first_residual, 0, 0);
+    if (!isfinite(solve->x_residual))
+        return PK_NOT_FINITE;
+    if (solve->x_residual <= solve->tolerance)
+        return PK_CONVERGED;
+    if (request->maxiter == 0)
+        return PK_MAXITER;
+
+    if (!solve->x_is_zero)
+        project(solve, solve->solver->v.q);
+    double noise = pk_epsilon(solve->space.type) * fmax(solve->b_norm, solve->x_residual);
+    start_recurrence(solve, solve->x_is_zero ? request->b : solve->solver->v.q,
+                     fmax(solve->tolerance, fmin(noise, solve->x_residual / 10)));
+    return PK_UNDECIDED;
+}
+
+/* Tune A once the iterations to come, at the rate so far, will repay it. */
+static void consider_tuning(pk_solve *solve)
+{
+    int64_t made = solve->iterations;
+    if (solve->solver->tuned || !is_power_of_two(made) || (made < 4 && solve->tolerance > 0))
+        return;
+    double fallen = log(solve->first_residual / solve->residual);
+    double to_fall = log(solve->residual * solve->b_norm / solve->tolerance);
+    if (solve->request->maxiter - made >= TUNING_PAYS &&
+        (fallen <= 0 || (double)made * to_fall >= TUNING_PAYS * fallen))
+        pk_solver_tune(solve->context, solve->solver, true, solve->has_best);
+}
+
+/* Stop at every multiple of PK_CG_MAX_STEPS, and sooner where something is to be decided. */
+static int next_steps(const pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    int64_t made = solve->iterations, stride = PK_CG_MAX_STEPS;
+    if (solve->request->observer.iterate)
+        return 1;
+    if (!pk_on_host(solve->context) && (solver->A->foreign || (solver->M && solver->M->foreign)))
+        return 1; /* queued steps would call the caller's code after the end */
+    while (!solver->tuned && stride > 4 && stride > made)
+        stride /= 2;
+    while (pk_on_host(solve->context) && stride > 1 &&
+           (double)stride * solver->bytes_per_rank > BYTES_PER_POLL)
+        stride /= 2;
+    return (int)pk_min(stride - made % stride, solve->request->maxiter - made);
+}
+
+/* Tell the observer. Returns whether any rank wants to stop. */
+static bool report(pk_solve *solve)
+{
+    const pk_observer *observer = &solve->request->observer;
+    pk_context *context = solve->context;
+    int answer = 0;
+    if (observer->progress && pk_ok(context))
+        answer = observer->progress(observer->state, solve->iterations, solve->residual);
+    if (observer->iterate) {
+        pk_recurrence_settle(solve);
+        const void *x = form_candidate(solve, solve->solver->v.x);
+        if (answer == 0 && pk_ok(context))
+            answer = observer->iterate(observer->state, x);
+    }
+    if (answer < 0)
+        pk_fail(context, PK_CALLER, "the callback failed");
+    double stops[2] = {answer > 0};
+    if (observer->iterate)
+        pk_add_ranks(context, stops, 1);
+    return stops[0] > 0;
+}
+
+/* The recurrence says that it has arrived. If it has only drifted, go on from the truth. */
+static pk_reason on_arrival(pk_solve *solve)
+{
+    double before = solve->restarts > 0 ? solve->x_residual : INFINITY;
+    double residual = check(solve, before);
+    if (residual <= solve->tolerance)
+        return PK_CONVERGED;
+    if (!isfinite(residual))
+        return PK_NOT_FINITE;
+    if (residual > before / 2)
+        return PK_STAGNATED;
+    if (solve->iterations == solve->request->maxiter)
+        return PK_MAXITER;
+    solve->restarts++;
+    project(solve, solve->solver->v.q);
+    start_recurrence(solve, solve->solver->v.q, fmax(solve->tolerance / 2, residual / 10));
+    return PK_UNDECIDED;
+}
+
+/* The caller has ended it, and gets the latest iterate. */
+static pk_reason on_request(pk_solve *solve, pk_reason reason)
+{
+    return isfinite(check(solve, INFINITY)) ? reason : PK_NOT_FINITE;
+}
+
+static pk_reason on_failure(pk_solve *solve, pk_reason reason)
+{
+    keep_best(solve);
+    return reason;
+}
+
+static pk_reason at_checkpoint(pk_solve *solve)
+{
+    int64_t made = solve->iterations;
+    if (made % PK_CG_MAX_STEPS == 0 && solve->residual < solve->best_residual / 4) {
+        pk_vector_copy(solve->space, solve->solver->v.x, solve->solver->best);
+        solve->has_best = true;
+        solve->best_residual = solve->residual;
+    }
+    if (made < FIRST_CHECKPOINT / 2 || !is_power_of_two(made))
+        return PK_UNDECIDED;
+    pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
+    solve->last_gain = solve->gain;
+    return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);
+}
+
+static pk_reason advance(pk_solve *solve)
+{
+    const pk_request *request = solve->request;
+    pk_cg_scalars *cg = &solve->cg;
+    pk_recurrence_advance(solve, next_steps(solve));
+    for (int k = 0; k < cg->steps; k++) {
+        solve->iterations++;
+        record(solve, sqrt(solve->log[k].rr) / solve->scale / solve->b_norm, solve->log[k].alpha,
+               solve->log[k].beta);
+    }
+    if (solve->context->failed)
+        return PK_UNDECIDED;
+    pk_poll(solve->context);
+    if (cg->steps > 0 && report(solve))
+        return on_request(solve, PK_STOPPED);
+
+    if (cg->halt == PK_CG_REACHED)
+        return on_arrival(solve);
+    if (cg->halt == PK_CG_NOT_FINITE)
+        return on_failure(solve, PK_NOT_FINITE);
+    if (cg->halt == PK_CG_FLAT && !pk_is_breakdown(solve)) {
+        cg->halt = PK_CG_RUNNING;
+        cg->has_direction = true;
+        cg->flat = cg->curvature / cg->largest / 4;
+        return PK_UNDECIDED;
+    }
+    if (solve->iterations == request->maxiter && request->callers_maxiter)
+        return on_request(solve, PK_MAXITER);
+    if (solve->iterations == request->maxiter || cg->halt) {
+        pk_recurrence_settle(solve);
+        return on_failure(solve, pk_diagnose_failure(solve));
+    }
+    return at_checkpoint(solve);
+}
+
+pk_outcome pk_solver_solve(pk_context *context, pk_solver *solver, const pk_request *request)
+{
+    pk_solve solve = {.solver = solver,
+                      .request = request,
+                      .context = context,
+                      .space = {context, solver->A->type, solver->A->rows},
+                      .threads = 1};
+    pk_reason reason = begin(&solve);
+    while (reason == PK_UNDECIDED && !context->failed) {
+        consider_tuning(&solve);
+        if (!context->failed)
+            reason = advance(&solve);
+    }
+    if (solve.x_is_zero)
+        pk_vector_zero(solve.space, request->x);
+    if (!pk_agree(context))
+        return (pk_outcome){.reason = PK_UNDECIDED};
+    bool converged = isfinite(solve.x_residual) && solve.x_residual <= solve.tolerance;
+    return (pk_outcome){.reason = converged ? PK_CONVERGED : reason,
+                        .iterations = solve.iterations,
+                        .residual = solve.b_norm > 0 ? solve.x_residual / solve.b_norm : 0,
+                        .threads = solve.threads,
+                        .layout = solver->A->name,
+                        .bytes = pk_recurrence_bytes(&solve),
+                        .history = (const double(*)[3])solver->history};
+}

@@ -1,0 +1,103 @@
+/* The solver's workspace, and its move to the tuned form of A. */
+#include "core/memory.h"
+#include "solver/state.h"
+
+static pk_space space_of(pk_context *context, const pk_solver *solver)
+{
+    return (pk_space){context, solver->A->type, solver->A->rows};
+}
+
+/* q is free between steps, so it takes the permuted copy and the two change places. */
+static void permute(pk_space space, pk_solver *solver, void **vector)
+{
+    void *permuted = solver->v.q;
+    pk_vector_gather(space, solver->order, *vector, permuted);
+    solver->v.q = *vector;
+    *vector = permuted;
+}
+
+static void permute_preconditioner(pk_space space, pk_solver *solver)
+{
+    if (solver->v.weights) {
+        solver->permuted_weights = pk_vector_alloc(space);
+        pk_vector_gather(space, solver->order, solver->v.weights, solver->permuted_weights);
+        solver->v.weights = solver->permuted_weights;
+    } else if (solver->M) {
+        solver->M = solver->permuted_M = pk_permuted(space.context, solver->M, solver->order);
+    }
+}
+
+void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool has_best)
+{
+    pk_operator *A = solver->system.A;
+    const pk_form *form = A->tune ? A->tune(A, context) : NULL;
+    solver->tuned = true;
+    if (form) {
+        solver->A = form->op;
+        solver->order = form->order;
+    }
+    pk_space space = space_of(context, solver);
+    if (solver->order)
+        permute_preconditioner(space, solver);
+    if (solver->order && running) {
+        permute(space, solver, &solver->v.x);
+        permute(space, solver, &solver->v.r);
+        permute(space, solver, &solver->v.p);
+        if (has_best)
+            permute(space, solver, &solver->best);
+    }
+    pk_agree(context);
+}
+
+pk_solver *pk_solver_create(pk_context *context, const pk_system *system)
+{
+    const pk_operator *M = system->M;
+    pk_solver *solver = pk_alloc_zeros(context, 1, sizeof *solver);
+    if (solver) {
+        *solver = (pk_solver){.system = *system, .backend = context->backend, .A = system->A};
+        solver->M = M && !M->weights ? M : NULL;
+        solver->v.weights = M ? M->weights : NULL;
+        pk_space space = space_of(context, solver);
+        solver->v.x = pk_vector_alloc(space);
+        solver->v.r = pk_vector_alloc(space);
+        solver->v.p = pk_vector_alloc(space);
+        solver->v.q = pk_vector_alloc(space);
+        solver->v.z = solver->M ? pk_vector_alloc(space) : NULL;
+        solver->best = pk_vector_alloc(space);
+        solver->scratch = pk_vector_alloc(space);
+    }
+    const pk_operator *A = system->A;
+    int64_t bytes = A->bytes + (M ? M->bytes : 0) + 10 * A->rows * pk_sizeof(A->type);
+    double totals[4] = {A->magnitude, (double)bytes, 1};
+    pk_add_ranks(context, totals, 3);
+    if (solver && !context->failed) {
+        solver->magnitude = totals[0];
+        solver->bytes_per_rank = totals[1] / totals[2];
+        if (system->reused)
+            pk_solver_tune(context, solver, false, false);
+    }
+    if (context->failed) {
+        pk_solver_destroy(solver);
+        return NULL;
+    }
+    return solver;
+}
+
+const pk_system *pk_solver_system(const pk_solver *solver)
+{
+    return &solver->system;
+}
+
+void pk_solver_destroy(pk_solver *solver)
+{
+    if (!solver)
+        return;
+    const pk_cg_vectors *v = &solver->v;
+    void *vectors[] = {
+        v->x, v->r, v->p, v->q, v->z, solver->best, solver->scratch, solver->permuted_weights};
+    for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++)
+        pk_backend_free(solver->backend, vectors[k]);
+    pk_operator_destroy(solver->permuted_M);
+    pk_free(solver->history);
+    pk_free(solver);
+}

@@ -1,0 +1,71 @@
+/* What the parts of the solver share.
+ *
+ * The recurrence solves A d = scale * (b - A x) for a correction d, from zero, in the order of the
+ * tuned form. x stays in the caller's order, and moves only when a recomputed residual has been
+ * seen; so what is checked is what is returned. */
+#ifndef PK_STATE_H
+#define PK_STATE_H
+
+#include "core/vector.h"
+#include "solver/solver.h"
+
+struct pk_solver {
+    pk_system system;
+    const pk_backend *backend;
+
+    /* In the iteration's order. */
+    const pk_operator *A;
+    const pk_operator *M; /* NULL if there is none, or v.weights stand for it */
+    const int32_t *order;
+    bool tuned;
+    pk_cg_vectors v; /* v.x is the correction */
+    void *best;      /* the correction when the residual was least */
+
+    void *scratch;
+    void *permuted_weights;
+    pk_operator *permuted_M;
+    double magnitude;      /* of A, over all ranks */
+    double bytes_per_rank; /* of an untuned iteration, in the mean */
+    double (*history)[3];
+    int64_t history_capacity;
+};
+
+/* One solve. */
+typedef struct {
+    pk_solver *solver;
+    const pk_request *request;
+    pk_context *context;
+    pk_space space;
+    pk_cg_scalars cg;
+    pk_cg_step log[PK_CG_MAX_STEPS];
+    bool fresh; /* r is new, and cg has none of its sums yet */
+    int threads;
+
+    int64_t iterations, restarts;
+    double b_norm, tolerance, scale;
+    bool x_is_zero; /* and not yet written */
+    double x_residual;
+
+    /* Of the recurrence, relative to |b|. */
+    double residual, first_residual, least_residual, best_residual;
+    double gain, last_gain; /* the sum of 1 / residual^2, now and at the last checkpoint */
+    bool has_best;
+} pk_solve;
+
+/* solver.c: move to A's tuned form, taking the live vectors along. */
+void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool has_best);
+
+/* permuted.c: M in another order. */
+pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_t *order);
+
+/* recurrence.c: take at most `steps` steps; and add to v.x what it is owed. */
+void pk_recurrence_advance(pk_solve *solve, int steps);
+void pk_recurrence_settle(pk_solve *solve);
+int64_t pk_recurrence_bytes(const pk_solve *solve);
+
+/* diagnosis.c. All three overwrite q and the scratch vector. */
+bool pk_is_breakdown(pk_solve *solve);          /* after PK_CG_FLAT */
+pk_reason pk_diagnose_stall(pk_solve *solve);   /* at a checkpoint; PK_UNDECIDED to go on */
+pk_reason pk_diagnose_failure(pk_solve *solve); /* at a breakdown, or out of iterations */
+
+#endif

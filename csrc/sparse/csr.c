@@ -1,0 +1,43 @@
+#include "sparse/csr.h"
+
+#include "core/team.h"
+
+typedef struct {
+    const pk_csr *A;
+    void *out;
+} extraction;
+
+int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j)
+{
+    int64_t first = A->offsets[i], count = A->offsets[i + 1] - first;
+    while (count > 1) {
+        int64_t half = count / 2;
+        first += A->columns[first + half] <= j ? half : 0;
+        count -= half;
+    }
+    return count == 1 && A->columns[first] == j ? first : -1;
+}
+
+static void extract_diagonal(pk_team *team, void *argument)
+{
+    const extraction *task = argument;
+    const pk_csr *A = task->A;
+    pk_range rows = pk_team_share(team, pk_min(A->rows, A->cols));
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        int64_t k = pk_csr_find(A, i, i);
+        if (k < 0)
+            pk_set(A->type, task->out, i, (pk_number){0, 0});
+        else
+            pk_move(A->type, task->out, i, A->values, k);
+    }
+}
+
+void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out)
+{
+    pk_run_on_host(context, pk_csr_threads(context, A), extract_diagonal, &(extraction){A, out});
+}
+
+int pk_csr_threads(const pk_context *context, const pk_csr *A)
+{
+    return pk_threads_for(context, pk_csr_entries(A) * (pk_sizeof(A->type) + 4) + 8 * A->rows);
+}

@@ -1,0 +1,59 @@
+/* Compressed rows: checking the caller's, and looking into them. */
+#ifndef PK_CSR_H
+#define PK_CSR_H
+
+#include "core/context.h"
+#include "core/formats.h"
+
+/* Compressed rows as the caller has them: unchecked, with 4- or 8-byte indices. */
+typedef struct {
+    pk_type type;
+    int64_t rows, cols;
+    int64_t capacity; /* of columns and values */
+    const void *offsets, *columns, *values;
+    int offset_size, column_size;
+} pk_raw_csr;
+
+/* What a check found. The first row with a fault is reported. */
+typedef struct {
+    enum { PK_CSR_SOUND, PK_CSR_BAD_OFFSET, PK_CSR_BAD_COLUMN, PK_CSR_NOT_FINITE } fault;
+    int64_t row, entry;
+    bool sorted;      /* the columns of each row increase, so none is repeated */
+    double magnitude; /* about the largest entry */
+} pk_csr_report;
+
+pk_csr_report pk_csr_check(pk_context *context, const pk_raw_csr *raw);
+
+/* A's rows and columns in another order, with no copy: row i is A's row order[i], and A's column j
+ * is column position[j]. Both are NULL for A's own order. */
+typedef struct {
+    const pk_csr *csr;
+    const int32_t *order, *position;
+} pk_csr_view;
+
+static inline int64_t pk_csr_entries(const pk_csr *A)
+{
+    return A->offsets[A->rows];
+}
+
+static inline pk_range pk_view_row(const pk_csr_view *view, int64_t i)
+{
+    int64_t row = view->order ? view->order[i] : i;
+    return (pk_range){view->csr->offsets[row], view->csr->offsets[row + 1]};
+}
+
+static inline int32_t pk_view_column(const pk_csr_view *view, int64_t k)
+{
+    int32_t column = view->csr->columns[k];
+    return view->position ? view->position[column] : column;
+}
+
+/* Where entry (i, j) is stored, or -1. */
+int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j);
+
+void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out);
+
+/* The threads that one pass over A deserves. */
+int pk_csr_threads(const pk_context *context, const pk_csr *A);
+
+#endif

@@ -1,0 +1,127 @@
+/* One pass over the caller's arrays. Blocks of rows go through loops with no branch; only a block
+ * with a fault is read again, to find it. */
+#include "core/kernels.h"
+#include "sparse/csr.h"
+
+#include <math.h>
+
+enum { BLOCK = 512 };
+
+typedef struct {
+    const pk_raw_csr *raw;
+    pk_csr_report reports[PK_MAX_THREADS];
+} check;
+
+static inline int64_t index_at(const void *indices, int size, int64_t k)
+{
+    return size == 4 ? ((const int32_t *)indices)[k] : ((const int64_t *)indices)[k];
+}
+
+static inline int64_t offset_at(const pk_raw_csr *raw, int64_t i)
+{
+    return index_at(raw->offsets, raw->offset_size, i);
+}
+
+static inline int64_t column_at(const pk_raw_csr *raw, int64_t k)
+{
+    return index_at(raw->columns, raw->column_size, k);
+}
+
+static bool check_offsets(const pk_raw_csr *raw, pk_range rows, pk_csr_report *report)
+{
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        int64_t begin = offset_at(raw, i), end = offset_at(raw, i + 1);
+        if (begin < 0 || end < begin || end > raw->capacity || (i == 0 && begin != 0)) {
+            *report = (pk_csr_report){.fault = PK_CSR_BAD_OFFSET, .row = i};
+            return false;
+        }
+    }
+    return true;
+}
+
+/* How many columns are no greater than the one before; or -1 if one is out of range. */
+static int64_t count_descents(const pk_raw_csr *raw, pk_range entries)
+{
+    int64_t descents = 0;
+    bool outside = (uint64_t)column_at(raw, entries.begin) >= (uint64_t)raw->cols;
+    if (raw->column_size == 4) {
+        const int32_t *columns = raw->columns;
+        int32_t last = (int32_t)pk_min(raw->cols - 1, INT32_MAX), signs = 0;
+        for (int64_t k = entries.begin + 1; k < entries.end; k++) {
+            signs |= columns[k] | (int32_t)((uint32_t)last - (uint32_t)columns[k]);
+            descents += columns[k] <= columns[k - 1];
+        }
+        outside |= signs < 0;
+    } else {
+        const int64_t *columns = raw->columns;
+        for (int64_t k = entries.begin + 1; k < entries.end; k++) {
+            outside |= (uint64_t)columns[k] >= (uint64_t)raw->cols;
+            descents += columns[k] <= columns[k - 1];
+        }
+    }
+    return outside ? -1 : descents;
+}
+
+static int64_t count_descents_between_rows(const pk_raw_csr *raw, pk_range rows)
+{
+    int64_t descents = 0, first = offset_at(raw, rows.begin);
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        int64_t k = offset_at(raw, i);
+        if (k > first && k < offset_at(raw, i + 1))
+            descents += column_at(raw, k) <= column_at(raw, k - 1);
+    }
+    return descents;
+}
+
+static pk_csr_report find_fault(const pk_raw_csr *raw, pk_range rows)
+{
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int64_t k = offset_at(raw, i); k < offset_at(raw, i + 1); k++) {
+            pk_number value = pk_get(raw->type, raw->values, k);
+            if ((uint64_t)column_at(raw, k) >= (uint64_t)raw->cols)
+                return (pk_csr_report){.fault = PK_CSR_BAD_COLUMN, .row = i, .entry = k};
+            if (!isfinite(value.re) || !isfinite(value.im))
+                return (pk_csr_report){.fault = PK_CSR_NOT_FINITE, .row = i, .entry = k};
+        }
+    return (pk_csr_report){.fault = PK_CSR_SOUND};
+}
+
+static void check_rows(pk_team *team, void *argument)
+{
+    check *task = argument;
+    const pk_raw_csr *raw = task->raw;
+    const pk_kernels *kernels = pk_host_kernels(team->context, raw->type);
+    pk_csr_report report = {.sorted = true};
+    pk_range mine = pk_team_share(team, raw->rows);
+    for (int64_t i = mine.begin; i < mine.end && !report.fault && pk_team_poll(team); i += BLOCK) {
+        pk_range rows = {i, pk_min(i + BLOCK, mine.end)};
+        pk_range entries = {offset_at(raw, rows.begin), offset_at(raw, rows.end)};
+        if (!check_offsets(raw, rows, &report) || entries.begin == entries.end)
+            continue;
+        int64_t descents = count_descents(raw, entries);
+        report.magnitude = fmax(report.magnitude, kernels->largest(entries, raw->values));
+        if (descents < 0 || isinf(report.magnitude))
+            report = find_fault(raw, rows);
+        else if (descents != count_descents_between_rows(raw, rows))
+            report.sorted = false;
+    }
+    task->reports[team->index] = report;
+}
+
+pk_csr_report pk_csr_check(pk_context *context, const pk_raw_csr *raw)
+{
+    check task;
+    task.raw = raw;
+    pk_csr_report whole = {.sorted = true};
+    int threads = pk_threads_for(context, raw->capacity * (pk_sizeof(raw->type) + 4));
+    for (int thread = 0; thread < threads; thread++)
+        task.reports[thread] = whole;
+    pk_run_on_host(context, threads, check_rows, &task);
+    for (int thread = 0; thread < threads; thread++) {
+        if (task.reports[thread].fault)
+            return task.reports[thread];
+        whole.sorted &= task.reports[thread].sorted;
+        whole.magnitude = fmax(whole.magnitude, task.reports[thread].magnitude);
+    }
+    return whole;
+}

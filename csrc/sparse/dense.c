@@ -1,0 +1,81 @@
+/* A dense matrix, row after row. */
+#include "core/memory.h"
+#include "sparse/matrix.h"
+
+#include <math.h>
+
+typedef struct {
+    pk_operator op;
+    pk_dense host;
+} dense_matrix;
+
+typedef struct {
+    const pk_dense *A;
+    double largest[PK_MAX_THREADS];
+} scan;
+
+static pk_range share_rows(const pk_team *team, int64_t rows)
+{
+    return (pk_range){rows * team->index / team->size, rows * (team->index + 1) / team->size};
+}
+
+static void residual(const pk_operator *op, pk_team *team, const void *b, const void *x, void *y)
+{
+    const dense_matrix *matrix = (const dense_matrix *)op;
+    pk_kernels_of(team, op->type)->dense(team, share_rows(team, op->rows), &matrix->host, b, x, y);
+}
+
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    residual(op, team, NULL, x, y);
+}
+
+static void diagonal(const pk_operator *op, pk_context *context, void *out)
+{
+    (void)context;
+    const pk_dense *A = &((const dense_matrix *)op)->host;
+    for (int64_t i = 0; i < pk_min(A->rows, A->cols); i++)
+        pk_move(A->type, out, i, A->values, i * A->cols + i);
+}
+
+static void destroy(pk_operator *op)
+{
+    pk_free(op);
+}
+
+static void scan_rows(pk_team *team, void *argument)
+{
+    scan *task = argument;
+    const pk_dense *A = task->A;
+    pk_range rows = share_rows(team, A->rows);
+    double largest = 0;
+    for (int64_t i = rows.begin; i < rows.end && pk_team_poll(team); i++)
+        largest =
+            fmax(largest, pk_host_kernels(team->context, A->type)
+                              ->largest((pk_range){i * A->cols, (i + 1) * A->cols}, A->values));
+    task->largest[team->index] = largest;
+}
+
+pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
+{
+    int64_t bytes = A->rows * A->cols * pk_sizeof(A->type);
+    scan task = {.A = A};
+    int threads = pk_threads_for(context, bytes);
+    pk_run_on_host(context, threads, scan_rows, &task);
+    dense_matrix *matrix = pk_alloc_zeros(context, 1, sizeof *matrix);
+    if (!matrix)
+        return NULL;
+    matrix->host = *A;
+    matrix->op = (pk_operator){.type = A->type,
+                               .rows = A->rows,
+                               .cols = A->cols,
+                               .bytes = bytes,
+                               .name = "dense",
+                               .apply = apply,
+                               .residual = residual,
+                               .diagonal = diagonal,
+                               .destroy = destroy};
+    for (int thread = 0; thread < threads; thread++)
+        matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);
+    return &matrix->op;
+}

@@ -1,0 +1,89 @@
+#include "sparse/layout.h"
+
+#include "core/memory.h"
+#include "sparse/sweep.h"
+
+enum { ROW_WORK = 6 }; /* a row's vector traffic, in entries */
+
+static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion, const void *x,
+                  void *y)
+{
+    pk_sweep((const pk_layout *)op, team, fusion, x, y);
+}
+
+static void count_work(pk_layout *layout, const pk_csr_view *A)
+{
+    int64_t work = 0;
+    for (int64_t c = 0; c <= layout->chunk_count; c++) {
+        layout->chunks[c] = (pk_chunk){work, 0, (int32_t)A->csr->cols};
+        pk_range rows = pk_layout_rows(layout, (pk_range){c, c + 1});
+        work += ROW_WORK * (rows.end - rows.begin);
+        if (!A->order)
+            work += A->csr->offsets[rows.end] - A->csr->offsets[rows.begin];
+        for (int64_t i = rows.begin; A->order && i < rows.end; i++)
+            work += pk_view_row(A, i).end - pk_view_row(A, i).begin;
+    }
+}
+
+void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, const char *name,
+                       void (*destroy)(pk_operator *))
+{
+    const pk_csr *csr = A->csr;
+    int64_t chunk_count = pk_ceil_div(csr->rows, PK_CHUNK);
+    pk_layout *layout = pk_alloc_zeros(context, 1, (int64_t)size);
+    pk_chunk *chunks = pk_alloc(context, chunk_count + 1, sizeof *chunks);
+    if (!layout || !chunks) {
+        pk_free(layout);
+        return NULL;
+    }
+    layout->op = (pk_operator){.type = csr->type,
+                               .rows = csr->rows,
+                               .cols = csr->cols,
+                               .name = name,
+                               .apply = pk_apply_by_sweep,
+                               .apply_dot = pk_apply_dot_by_sweep,
+                               .sweep = sweep,
+                               .destroy = destroy};
+    layout->chunk_count = chunk_count;
+    layout->chunks = chunks;
+    count_work(layout, A);
+    return layout;
+}
+
+void pk_layout_destroy(pk_operator *op)
+{
+    pk_free(((pk_layout *)op)->chunks);
+    pk_free(op);
+}
+
+void pk_layout_close_reach(pk_layout *layout)
+{
+    pk_chunk *chunks = layout->chunks;
+    for (int64_t c = 1; c < layout->chunk_count; c++)
+        chunks[c].reads_to = (int32_t)pk_max(chunks[c].reads_to, chunks[c - 1].reads_to);
+    chunks[layout->chunk_count].reads_from = (int32_t)layout->op.cols;
+    for (int64_t c = layout->chunk_count - 1; c >= 0; c--)
+        chunks[c].reads_from = (int32_t)pk_min(chunks[c].reads_from, chunks[c + 1].reads_from);
+}
+
+static int64_t first_chunk(const pk_layout *layout, int index, int size)
+{
+    int64_t work = layout->chunks[layout->chunk_count].work_before * index / size;
+    int64_t low = 0, high = layout->chunk_count;
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (layout->chunks[middle].work_before < work)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+pk_range pk_layout_share(const pk_layout *layout, const pk_team *team)
+{
+    if (team->size == 1)
+        return (pk_range){0, layout->chunk_count};
+    return (pk_range){first_chunk(layout, team->index, team->size),
+                      first_chunk(layout, team->index + 1, team->size)};
+}

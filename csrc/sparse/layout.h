@@ -1,0 +1,49 @@
+/* A sparse matrix stored for the CPU. A layout says how to multiply a range of rows; sharing the
+ * rows among threads and fusing vector work with the product is done here, once for all. */
+#ifndef PK_LAYOUT_H
+#define PK_LAYOUT_H
+
+#include "core/operator.h"
+#include "sparse/csr.h"
+
+/* Rows are handed out in chunks. Every slice height and block size divides this. */
+enum { PK_CHUNK = 96 };
+
+typedef struct {
+    int64_t work_before; /* in all earlier chunks */
+    int32_t reads_from;  /* no chunk from here on reads a column before this */
+    int32_t reads_to;    /* no chunk up to here reads this column, or a later one */
+} pk_chunk;
+
+typedef struct pk_layout pk_layout;
+
+struct pk_layout {
+    pk_operator op;
+    void (*multiply)(const pk_layout *, const pk_kernels *, pk_range rows, const void *x, void *y);
+    int64_t chunk_count;
+    pk_chunk *chunks; /* and one more, for the total work */
+};
+
+/* A zeroed struct of `size` bytes that begins with a pk_layout for A. Its chunks have their work,
+ * and read any column until pk_layout_close_reach. */
+void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, const char *name,
+                       void (*destroy)(pk_operator *));
+void pk_layout_destroy(pk_operator *op);
+
+/* Call after setting each chunk's reads_from and reads_to to the columns that it alone reads. */
+void pk_layout_close_reach(pk_layout *layout);
+
+/* This thread's chunks: about equal work for all. */
+pk_range pk_layout_share(const pk_layout *layout, const pk_team *team);
+
+static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
+{
+    return (pk_range){pk_min(chunks.begin * PK_CHUNK, layout->op.rows),
+                      pk_min(chunks.end * PK_CHUNK, layout->op.rows)};
+}
+
+/* The layouts. Each returns NULL on failure. */
+pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A); /* borrows A's arrays */
+pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A);
+
+#endif

@@ -1,0 +1,25 @@
+/* The caller's own compressed rows: nothing to build, so a short solve starts at once. */
+#include "sparse/layout.h"
+
+typedef struct {
+    pk_layout base;
+    pk_csr csr;
+} rows_layout;
+
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows, const void *x,
+                     void *y)
+{
+    kernels->csr(rows, &((const rows_layout *)base)->csr, x, y);
+}
+
+pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A)
+{
+    rows_layout *layout = pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "csr",
+                                           pk_layout_destroy);
+    if (!layout)
+        return NULL;
+    layout->csr = *A;
+    layout->base.multiply = multiply;
+    layout->base.op.bytes = pk_csr_entries(A) * (pk_sizeof(A->type) + 4) + 8 * A->rows;
+    return &layout->base;
+}

@@ -1,0 +1,255 @@
+/* Slices of rows, one row to a SIMD lane; see core/formats.h.
+ *
+ * Each slice takes the cheapest form that fits it. Equal slices are stored once, which leaves
+ * almost nothing of a stencil. Each thread builds its own rows, into its own part of the records;
+ * the pages that it does not fill are never touched. */
+#include "core/memory.h"
+#include "sparse/layout.h"
+
+#include <string.h>
+
+enum { MAX_HEIGHT = 16, MAX_RUNS = 128, RECENT = 256 };
+
+typedef struct {
+    pk_layout base;
+    pk_slices storage;
+} slices_layout;
+
+typedef struct {
+    slices_layout *layout;
+    const pk_csr_view *A;
+    _Atomic int64_t bytes;
+} build;
+
+/* The rows of one slice, while it is built. */
+typedef struct {
+    const pk_csr_view *A;
+    pk_type type;
+    int64_t first, height, entries, longest;
+    pk_range row[MAX_HEIGHT];
+    pk_range reads; /* columns */
+} slice_rows;
+
+static int64_t in_units(int64_t bytes)
+{
+    return pk_ceil_div(bytes, PK_SLICE_UNIT);
+}
+
+/* The most that some rows may take: a little more than as compressed rows. */
+static int64_t allowance(pk_type type, int64_t rows, int64_t entries)
+{
+    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * 6 / 5;
+}
+
+static void widen(pk_range *range, int64_t begin, int64_t end)
+{
+    *range = (pk_range){pk_min(range->begin, begin), pk_max(range->end, end)};
+}
+
+/* Merge the rows by column minus lane. Returns the width, or -1 if it would pass `limit`. */
+static int64_t write_runs(slice_rows *slice, int64_t limit, char *record)
+{
+    const pk_csr *csr = slice->A->csr;
+    int64_t next[MAX_HEIGHT], start[MAX_HEIGHT], width = 0;
+    int32_t offsets[MAX_RUNS];
+    for (int lane = 0; lane < slice->height; lane++)
+        next[lane] = slice->row[lane].begin;
+    for (int64_t left = slice->entries; left > 0; width++) {
+        int64_t least = INT64_MAX;
+        for (int lane = 0; lane < slice->height; lane++) {
+            start[lane] =
+                next[lane] < slice->row[lane].end ? csr->columns[next[lane]] - lane : INT64_MAX;
+            least = pk_min(least, start[lane]);
+        }
+        if (width >= limit || least < 0 || least + slice->height > csr->cols)
+            return -1;
+        for (int lane = 0; lane < slice->height; lane++) {
+            int64_t at = width * slice->height + lane;
+            if (start[lane] == least) {
+                pk_move(slice->type, record, at, csr->values, next[lane]++);
+                left--;
+            } else {
+                pk_set(slice->type, record, at, (pk_number){0, 0});
+            }
+        }
+        offsets[width] = (int32_t)(least - slice->first);
+    }
+    if (width > 0)
+        widen(&slice->reads, slice->first + offsets[0],
+              slice->first + offsets[width - 1] + slice->height);
+    memcpy(pk_at(slice->type, record, width * slice->height), offsets, (size_t)width * 4);
+    return width;
+}
+
+/* Short rows are padded with zeros, on a column that the slice reads anyway. */
+static void write_padded(const slice_rows *slice, pk_slice_kind kind, char *record)
+{
+    void *offsets = pk_at(slice->type, record, slice->longest * slice->height);
+    for (int lane = 0; lane < slice->height; lane++) {
+        int64_t k = slice->row[lane].begin, column = slice->reads.begin;
+        for (int64_t at = lane; at < slice->longest * slice->height; at += slice->height, k++) {
+            if (k < slice->row[lane].end) {
+                pk_move(slice->type, record, at, slice->A->csr->values, k);
+                column = pk_view_column(slice->A, k);
+            } else {
+                pk_set(slice->type, record, at, (pk_number){0, 0});
+            }
+            if (kind == PK_SLICE_NEAR)
+                ((int16_t *)offsets)[at] = (int16_t)(column - slice->first);
+            else
+                ((int32_t *)offsets)[at] = (int32_t)(column - slice->first);
+        }
+    }
+}
+
+static void write_ragged(const slice_rows *slice, char *record)
+{
+    int32_t *offsets = pk_at(slice->type, record, slice->entries);
+    int64_t at = 0;
+    for (int lane = 0; lane < slice->height; lane++) {
+        for (int64_t k = slice->row[lane].begin; k < slice->row[lane].end; k++, at++) {
+            pk_move(slice->type, record, at, slice->A->csr->values, k);
+            offsets[at] = (int32_t)(pk_view_column(slice->A, k) - slice->first);
+        }
+        offsets[slice->entries + lane] = (int32_t)(slice->row[lane].end - slice->row[lane].begin);
+    }
+}
+
+/* Write the record in its cheapest form, and return its size in bytes. */
+static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
+{
+    int64_t size = pk_sizeof(slice->type), padded = slice->longest * slice->height;
+    int64_t allowed = allowance(slice->type, slice->height, slice->entries);
+    bool whole = slice->height == pk_slice_height(slice->type);
+
+    if (whole && !slice->A->order) {
+        int64_t run_bytes = slice->height * size + 4;
+        int64_t limit = pk_min(pk_min(MAX_RUNS, allowed / run_bytes), slice->longest * 3 / 2);
+        int64_t width = write_runs(slice, limit, record);
+        if (width >= 0) {
+            *form = (pk_slice){.width = (uint32_t)width, .kind = PK_SLICE_RUNS};
+            return width * run_bytes;
+        }
+    }
+    for (int lane = 0; lane < slice->height; lane++)
+        for (int64_t k = slice->row[lane].begin; k < slice->row[lane].end; k++)
+            widen(&slice->reads, pk_view_column(slice->A, k), pk_view_column(slice->A, k) + 1);
+    bool near = slice->reads.begin - slice->first >= INT16_MIN &&
+                slice->reads.end - slice->first <= INT16_MAX;
+    int64_t padded_bytes = padded * (size + (near ? 2 : 4));
+    if (whole && padded_bytes <= allowed) {
+        *form = (pk_slice){.width = (uint32_t)slice->longest,
+                           .kind = near ? PK_SLICE_NEAR : PK_SLICE_FAR};
+        write_padded(slice, form->kind, record);
+        return padded_bytes;
+    }
+    *form = (pk_slice){.width = (uint32_t)slice->entries, .kind = PK_SLICE_RAGGED};
+    write_ragged(slice, record);
+    return slice->entries * (size + 4) + 4 * slice->height;
+}
+
+static slice_rows read_slice(const pk_csr_view *A, int64_t first)
+{
+    const pk_csr *csr = A->csr;
+    slice_rows slice = {.A = A, .type = csr->type, .first = first, .reads = {csr->cols, 0}};
+    slice.height = pk_min(pk_slice_height(csr->type), csr->rows - first);
+    for (int lane = 0; lane < slice.height; lane++) {
+        pk_range row = slice.row[lane] = pk_view_row(A, first + lane);
+        slice.entries += row.end - row.begin;
+        slice.longest = pk_max(slice.longest, row.end - row.begin);
+    }
+    return slice;
+}
+
+static unsigned hash(const char *record, int64_t bytes)
+{
+    uint32_t sum = 0;
+    for (uint32_t k = 0; k < bytes / 4; k++) {
+        uint32_t word;
+        memcpy(&word, record + 4 * (size_t)k, 4);
+        sum += (word ^ (word >> 19)) * (2 * k + 1);
+    }
+    return (sum * 2654435761U >> 16) % RECENT;
+}
+
+/* Where the records of chunk c may start, in units. `work_before` is no less than the entries. */
+static int64_t first_record(const pk_layout *layout, int64_t c)
+{
+    int64_t slices = c * PK_CHUNK / pk_slice_height(layout->op.type);
+    return in_units(allowance(layout->op.type, 0, layout->chunks[c].work_before)) + slices;
+}
+
+static void build_rows(pk_team *team, void *argument)
+{
+    build *task = argument;
+    pk_layout *base = &task->layout->base;
+    pk_slices *storage = &task->layout->storage;
+    int64_t height = pk_slice_height(base->op.type);
+    pk_range mine = pk_layout_share(base, team);
+    int64_t start = first_record(base, mine.begin), next = start;
+    pk_slice recent[RECENT] = {{0}};
+
+    for (int64_t c = mine.begin; c < mine.end && (c % 16 || pk_team_poll(team)); c++) {
+        pk_range rows = pk_layout_rows(base, (pk_range){c, c + 1}), reads = {base->op.cols, 0};
+        for (int64_t i = rows.begin; i < rows.end; i += height) {
+            slice_rows slice = read_slice(task->A, i);
+            char *record = storage->records + next * PK_SLICE_UNIT;
+            pk_slice form;
+            int64_t bytes = write_slice(&slice, record, &form);
+            form.record = (uint32_t)next;
+            pk_slice *twin = form.kind == PK_SLICE_RAGGED ? NULL : &recent[hash(record, bytes)];
+            if (twin && twin->kind == form.kind && twin->width == form.width &&
+                !memcmp(storage->records + (size_t)twin->record * PK_SLICE_UNIT, record,
+                        (size_t)bytes))
+                form = *twin;
+            else
+                next += in_units(bytes);
+            if (twin)
+                *twin = form;
+            storage->slices[i / height] = form;
+            widen(&reads, slice.reads.begin, slice.reads.end);
+        }
+        base->chunks[c].reads_from = (int32_t)reads.begin;
+        base->chunks[c].reads_to = (int32_t)reads.end;
+    }
+    task->bytes += (next - start) * PK_SLICE_UNIT;
+}
+
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows, const void *x,
+                     void *y)
+{
+    kernels->slices(rows, &((const slices_layout *)base)->storage, x, y);
+}
+
+static void destroy(pk_operator *op)
+{
+    slices_layout *layout = (slices_layout *)op;
+    pk_free(layout->storage.slices);
+    pk_free(layout->storage.records);
+    pk_layout_destroy(op);
+}
+
+pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A)
+{
+    slices_layout *layout = pk_layout_create(context, sizeof *layout, A, "slices", destroy);
+    if (!layout)
+        return NULL;
+    pk_layout *base = &layout->base;
+    int64_t count = pk_ceil_div(base->op.rows, pk_slice_height(base->op.type));
+    int64_t units = first_record(base, base->chunk_count);
+    if (units > UINT32_MAX)
+        pk_fail(context, PK_INVALID, "a matrix of over 128 GiB must be spread over more ranks");
+    layout->storage.slices = pk_alloc(context, count, sizeof(pk_slice));
+    layout->storage.records = pk_alloc(context, units, PK_SLICE_UNIT);
+
+    build task = {.layout = layout, .A = A};
+    pk_run_on_host(context, pk_csr_threads(context, A->csr), build_rows, &task);
+    if (!pk_ok(context)) {
+        destroy(&base->op);
+        return NULL;
+    }
+    pk_layout_close_reach(base);
+    base->multiply = multiply;
+    base->op.bytes = task.bytes + count * (int64_t)sizeof(pk_slice);
+    return base;
+}

@@ -1,0 +1,158 @@
+#include "sparse/matrix.h"
+
+#include "core/memory.h"
+#include "sparse/layout.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+typedef struct {
+    pk_operator op;
+    pk_csr csr;
+    int64_t *own_offsets; /* where the caller's have another width */
+    int32_t *own_columns;
+    pk_layout *product; /* the caller's values, in the caller's order */
+    bool sliced;
+    _Atomic(pk_form *) tuned;
+} sparse_matrix;
+
+typedef struct {
+    const pk_raw_csr *raw;
+    sparse_matrix *matrix;
+} conversion;
+
+typedef struct {
+    const pk_csr *csr;
+    const void *x;
+    void *y;
+} product;
+
+/* Padding times infinity is NaN, in a row that may not read that entry: do such rows again. */
+static void mend_padding(pk_team *team, pk_range rows, const void *state)
+{
+    const product *task = state;
+    const pk_kernels *kernels = pk_kernels_of(team, task->csr->type);
+    if (isinf(kernels->largest(rows, task->y)))
+        kernels->csr(rows, task->csr, task->x, task->y);
+}
+
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const sparse_matrix *matrix = (const sparse_matrix *)op;
+    pk_fusion mend = {.after = matrix->sliced ? mend_padding : NULL,
+                      .state = &(product){&matrix->csr, x, y}};
+    matrix->product->op.sweep(&matrix->product->op, team, &mend, x, y);
+}
+
+static void apply_dot(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const pk_operator *layout = &((const sparse_matrix *)op)->product->op;
+    layout->apply_dot(layout, team, x, y);
+}
+
+static void residual(const pk_operator *op, pk_team *team, const void *b, const void *x, void *y)
+{
+    const sparse_matrix *matrix = (const sparse_matrix *)op;
+    pk_range rows = pk_layout_rows(matrix->product, pk_layout_share(matrix->product, team));
+    pk_kernels_of(team, op->type)->csr_residual(rows, 1, &matrix->csr, &x, b, y);
+}
+
+static void diagonal(const pk_operator *op, pk_context *context, void *out)
+{
+    pk_csr_diagonal(context, &((const sparse_matrix *)op)->csr, out);
+}
+
+static void destroy_form(const sparse_matrix *matrix, pk_form *form)
+{
+    if (form && form->op != &matrix->product->op)
+        pk_operator_destroy(form->op);
+    pk_free(form);
+}
+
+/* Threads that share the matrix may both build the form; the first to finish is kept. */
+static const pk_form *tune(pk_operator *op, pk_context *context)
+{
+    sparse_matrix *matrix = (sparse_matrix *)op;
+    if (matrix->tuned)
+        return matrix->tuned;
+    pk_form *form = pk_alloc_zeros(context, 1, sizeof *form), *none = NULL;
+    if (form)
+        form->op =
+            (pk_operator *)(matrix->sliced
+                                ? matrix->product
+                                : pk_layout_slices(context, &(pk_csr_view){.csr = &matrix->csr}));
+    if (!pk_ok(context) || !atomic_compare_exchange_strong(&matrix->tuned, &none, form))
+        destroy_form(matrix, form);
+    return matrix->tuned;
+}
+
+static void destroy(pk_operator *op)
+{
+    sparse_matrix *matrix = (sparse_matrix *)op;
+    destroy_form(matrix, matrix->tuned);
+    pk_operator_destroy((pk_operator *)matrix->product);
+    pk_free(matrix->own_offsets);
+    pk_free(matrix->own_columns);
+    pk_free(matrix);
+}
+
+static void convert_indices(pk_team *team, void *argument)
+{
+    const conversion *task = argument;
+    const pk_raw_csr *raw = task->raw;
+    pk_range rows = pk_team_share(team, task->matrix->own_offsets ? raw->rows + 1 : 0);
+    pk_range entries = pk_team_share(team, task->matrix->own_columns ? raw->capacity : 0);
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        task->matrix->own_offsets[i] = ((const int32_t *)raw->offsets)[i];
+    for (int64_t k = entries.begin; k < entries.end; k++)
+        task->matrix->own_columns[k] = (int32_t)((const int64_t *)raw->columns)[k];
+}
+
+/* 64-bit offsets and 32-bit columns, copying only what has another width. */
+static void borrow(pk_context *context, sparse_matrix *matrix, const pk_raw_csr *raw)
+{
+    if (raw->rows > INT32_MAX - PK_CHUNK || raw->cols > INT32_MAX - PK_CHUNK)
+        pk_fail(context, PK_INVALID, "a %lld x %lld matrix is over one rank's limit of 2^31 rows",
+                (long long)raw->rows, (long long)raw->cols);
+    if (raw->offset_size != 8)
+        matrix->own_offsets = pk_alloc(context, raw->rows + 1, 8);
+    if (raw->column_size != 4)
+        matrix->own_columns = pk_alloc(context, raw->capacity, 4);
+    pk_run_on_host(context, pk_threads_for(context, 12 * raw->capacity), convert_indices,
+                   &(conversion){raw, matrix});
+    matrix->csr = (pk_csr){.type = raw->type,
+                           .rows = raw->rows,
+                           .cols = raw->cols,
+                           .offsets = matrix->own_offsets ? matrix->own_offsets : raw->offsets,
+                           .columns = matrix->own_columns ? matrix->own_columns : raw->columns,
+                           .values = raw->values};
+}
+
+pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double magnitude,
+                              bool reused)
+{
+    sparse_matrix *matrix = pk_alloc_zeros(context, 1, sizeof *matrix);
+    if (!matrix)
+        return NULL;
+    borrow(context, matrix, raw);
+    matrix->sliced = reused;
+    matrix->product = reused ? pk_layout_slices(context, &(pk_csr_view){.csr = &matrix->csr})
+                             : pk_layout_rows_of(context, &matrix->csr);
+    if (!matrix->product) {
+        destroy(&matrix->op);
+        return NULL;
+    }
+    matrix->op = (pk_operator){.type = raw->type,
+                               .rows = raw->rows,
+                               .cols = raw->cols,
+                               .bytes = matrix->product->op.bytes,
+                               .magnitude = magnitude,
+                               .name = matrix->product->op.name,
+                               .apply = apply,
+                               .apply_dot = apply_dot,
+                               .residual = residual,
+                               .diagonal = diagonal,
+                               .tune = tune,
+                               .destroy = destroy};
+    return &matrix->op;
+}

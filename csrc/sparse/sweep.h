@@ -1,0 +1,14 @@
+/* One pass over a layout, with vector work done on rows while they are in the cache. */
+#ifndef PK_SWEEP_H
+#define PK_SWEEP_H
+
+#include "sparse/layout.h"
+
+void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, const void *x,
+              void *y);
+
+/* `apply` and `apply_dot` for any operator that has `sweep`. */
+void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);
+void pk_apply_dot_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);
+
+#endif

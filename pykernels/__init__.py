@@ -1,0 +1,43 @@
+"""Conjugate gradients and its kernels, in C.
+
+import pykernels as pk
+x, info = pk.cg(A, b)
+"""
+
+from pykernels._checkout import hand_over
+
+if not hand_over():
+    from pykernels import gallery
+    from pykernels._backends import backends
+    from pykernels._cg import cg, solve
+    from pykernels._errors import BackendError, ConvergenceError, ConvergenceWarning
+    from pykernels._kernels import axpy, dot, norm, spmv, vdot
+    from pykernels._matrix import Matrix, operator
+    from pykernels._preconditioners import Jacobi
+    from pykernels._result import Reason, Result
+    from pykernels._threads import get_threads, set_threads
+    from pykernels._vector import Vector
+
+__version__ = "0.1.0"
+__all__ = [
+    "BackendError",
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "Jacobi",
+    "Matrix",
+    "Reason",
+    "Result",
+    "Vector",
+    "axpy",
+    "backends",
+    "cg",
+    "dot",
+    "gallery",
+    "get_threads",
+    "norm",
+    "operator",
+    "set_threads",
+    "solve",
+    "spmv",
+    "vdot",
+]

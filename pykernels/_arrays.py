@@ -1,0 +1,73 @@
+"""The four scalar types, and the caller's NumPy arrays."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+
+FLOAT32, FLOAT64, COMPLEX64, COMPLEX128 = map(np.dtype, "fdFD")
+_BY_CODE: dict[str, DType] = {"f": FLOAT32, "d": FLOAT64, "F": COMPLEX64, "D": COMPLEX128}
+
+
+def scalar_type(dtype: DType, name: str) -> DType:
+    """Which of the four types holds these numbers."""
+    if dtype.char in _BY_CODE:
+        return _BY_CODE[dtype.char]
+    if dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers, not {dtype}")
+    return COMPLEX128 if dtype.kind == "c" else FLOAT64
+
+
+def promote(first: DType | None, second: DType) -> DType:
+    return second if first is None or first is second else np.promote_types(first, second)
+
+
+def complex_like(dtype: DType) -> DType:
+    return np.promote_types(dtype, COMPLEX64)
+
+
+def is_single(dtype: DType) -> bool:
+    return dtype.char in "fF"
+
+
+def numbers(value: Any, name: str) -> Array:
+    """The value as an array of numbers, with no copy if it is one."""
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        return value
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries: fill them first")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not an array: {error}") from None
+    if array.dtype.kind not in "biufc":
+        what = array.dtype if array.ndim else type(value).__name__
+        raise TypeError(f"{name} must be an array of numbers, not {what}")
+    return array
+
+
+def plain(array: Array, dtype: DType) -> Array:
+    """The array as C reads it: contiguous, aligned and native. A copy only if need be."""
+    flags = array.flags
+    if array.dtype == dtype and flags.c_contiguous and flags.aligned and type(array) is np.ndarray:
+        return array
+    with np.errstate(over="ignore"):  # an infinity is reported with its place
+        return np.array(array, dtype, order="C")
+
+
+def require_finite(array: Array, name: str) -> None:
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = tuple(np.argwhere(~finite)[0].tolist())
+        column = f", column {place[1]}" if len(place) > 1 else ""
+        raise not_finite(name, array[place], f"row {place[0]}{column}")
+
+
+def not_finite(name: str, value: complex, place: str) -> ValueError:
+    what = "NaN" if np.isnan(value) else "infinity"
+    return ValueError(f"{name} must be finite, but has {what} in {place}")

@@ -1,0 +1,84 @@
+"""cg and solve."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from pykernels._errors import ConvergenceError, ConvergenceWarning
+from pykernels._options import Options, check_options, refuse_keywords
+from pykernels._result import Reason, Result
+from pykernels._system import System
+
+
+def _solve_once(system: System, options: Options) -> Result:
+    b, x0 = system.take(system.b, "b"), system.take(system.x0, "x0")
+    system.prepare()
+    return system.solve(b, x0, options)
+
+
+def cg(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float | None = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = None,
+    callback: Callable[[Any], object] | None = None,
+    backend: str | None = None,
+    nullspace: Any = None,
+    progress: bool = False,
+    **unknown: Any,
+) -> Result:
+    """Solve A x = b by conjugate gradients, for a Hermitian definite A.
+
+    Takes the arguments of `scipy.sparse.linalg.cg`, and returns a `Result`, which unpacks as
+    `x, info`. It has converged only if the recomputed `norm(b - A x)` is at most
+    `max(rtol * norm(b), atol)`. Any other end warns with the cause, unless it came from the
+    caller's own `maxiter` or `callback`.
+
+    `M` approximates the inverse of A: a name such as "jacobi", or anything that A may be.
+    `nullspace`, "constant" or an array of columns, is projected out of b and x.
+    """
+    if unknown:
+        refuse_keywords("cg", unknown)
+    options = check_options(rtol, atol, maxiter, callback, progress)
+    result = _solve_once(System(A, M, b, x0, backend, nullspace), options)
+    asked_for = result.reason is Reason.STOPPED or (
+        result.reason is Reason.MAXITER and maxiter is not None
+    )
+    if not (result.converged or asked_for):
+        warnings.warn(result.message, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def solve(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float | None = None,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = "auto",
+    callback: Callable[[Any], object] | None = None,
+    backend: str | None = None,
+    nullspace: Any = None,
+    progress: bool = False,
+    **unknown: Any,
+) -> Any:
+    """The x of A x = b, in the shape of b, or `ConvergenceError`.
+
+    The arguments are those of `cg`. `rtol` is 1e-8 by default, or 1e-5 in single precision.
+    """
+    if unknown:
+        refuse_keywords("solve", unknown)
+    options = check_options(rtol, atol, maxiter, callback, progress)
+    system = System(A, M, b, x0, backend, nullspace)
+    result = _solve_once(system, options)
+    if not result.converged:
+        raise ConvergenceError(result)
+    return result.x if system.b.ndim == 1 else result.x[:, None]

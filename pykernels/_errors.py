@@ -1,0 +1,27 @@
+"""The package's exceptions and warning."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pykernels._result import Result
+
+
+class BackendError(RuntimeError):
+    """A back end that was asked for is absent, or has failed."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """`cg` has returned without converging, for a reason that the caller did not ask for."""
+
+
+class ConvergenceError(RuntimeError):
+    """`solve` did not converge. `result` has the diagnosis and the best x."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.message)
+        self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result,)

@@ -1,0 +1,137 @@
+"""Matrix, and matrix-free operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pykernels._arrays import Array, DType, numbers, promote, require_finite, scalar_type
+from pykernels._csr import checked_csr
+from pykernels._kernels import spmv
+from pykernels._sources import Explicit, Function, Kept, Source, as_source
+from pykernels._space import Space, choose_space
+from pykernels._vector import Vector, copy_in, is_scalar
+
+if TYPE_CHECKING:
+    LinearOperator = Any
+else:
+    from scipy.sparse.linalg import LinearOperator
+
+
+class Operator(LinearOperator):  # type: ignore[misc]
+    """What matrices and preconditioners share. SciPy's solvers take one as it is."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.dtype, source.shape)
+        self._source = source
+
+    def matvec(self, x: Any) -> Any:
+        return spmv(self, x)
+
+    _matvec = _matmat = matvec
+
+    def dot(self, x: Any) -> Any:
+        return super().dot(x) if is_scalar(x) or isinstance(x, LinearOperator) else self.matvec(x)
+
+    @property
+    def backend(self) -> str | None:
+        """The back end that it lives on, if it is tied to one."""
+        return self._source.space.backend.name if self._source.space else None
+
+    def vector(self, array: Any) -> Vector:
+        """A copy of the array, as a Vector that this can multiply."""
+        space = choose_space(None, [self._source.space])
+        return Vector._wrap(space, copy_in(space, array))
+
+
+class Copy(Kept):
+    """A private copy of a sparse or dense matrix."""
+
+    def __init__(self, given: Explicit, space: Space) -> None:
+        super().__init__(given.shape, given.dtype, space)
+        if isinstance(given.matrix, np.ndarray):
+            matrix = np.array(given.matrix, given.dtype, order="C")
+        else:
+            matrix = checked_csr(given.matrix, given.dtype, space, "A")[0].to_scipy().copy()
+        self.own = Explicit(matrix, "A")
+        self.own.reused = True
+
+    def build(self, dtype: DType) -> object:
+        return self.own.native(self.space, dtype, self.space.backend.download)
+
+    def asymmetric_pair(self) -> tuple[int, int] | None:
+        return self.own.asymmetric_pair()
+
+
+class Matrix(Operator):
+    """An immutable copy of a sparse or dense matrix, laid out for speed on a back end."""
+
+    _source: Copy
+
+    def __init__(self, A: Any, backend: str | None = None) -> None:
+        given = as_source(A, "A")
+        if isinstance(given, Copy):
+            given, backend = given.own, backend or given.space.backend.name
+        if not isinstance(given, Explicit):
+            raise TypeError(f"Matrix needs a sparse or dense matrix, not {type(A).__name__}")
+        super().__init__(Copy(given, choose_space(backend, [])))
+        self._source.handle(self.dtype)
+
+    @property
+    def nnz(self) -> int:
+        """The entries stored."""
+        return int(self._source.own.matrix.size)
+
+    def diagonal(self) -> Array:
+        return np.array(self._source.own.matrix.diagonal())
+
+    def to_scipy(self) -> Any:
+        """A copy, as a `csr_array`."""
+        return sp.csr_array(self._source.own.matrix, copy=True)
+
+    def _adjoint(self) -> Matrix:
+        return Matrix(self._source.own.matrix.conj().T, self.backend)
+
+    def __repr__(self) -> str:
+        rows, cols = self.shape
+        return f"<{rows} x {cols} Matrix of {self.dtype}, {self.nnz} entries, on {self.backend}>"
+
+
+def function_source(
+    matvec: Callable[[Any], Any], n: int, dtype: Any, diagonal: Any, space: Space | None
+) -> Function:
+    if not callable(matvec):
+        raise TypeError(f"matvec must be a function, not {type(matvec).__name__}")
+    if not hasattr(n, "__index__") or index(n) < 0:
+        raise ValueError(f"n must be the number of rows, not {n!r}")
+    dtype = scalar_type(np.dtype(dtype), "the operator")
+    if diagonal is not None:
+        diagonal = np.array(numbers(diagonal, "diagonal"))
+        if diagonal.shape != (n,):
+            raise ValueError(f"diagonal must have shape ({n},), not {diagonal.shape}")
+        require_finite(diagonal, "diagonal")
+        dtype = promote(dtype, np.dtype("F")) if diagonal.dtype.kind == "c" else dtype
+    shape = index(n), index(n)
+    return Function(matvec, shape, dtype, "the operator", diagonal=diagonal, space=space)
+
+
+def operator(
+    matvec: Callable[[Any], Any],
+    n: int,
+    dtype: Any,
+    *,
+    matmat: Callable[[Any], Any] | None = None,
+    diagonal: Any = None,
+    backend: str | None = None,
+) -> Operator:
+    """A matrix-free n x n `A` or `M`. With its `diagonal`, M="jacobi" works for it."""
+    if matmat is not None and not callable(matmat):
+        raise TypeError(f"matmat must be a function, not {type(matmat).__name__}")
+    space = None if backend is None else choose_space(backend, [])
+    source = function_source(matvec, n, dtype, diagonal, space)
+    source.matmat = matmat
+    return Operator(source)

@@ -1,0 +1,56 @@
+"""The options of one solve, checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Real
+from operator import index
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MOST_ITERATIONS = 2**62
+
+
+class Options(NamedTuple):
+    rtol: float | None  # None: by the precision
+    atol: float
+    maxiter: int | None
+    callback: Callable[[Any], object] | None
+    progress: bool
+
+
+def _tolerance(value: Any, name: str) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, float | Real) or not float(value) >= 0:
+        raise ValueError(f"{name} must be a number that is not negative, not {value!r}")
+    return float(value)
+
+
+def _iterations(value: Any) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"maxiter must be an integer, not {value!r}")
+    if index(value) < 0:
+        raise ValueError(f"maxiter must not be negative, but is {value}")
+    return min(index(value), MOST_ITERATIONS)
+
+
+def check_options(rtol: Any, atol: Any, maxiter: Any, callback: Any, progress: Any) -> Options:
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function, not {type(callback).__name__}")
+    return Options(
+        None if rtol is None else _tolerance(rtol, "rtol"),
+        _tolerance(atol, "atol"),
+        None if maxiter is None else _iterations(maxiter),
+        callback,
+        bool(progress),
+    )
+
+
+def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:
+    if "tol" in keywords:
+        raise TypeError(f"{function}() has no argument tol: the relative tolerance is rtol")
+    raise TypeError(f"{function}() got an unexpected keyword argument {next(iter(keywords))!r}")

@@ -1,0 +1,153 @@
+"""Everything that `A` or `M` may be, behind one interface that yields a C operator."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator
+
+from pykernels import _core
+from pykernels._arrays import Array, DType, numbers, plain, require_finite, scalar_type
+from pykernels._csr import checked_csr
+from pykernels._kinds import Wrap, as_values, to_buffer
+from pykernels._space import Space
+from pykernels._vector import Vector
+
+
+class Source(ABC):
+    shape: tuple[int, int]
+    dtype: DType | None  # None: whatever it is applied to
+    space: Space | None = None  # None: wherever it is applied
+    reused = False  # it keeps its C operator, so tuning that always pays
+    has_diagonal = True
+    title = "user"  # as a preconditioner
+    matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
+
+    @abstractmethod
+    def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
+        """The C operator. The caller's own code gets its vectors through `wrap`."""
+
+    def asymmetric_pair(self) -> tuple[int, int] | None:
+        """Where a_ij differs most from conj(a_ji), if the entries are known."""
+        return None
+
+
+def largest_entry(matrix: Any) -> tuple[int, int] | None:
+    entries = sp.coo_array(matrix)
+    if not entries.data.any():
+        return None
+    k = np.abs(entries.data).argmax()
+    return int(entries.row[k]), int(entries.col[k])
+
+
+class Explicit(Source):
+    """A SciPy sparse matrix or a dense array, borrowed."""
+
+    dtype: DType
+
+    def __init__(self, matrix: Any, name: str) -> None:
+        if len(matrix.shape) != 2:
+            raise ValueError(f"{name} must have two dimensions, not shape {matrix.shape}")
+        self.matrix, self.name = matrix, name
+        self.shape, self.dtype = matrix.shape, scalar_type(matrix.dtype, name)
+
+    def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
+        if not isinstance(self.matrix, np.ndarray):
+            csr, magnitude = checked_csr(self.matrix, dtype, space, self.name)
+            return _core.sparse(space.call(), csr, magnitude, self.reused)
+        values = plain(self.matrix, dtype)
+        handle = _core.dense(space.call(), *self.shape, values)
+        if math.isinf(_core.describe(handle)[2]):
+            require_finite(values, self.name)
+        return handle
+
+    def asymmetric_pair(self) -> tuple[int, int] | None:
+        matrix = sp.csr_array(self.matrix, dtype=self.dtype, copy=True)
+        return largest_entry(matrix - matrix.conj().T)
+
+
+class Function(Source):
+    """The caller's own product."""
+
+    def __init__(
+        self,
+        matvec: Callable[[Any], Any],
+        shape: tuple[int, int],
+        dtype: DType | None,
+        name: str,
+        *,
+        diagonal: Array | None = None,
+        space: Space | None = None,
+        takes_vectors: bool = True,
+    ) -> None:
+        self.matvec, self.shape, self.name, self.space = matvec, shape, name, space
+        self.dtype = None if dtype is None else scalar_type(np.dtype(dtype), name)
+        self.diagonal, self.has_diagonal = diagonal, diagonal is not None
+        self.takes_vectors = takes_vectors
+
+    def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
+        n, matvec, name = self.shape[0], self.matvec, f"the result of {self.name}"
+        if self.shape[1] != n:
+            raise ValueError(f"{self.name} is matrix-free, so it must be square, not {self.shape}")
+
+        def apply(buffer: Any) -> Any:
+            x = wrap(buffer)
+            y = as_values(matvec(x.to_numpy() if unwrap and isinstance(x, Vector) else x), name)
+            if y.dtype.kind == "c" and dtype.kind != "c":
+                raise TypeError(
+                    f"{name} is complex, but the solve is real: give the operator, or b, a "
+                    "complex dtype"
+                )
+            return to_buffer(y, space, dtype, n, name)
+
+        unwrap = not self.takes_vectors
+        diagonal = None if self.diagonal is None else plain(self.diagonal, dtype)
+        return _core.function(apply, n, np.empty(0, dtype), diagonal)
+
+
+class Kept(Source):
+    """Builds its C operator once for each type."""
+
+    reused = True
+    dtype: DType
+    space: Space
+
+    def __init__(self, shape: tuple[int, int], dtype: DType, space: Space) -> None:
+        self.shape, self.dtype, self.space = shape, dtype, space
+        self._handles: dict[DType, object] = {}
+
+    @abstractmethod
+    def build(self, dtype: DType) -> object: ...
+
+    def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
+        return self.handle(dtype)
+
+    def handle(self, dtype: DType) -> object:
+        if dtype not in self._handles:
+            self._handles.setdefault(dtype, self.build(dtype))
+        return self._handles[dtype]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_handles": {}}
+
+
+def as_source(value: Any, name: str) -> Source:
+    if sp.issparse(value):
+        return Explicit(value, name)
+    source = getattr(value, "_source", None)
+    if isinstance(source, Source):
+        return source
+    if hasattr(value, "matvec") and hasattr(value, "shape"):
+        if len(value.shape) != 2:
+            raise ValueError(f"{name} must have two dimensions, not shape {value.shape}")
+        shape, dtype = (int(value.shape[0]), int(value.shape[1])), getattr(value, "dtype", None)
+        takes_vectors = not isinstance(value, LinearOperator)
+        return Function(value.matvec, shape, dtype, name, takes_vectors=takes_vectors)
+    if callable(value):
+        raise TypeError(f"{name} is a function: wrap it as pykernels.operator(matvec, n, dtype)")
+    return Explicit(numbers(value, name), name)

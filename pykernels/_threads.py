@@ -1,0 +1,79 @@
+"""How many threads to use."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+MAX_THREADS = 512
+
+
+def allowed_cpus() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def cpu_quota(
+    groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
+) -> float:
+    """The CPUs' worth of time that this process's control groups allow, or infinity."""
+    folders = [root, root / "cpu"]
+    with suppress(OSError, ValueError):
+        for line in groups.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                group = Path(name.lstrip("/"))
+                top = root / "cpu" if controllers else root
+                folders += [top / part for part in (group, *group.parents)]
+    quota = math.inf
+    for folder in folders:
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                time, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+                quota = min(quota, time / period) if time > 0 else quota
+    return quota
+
+
+def threads_from_environment() -> int | None:
+    with suppress(ValueError):
+        count = int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0])
+        return min(count, MAX_THREADS) if count > 0 else None
+    return None
+
+
+# Read before an OpenMP runtime loads: with OMP_PROC_BIND it pins this thread to one CPU.
+CPUS = allowed_cpus()
+
+_setting = threads_from_environment() or max(1, int(min(len(CPUS), cpu_quota(), MAX_THREADS)))
+_limit: Callable[[int, bool], int] | None = None
+
+
+def obey(limit: Callable[[int, bool], int]) -> None:
+    """Pass the setting through an OpenMP runtime, where threadpoolctl can change it."""
+    global _limit
+    _limit = limit
+    limit(_setting, False)
+
+
+def get_threads() -> int:
+    """The most threads that a threaded back end will use."""
+    return _limit(_setting, False) if _limit else _setting
+
+
+def set_threads(n: int) -> None:
+    """Use at most `n` threads from now on."""
+    global _setting
+    try:
+        count = operator.index(n)
+    except TypeError:
+        raise TypeError(f"the number of threads must be an integer, not {n!r}") from None
+    if not 1 <= count <= MAX_THREADS:
+        raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {count}")
+    _setting = count
+    if _limit:
+        _limit(count, True)
