@@ -1,0 +1,25 @@
+"""The libraries that are measured, one a file. A peer defines whichever of these it has:
+
+prepare(A, b)     does the set-up, and returns `iterate(k)`, which runs k unpreconditioned
+                  iterations from zero and returns how many it made. This alone adds a column
+                  to the iteration table.
+cg                SciPy's function, or one with its signature.
+dot, axpy         `dot(x, y)` and `axpy(alpha, x, y)` on NumPy arrays.
+launcher()        the command that starts the peer's Python, such as
+                  `["mpirun", "-n", "2", sys.executable]`. A library that only this Python may
+                  load is imported inside the functions.
+"""
+
+import pkgutil
+from importlib import import_module
+from types import ModuleType
+
+
+def load(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")
+
+
+def having(function: str) -> list[str]:
+    """The names of the peers that define `function`."""
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    return [name for name in names if hasattr(load(name), function)]

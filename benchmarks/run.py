@@ -1,0 +1,57 @@
+"""Measure pykernels beside its peers, and print each ratio with its target.
+
+Every figure comes from a process of its own. Times move from run to run, so compare only the
+ratios within one.
+"""
+
+import argparse
+import os
+import platform
+import re
+from importlib import import_module
+from pathlib import Path
+
+from workloads import LARGE, SMALL
+
+SECTIONS = ["iteration", "calls", "kernels", "memory"]
+
+
+def share_out(threads: int) -> None:
+    """Give every library the same threads, and let OpenBLAS pick its best kernels."""
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(handicap, None)
+
+
+def processor() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    return model[1] if model else platform.machine()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
+    parser.add_argument(
+        "--problems",
+        nargs="+",
+        choices=LARGE | SMALL,
+        metavar="NAME",
+        help="any of %(choices)s (default: those that the targets are stated on)",
+    )
+    parser.add_argument("--threads", type=int, default=2, help="for every peer (default: 2)")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section {unknown.pop()!r}: choose from {', '.join(SECTIONS)}")
+
+    share_out(options.threads)
+    libraries = map(import_module, ("pykernels", "scipy", "numpy"))
+    versions = (f"{library.__name__} {library.__version__}" for library in libraries)
+    print(processor(), f"{options.threads} threads", *versions, sep=", ")
+    for section in options.sections or SECTIONS:
+        import_module(f"sections.{section}").report(options.problems)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Markdown tables, printed a row at a time as the figures come in."""
+
+
+def start(title: str, *headings: str) -> None:
+    print(f"\n### {title}\n")
+    row(*headings)
+    row("-" * 16, *["-" * 13 + ":"] * (len(headings) - 1))
+
+
+def row(label: str, *cells: str | float) -> None:
+    texts = (cell if isinstance(cell, str) else _number(cell) for cell in cells)
+    print(f"| {label:<16} |", *(f"{text:>14} |" for text in texts), flush=True)
+
+
+def at_least(ratio: float, target: float) -> tuple[str, str]:
+    """The cells for a ratio and for the floor that it should reach."""
+    return f"{ratio:.2f}x", f">= {target:g}x {_verdict(ratio >= target)}"
+
+
+def at_most(ratio: float, target: float) -> tuple[str, str]:
+    """The cells for a ratio and for the ceiling that it should stay under."""
+    return f"{ratio:.2f}x", f"<= {target:g}x {_verdict(ratio <= target)}"
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
