@@ -1,0 +1,39 @@
+# Every target sets up what it needs in .venv, and rebuilds the package when a source has changed.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+SOURCES := pyproject.toml setup.py \
+	$(shell find csrc pykernels -type f ! -name '*.pyc' ! -name '*.so')
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/installed
+	$(BIN)/python examples/solve.py
+	$(BIN)/python examples/own_loop.py
+
+test: .venv/extra-test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/extra-lint
+	bash .ci/lint
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# Not editable, so that what is tested is what a user installs. Without build/, nothing stale is.
+.venv/installed: $(SOURCES) | $(BIN)/pip
+	rm -rf build
+	$(PIP) .
+	@touch $@
+
+# Naming the installed package adds an extra's dependencies without compiling again.
+.venv/extra-%: .venv/installed
+	$(PIP) 'pykernels[$*]'
+	@touch $@
