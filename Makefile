@@ -15,7 +15,7 @@ demo: .venv/installed
 test: .venv/extra-test
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/extra-lint
+lint: .venv/extra-lint .venv/extra-plot
 	bash .ci/lint
 
 bench: .venv/installed
