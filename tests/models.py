@@ -1,0 +1,75 @@
+"""Model matrices and vectors, built with NumPy and SciPy alone."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def T(n):
+    """Tridiagonal (-1, 2, -1)."""
+    return sp.csr_array(sp.diags([-1.0, 2.0, -1.0], [-1, 0, 1], shape=(n, n)))
+
+
+def N(n):
+    """T(n) with both end diagonals 1: singular, with the constants as its null space."""
+    A = T(n)
+    A[0, 0] = A[n - 1, n - 1] = 1
+    return A
+
+
+def P(m):
+    """The 5-point Laplacian on an m x m grid."""
+    return sp.csr_array(sp.kronsum(T(m), T(m)))
+
+
+def diagonal(values):
+    return sp.csr_array(sp.diags(np.asarray(values) * 1.0))
+
+
+def random(shape, dtype=float, seed=0):
+    """Normal deviates, with an imaginary part if the type has one."""
+    real, imaginary = np.random.default_rng(seed).standard_normal((2, *np.atleast_1d(shape)))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def whole(shape, dtype=float, seed=0):
+    """Small nonzero whole numbers, whose products sum exactly in any order and type."""
+    rng = np.random.default_rng(seed)
+    real, imaginary = rng.choice([-3, -2, -1, 1, 2, 3], (2, *np.atleast_1d(shape)))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def typed(A, dtype):
+    """A in the given type, with its spectrum. For a complex type it is truly complex."""
+    if np.dtype(dtype).kind == "c":
+        turns = diagonal(np.array([1, 1j, -1, -1j])[np.arange(A.shape[0]) % 4])
+        A = turns @ A @ turns.conj()
+    return sp.csr_array(A).astype(dtype).sorted_indices()
+
+
+def easy_system(m, dtype=float):
+    """A, b and the solution: m * m unknowns, an uneven diagonal, condition number below 13."""
+    A = typed(P(m) + diagonal(np.linspace(1, 5, m * m)), dtype)
+    x = random(m * m, dtype)
+    return A, A @ x, x
+
+
+def _unaligned(a):
+    shifted = np.zeros(a.nbytes + 1, np.uint8)[1:].view(a.dtype).reshape(a.shape)
+    shifted[...] = a
+    return shifted
+
+
+def _read_only(a):
+    a = a.copy()
+    a.flags.writeable = False
+    return a
+
+
+# Each gives a copy of an array with the same values, stored in an unusual way.
+LAYOUTS = {
+    "strided": lambda a: np.repeat(a, 2, axis=-1)[..., ::2],
+    "reversed": lambda a: a[::-1].copy()[::-1],
+    "read-only": _read_only,
+    "unaligned": _unaligned,
+    "byte-swapped": lambda a: a.astype(a.dtype.newbyteorder()),
+}

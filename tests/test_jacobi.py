@@ -1,0 +1,54 @@
+"""The Jacobi preconditioner, as an object and by name."""
+
+import numpy as np
+import pytest
+import scipy.sparse.linalg as sla
+from models import diagonal, easy_system, random
+from support import assert_solved, error, tight
+
+import pykernels as pk
+
+SPREAD = np.logspace(0, 3, 12)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_divides_by_the_diagonal(dtype, sign):
+    A, b, _ = easy_system(4, dtype)
+    M = pk.Jacobi(sign * A)
+    assert (M.shape, M.dtype) == (A.shape, dtype)
+    assert error(M @ b, sign * b / A.diagonal()) < tight(dtype)
+    assert error(M.matvec(b), sign * b / A.diagonal()) < tight(dtype)
+    assert "jacobi" in str(M).lower()
+
+
+@pytest.mark.parametrize("kind", ["sparse", "dense", "Matrix", "operator"])
+@pytest.mark.parametrize("M", ["jacobi", "auto", "object"])
+def test_solves_a_diagonal_system_at_once(backend, dtype, kind, M):
+    D, x = diagonal(SPREAD).astype(dtype), random(12, dtype)
+    A = {
+        "sparse": D,
+        "dense": D.toarray(),
+        "Matrix": pk.Matrix(D, backend=backend),
+        "operator": pk.operator(D.dot, 12, dtype, diagonal=D.diagonal()),
+    }[kind]
+    result = pk.cg(A, D @ x, M=pk.Jacobi(A) if M == "object" else M, backend=backend)
+    assert_solved(result, x)
+    assert result.iterations == 1
+
+
+def test_operator_without_a_diagonal():
+    A, b = pk.operator(diagonal(SPREAD).dot, 12, float), np.ones(12)
+    assert pk.cg(A, b, M="auto").iterations == pk.cg(A, b).iterations > 1
+    with pytest.raises((TypeError, ValueError), match="diagonal"):
+        pk.cg(A, b, M="jacobi")
+
+
+def test_zero_on_the_diagonal(backend):
+    A = diagonal([2, 0, 4])
+    assert_solved(pk.cg(A, [2, 0, 4], M="jacobi", backend=backend), [1, 0, 1])
+
+
+def test_scipy_takes_it():
+    A = diagonal(SPREAD)
+    x, _ = sla.cg(A, SPREAD, M=pk.Jacobi(A), maxiter=1)
+    assert error(x, np.ones(12)) < 1e-12
