@@ -1,4 +1,4 @@
-"""SciPy's sparse formats into checked, sorted CSR. SciPy trusts its indices, so check them first."""
+"""SciPy's sparse formats into sorted CSR. SciPy trusts its indices, so check them first."""
 
 from __future__ import annotations
 

@@ -77,6 +77,7 @@ def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Ta
         raise TypeError(f"alpha must be a number, not {type(alpha).__name__}")
     x = as_values(x, "x")
     _require_target(y, with_scalar(scalar_type(x.dtype, "x"), alpha), "y")
+    target: Any
     if isinstance(x, Vector) or isinstance(y, Vector):
         source, target = x, y
     else:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from operator import index
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator
 
 from pykernels._arrays import Array, DType, numbers, promote, require_finite, scalar_type
 from pykernels._csr import checked_csr
@@ -16,17 +17,12 @@ from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
 from pykernels._vector import Vector, copy_in, is_scalar
 
-if TYPE_CHECKING:
-    LinearOperator = Any
-else:
-    from scipy.sparse.linalg import LinearOperator
 
-
-class Operator(LinearOperator):  # type: ignore[misc]
+class Operator(LinearOperator):
     """What matrices and preconditioners share. SciPy's solvers take one as it is."""
 
     def __init__(self, source: Source) -> None:
-        super().__init__(source.dtype, source.shape)
+        super().__init__(source.dtype, source.shape)  # type: ignore[call-arg]
         self._source = source
 
     def matvec(self, x: Any) -> Any:
@@ -75,7 +71,8 @@ class Matrix(Operator):
     def __init__(self, A: Any, backend: str | None = None) -> None:
         given = as_source(A, "A")
         if isinstance(given, Copy):
-            given, backend = given.own, backend or given.space.backend.name
+            backend = backend or given.space.backend.name
+            given = given.own
         if not isinstance(given, Explicit):
             raise TypeError(f"Matrix needs a sparse or dense matrix, not {type(A).__name__}")
         super().__init__(Copy(given, choose_space(backend, [])))

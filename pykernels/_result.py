@@ -118,7 +118,8 @@ class Result(tuple[Any, int]):
             f"  preconditioner  {self.preconditioner}",
             f"  back end        {self.backend}, {_count(self.threads, 'thread')}, "
             f"{_count(self.ranks, 'rank')}",
-            f"  time            {self.setup_seconds:.3g} s set-up, {self.solve_seconds:.3g} s solve",
+            f"  time            {self.setup_seconds:.3g} s set-up, "
+            f"{self.solve_seconds:.3g} s solve",
         ]
         if self.discarded > self._rtol:
             lines.insert(3, f"  discarded       {self.discarded:.2e} of b, in the nullspace")

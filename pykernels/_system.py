@@ -54,7 +54,12 @@ class System:
             dtype = getattr(other, "dtype", None)
             if dtype is not None and dtype.kind == "c":
                 self.dtype = complex_like(self.dtype)
-        spaces = self.A.space, self.M and self.M.space, space_of(self.b), space_of(self.x0)
+        spaces = [
+            self.A.space,
+            space_of(self.b),
+            space_of(self.x0),
+            self.M.space if self.M else None,
+        ]
         self.space = choose_space(backend, spaces)
         self.wrap = wrapper_like(self.b, self.space)
 
@@ -79,10 +84,10 @@ class System:
         elif self.M_name:
             self.M_handle, self.preconditioner = build_named(self.M_name, self.A, A, space)
         self.nullspace = None if self.columns is None else Nullspace(self.columns, space, dtype, A)
-        modes = (
+        modes, nullity = (
             (self.nullspace.packed(), len(self.nullspace.modes)) if self.nullspace else (None, 0)
         )
-        self.solver = _core.solver(space.call(), A, self.M_handle, *modes, self.A.reused)
+        self.solver = _core.solver(space.call(), A, self.M_handle, modes, nullity, self.A.reused)
         self.setup_seconds = perf_counter() - self.started
 
     def _first_iterate(self, b: Any, x0: Any) -> Any:

@@ -33,7 +33,7 @@ def poisson(shape: int | Sequence[int], rows: range | None = None) -> Any:
         raise ValueError(f"rows must lie in range({n}), not {rows}")
 
     width = 2 * len(sizes) + 1
-    index_type = np.int32 if max(2 * n, width * len(rows)) < 2**31 else np.int64
+    index_type: Any = np.int32 if max(2 * n, width * len(rows)) < 2**31 else np.int64
     row = np.arange(rows.start, rows.stop, rows.step, dtype=index_type)
     strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
     present = np.ones((len(rows), width), bool)

@@ -30,19 +30,19 @@ PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real
         pk_sum_add(rz, r, r * pk_load_some((const pk_real *)v->weights + i, count));
 }
 
+/* Sums in real_dot's order, so that p.q of the identity is r.r to the last bit. */
 PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
 {
     const pk_real alpha = team->cg.stepping ? (pk_real)team->cg.alpha : 0;
-    pk_sum rr[2] = {0}, rz[2] = {0};
+    pk_sum rr[PK_CHAINS] = {0}, rz[PK_CHAINS] = {0};
     int64_t i = reals.begin;
-    for (; i + 2 * PK_LANES <= reals.end; i += 2 * PK_LANES) {
-        step_residual(&v, weighted, alpha, i, PK_LANES, &rr[0], &rz[0]);
-        step_residual(&v, weighted, alpha, i + PK_LANES, PK_LANES, &rr[1], &rz[1]);
-    }
+    for (; i + PK_CHAINS * PK_LANES <= reals.end; i += PK_CHAINS * PK_LANES)
+        for (int k = 0; k < PK_CHAINS; k++)
+            step_residual(&v, weighted, alpha, i + k * PK_LANES, PK_LANES, &rr[k], &rz[k]);
     for (; i < reals.end; i += PK_LANES)
         step_residual(&v, weighted, alpha, i, pk_min(PK_LANES, reals.end - i), &rr[0], &rz[0]);
-    team->partial[0] += pk_sum_total(rr, 2);
-    team->partial[1] += pk_sum_total(weighted ? rz : rr, 2);
+    team->partial[0] += pk_sum_total(rr, PK_CHAINS);
+    team->partial[1] += pk_sum_total(weighted ? rz : rr, PK_CHAINS);
 }
 
 /* Reads q and r; writes r. */

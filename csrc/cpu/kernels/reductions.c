@@ -1,23 +1,21 @@
-/* Sums over a vector, in double and in a fixed order. Several run at once, to hide the latency of
- * an addition. */
+/* Sums over a vector, in double and in a fixed order. */
 #include "cpu/kernels/variant.h"
 
 #include <math.h>
 
-enum { CHAINS = 4 };
-
 /* x.y over reals */
 static double real_dot(pk_range reals, const pk_real *x, const pk_real *y)
 {
-    pk_sum sums[CHAINS] = {0};
+    pk_sum sums[PK_CHAINS] = {0};
     int64_t i = reals.begin;
-    for (; i + CHAINS * PK_LANES <= reals.end; i += CHAINS * PK_LANES)
-        for (int k = 0; k < CHAINS; k++)
+    for (; i + PK_CHAINS * PK_LANES <= reals.end; i += PK_CHAINS * PK_LANES)
+        for (int k = 0; k < PK_CHAINS; k++)
             pk_sum_add(&sums[k], pk_load(x + i + k * PK_LANES), pk_load(y + i + k * PK_LANES));
-    double total = pk_sum_total(sums, CHAINS);
-    for (; i < reals.end; i++)
-        total += (double)x[i] * y[i];
-    return total;
+    for (; i < reals.end; i += PK_LANES) {
+        int64_t count = pk_min(PK_LANES, reals.end - i);
+        pk_sum_add(&sums[0], pk_load_some(x + i, count), pk_load_some(y + i, count));
+    }
+    return pk_sum_total(sums, PK_CHAINS);
 }
 
 /* The totals of the even and of the odd reals of x, or of x y, or with `crossed` of x times y with

@@ -44,6 +44,7 @@ typedef pk_real pk_scalar;
 enum {
     PK_REALS = PK_COMPLEX ? 2 : 1, /* in a scalar */
     PK_LANES = PK_SIMD_BYTES / sizeof(pk_real),
+    PK_CHAINS = 4, /* sums kept at once, to hide the latency of an addition */
 };
 
 typedef pk_real pk_simd __attribute__((vector_size(PK_SIMD_BYTES)));
@@ -97,7 +98,7 @@ typedef struct {
 static inline pk_wide pk_widen(pk_simd lanes, int part)
 {
     enum { COUNT = PK_SIMD_BYTES / sizeof(double) };
-    pk_wide wide;
+    pk_wide wide = {0};
     for (int lane = 0; lane < COUNT; lane++)
         wide[lane] = lanes[part * COUNT + lane];
     return wide;

@@ -30,7 +30,7 @@ PK_SPECIALISED void add_column(pk_slice_kind kind, const pk_real *values, const 
                                int64_t k, const pk_real *x, pk_simd *sums)
 {
     for (int part = 0; part < PARTS; part++) {
-        pk_simd lanes;
+        pk_simd lanes = {0};
         if (kind == PK_SLICE_RUNS)
             lanes = pk_load(x + offset_of(kind, offsets, k, 0) + part * PK_LANES);
         else
