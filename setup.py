@@ -12,7 +12,9 @@ import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-FLAGS = ["-std=c11", "-O3", "-fvisibility=hidden", "-fno-math-errno", "-Wall", "-Wextra"]
+# It follows CFLAGS, where Python and conda put -O2. Checks that need no speed lower it.
+OPTIMISE = os.environ.get("PYKERNELS_OPTIMISE", "-O3")
+FLAGS = ["-std=c11", OPTIMISE, "-fvisibility=hidden", "-fno-math-errno", "-Wall", "-Wextra"]
 KERNEL_FLAGS = ["-ffp-contract=fast"]
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]

@@ -40,7 +40,7 @@ def timed(label: str) -> Iterator[None]:
 
 
 def main() -> None:
-    A = pk.gallery.poisson((40, 40, 40))
+    A = pk.gallery.poisson((32, 32, 32))
     rhs = np.random.default_rng(0).standard_normal((8, A.shape[0]))
     print(f"A textbook CG loop on {len(rhs)} systems of {A.shape[0]:,} unknowns")
 

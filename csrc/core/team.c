@@ -12,14 +12,14 @@ enum {
 /* What the threads of a team share. Sums alternate between two rows of slots, since a fast thread
  * may post its next sum while a slow one still reads the last. */
 struct pk_meeting {
-    _Alignas(64) atomic_int arrived;
-    _Alignas(64) atomic_uint round;
+    _Alignas(64) double posted[2][PK_MAX_THREADS][PK_MAX_SUMS];
+    atomic_int arrived;
     atomic_int sleepers;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
-    _Alignas(64) double posted[2][PK_MAX_THREADS][PK_MAX_SUMS];
     double total[PK_MAX_SUMS];
     bool failed;
+    _Alignas(64) atomic_uint round; /* a cache line of its own, since waiters spin on it */
 };
 
 typedef struct {

@@ -37,7 +37,7 @@ typedef struct {
 } py_view;
 
 /* call.c. py_call_from is an "O&" converter for (backend, threads, add_ranks or None). */
-int py_call_from(PyObject *settings, void *call);
+int py_call_from(PyObject *settings, void *out);
 void py_call_begin(py_call *call); /* releases the GIL */
 bool py_call_end(py_call *call);   /* takes it back, and raises any error */
 void py_hook_enter(py_call *call); /* takes the GIL, inside a call */

@@ -100,12 +100,14 @@ static void convert_indices(pk_team *team, void *argument)
 {
     const conversion *task = argument;
     const pk_raw_csr *raw = task->raw;
-    pk_range rows = pk_team_share(team, task->matrix->own_offsets ? raw->rows + 1 : 0);
-    pk_range entries = pk_team_share(team, task->matrix->own_columns ? raw->capacity : 0);
-    for (int64_t i = rows.begin; i < rows.end; i++)
-        task->matrix->own_offsets[i] = ((const int32_t *)raw->offsets)[i];
-    for (int64_t k = entries.begin; k < entries.end; k++)
-        task->matrix->own_columns[k] = (int32_t)((const int64_t *)raw->columns)[k];
+    int64_t *offsets = task->matrix->own_offsets;
+    int32_t *columns = task->matrix->own_columns;
+    pk_range rows = pk_team_share(team, raw->rows + 1);
+    pk_range entries = pk_team_share(team, raw->capacity);
+    for (int64_t i = rows.begin; offsets && i < rows.end; i++)
+        offsets[i] = ((const int32_t *)raw->offsets)[i];
+    for (int64_t k = entries.begin; columns && k < entries.end; k++)
+        columns[k] = (int32_t)((const int64_t *)raw->columns)[k];
 }
 
 /* 64-bit offsets and 32-bit columns, copying only what has another width. */

@@ -70,7 +70,7 @@ void PK_VARIANT(map)(pk_team *team, pk_range rows, pk_operation operation, pk_op
     (void)team;
     enum { BLOCK = 256 };
     pk_scalar lefts[BLOCK], rights[BLOCK];
-    for (int64_t i = 0; i < pk_min(BLOCK, rows.end - rows.begin); i++) {
+    for (int i = 0; i < BLOCK; i++) {
         lefts[i] = pk_narrow(left.constant);
         rights[i] = pk_narrow(right.constant);
     }
