@@ -7,15 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from pykernels._errors import ConvergenceError, ConvergenceWarning
-from pykernels._options import Options, check_options, refuse_keywords
+from pykernels._options import refuse_keywords
 from pykernels._result import Reason, Result
-from pykernels._system import System
-
-
-def _solve_once(system: System, options: Options) -> Result:
-    b, x0 = system.take(system.b, "b"), system.take(system.x0, "x0")
-    system.prepare()
-    return system.solve(b, x0, options)
+from pykernels._system import solve_once
+from pykernels.mpi._shortcut import solve_on
 
 
 def cg(
@@ -29,6 +24,7 @@ def cg(
     M: Any = None,
     callback: Callable[[Any], object] | None = None,
     backend: str | None = None,
+    comm: Any = None,
     nullspace: Any = None,
     progress: bool = False,
     **unknown: Any,
@@ -42,11 +38,12 @@ def cg(
 
     `M` approximates the inverse of A: a name such as "jacobi", or anything that A may be.
     `nullspace`, "constant" or an array of columns, is projected out of b and x.
+    With `comm`, rank 0's system is spread over the ranks, and each gets the whole x.
     """
     if unknown:
         refuse_keywords("cg", unknown)
-    options = check_options(rtol, atol, maxiter, callback, progress)
-    result = _solve_once(System(A, M, b, x0, backend, nullspace), options)
+    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress)
+    result, _ = solve_once(*problem) if comm is None else solve_on(comm, *problem)
     asked_for = result.reason is Reason.STOPPED or (
         result.reason is Reason.MAXITER and maxiter is not None
     )
@@ -66,6 +63,7 @@ def solve(
     M: Any = "auto",
     callback: Callable[[Any], object] | None = None,
     backend: str | None = None,
+    comm: Any = None,
     nullspace: Any = None,
     progress: bool = False,
     **unknown: Any,
@@ -76,9 +74,8 @@ def solve(
     """
     if unknown:
         refuse_keywords("solve", unknown)
-    options = check_options(rtol, atol, maxiter, callback, progress)
-    system = System(A, M, b, x0, backend, nullspace)
-    result = _solve_once(system, options)
+    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress)
+    result, dimensions = solve_once(*problem) if comm is None else solve_on(comm, *problem)
     if not result.converged:
         raise ConvergenceError(result)
-    return result.x if system.b.ndim == 1 else result.x[:, None]
+    return result.x if dimensions == 1 else result.x[:, None]

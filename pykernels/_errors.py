@@ -25,3 +25,7 @@ class ConvergenceError(RuntimeError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.result,)
+
+
+class OtherRankError(RuntimeError):
+    """This rank has stopped because another failed. It gives way to that rank's own error."""

@@ -1,4 +1,4 @@
-"""dot, vdot, norm, axpy and spmv, on NumPy arrays and on Vectors."""
+"""dot, vdot, norm and axpy, on NumPy arrays and on Vectors."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, numbers, promote, scalar_type
-from pykernels._kinds import as_values, space_of, to_buffer, wrapper_like
-from pykernels._sources import as_source
-from pykernels._space import Operation, Space, choose_space
+from pykernels._arrays import Array, DType, numbers, scalar_type
+from pykernels._kinds import as_values
+from pykernels._space import Space, choose_space
 from pykernels._vector import (
     Vector,
     common_space,
@@ -18,7 +17,6 @@ from pykernels._vector import (
     is_scalar,
     length,
     real_scalar,
-    refuse,
     with_scalar,
 )
 
@@ -60,7 +58,7 @@ def norm(x: Any, *, backend: str | None = None) -> Any:
     return real_scalar(_core.norm(space.call(), buffer), buffer.dtype)
 
 
-def _require_target(out: Any, dtype: DType, name: str) -> None:
+def require_target(out: Any, dtype: DType, name: str) -> None:
     if not isinstance(out, np.ndarray | Vector):
         raise TypeError(f"{name} is written in place, so it cannot be a {type(out).__name__}")
     if out.dtype.char not in ("FD" if dtype.kind == "c" else "fdFD"):
@@ -76,7 +74,7 @@ def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Ta
     if not is_scalar(alpha):
         raise TypeError(f"alpha must be a number, not {type(alpha).__name__}")
     x = as_values(x, "x")
-    _require_target(y, with_scalar(scalar_type(x.dtype, "x"), alpha), "y")
+    require_target(y, with_scalar(scalar_type(x.dtype, "x"), alpha), "y")
     target: Any
     if isinstance(x, Vector) or isinstance(y, Vector):
         source, target = x, y
@@ -90,56 +88,3 @@ def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Ta
     if isinstance(y, np.ndarray) and written is not y:
         y[...] = space.backend.download(written)
     return y
-
-
-def spmv(A: Any, x: Any, out: Any = None, *, backend: str | None = None) -> Any:
-    """A @ x, into `out` if it is given. x has shape (n,) or (n, k)."""
-    source, x = as_source(A, "A"), as_values(x, "x")
-    space = choose_space(backend, (source.space, space_of(x), space_of(out)))
-    dtype = promote(source.dtype, scalar_type(x.dtype, "x"))
-    rows, cols = source.shape
-    if x.ndim not in (1, 2) or x.shape[0] != cols:
-        raise ValueError(f"A has shape {source.shape}, so x cannot have shape {x.shape}")
-    shape = (rows, *x.shape[1:])
-    if out is not None:
-        _require_target(out, dtype, "out")
-        if isinstance(out, Vector) != isinstance(x, Vector):
-            refuse("x and out must both be Vectors, or both arrays")
-        if out.shape != shape:
-            raise ValueError(f"out must have shape {shape}, not {out.shape}")
-
-    wrap = wrapper_like(x, space)
-    handle = source.native(space, dtype, wrap)
-
-    def product(column: Any, buffer: Any = None) -> Any:
-        buffer = space.backend.empty(rows, dtype) if buffer is None else buffer
-        _core.multiply(space.call(), handle, to_buffer(column, space, dtype, cols, "x"), buffer)
-        return buffer
-
-    if x.ndim == 2 and source.matmat:
-        result = numbers(source.matmat(x.astype(dtype)), "the result of matmat")
-        if result.shape != shape:
-            raise ValueError(f"the result of matmat must have shape {shape}, not {result.shape}")
-    elif x.ndim == 2:
-        result = np.empty(shape, dtype, order="F")
-        for k in range(shape[1]):
-            result[:, k] = wrap(product(x[:, k]))
-    elif out is not None and _can_write_directly(out, x, dtype, space) and source.reused:
-        product(x, out._buffer if isinstance(out, Vector) else out)
-        return out
-    else:
-        result = wrap(product(x))
-    if out is None:
-        return result
-    if isinstance(out, Vector) and isinstance(result, Vector):
-        space.map(Operation.COPY, space.convert(result._buffer, out.dtype), 0j, out._buffer)
-    else:
-        out[...] = result
-    return out
-
-
-def _can_write_directly(out: Any, x: Any, dtype: DType, space: Space) -> bool:
-    if isinstance(out, Vector):
-        return out.dtype == dtype and out._buffer is not x._buffer
-    is_plain = type(out) is np.ndarray and out.flags.carray and out.dtype == dtype
-    return space.backend.on_host and is_plain and not np.may_share_memory(out, x)

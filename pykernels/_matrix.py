@@ -12,9 +12,9 @@ from scipy.sparse.linalg import LinearOperator
 
 from pykernels._arrays import Array, DType, numbers, promote, require_finite, scalar_type
 from pykernels._csr import checked_csr
-from pykernels._kernels import spmv
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
+from pykernels._spmv import spmv
 from pykernels._vector import Vector, copy_in, is_scalar
 
 

@@ -64,7 +64,8 @@ class Nullspace:
     def _gain(self, A: object) -> float:
         """About the norm of A, from a random vector."""
         x = self.space.backend.upload(np.random.default_rng(0).standard_normal(self.n), self.dtype)
-        return self._norm(self._product(A, x)) / (self._norm(x) or 1)
+        size = self._norm(x) or 1
+        return self._norm(self._product(A, x)) / size
 
     def _remove(self, x: Any) -> float:
         """Gram-Schmidt, twice. Returns the share removed: 1 if only rounding error was left."""

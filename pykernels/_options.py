@@ -12,14 +12,6 @@ import numpy as np
 MOST_ITERATIONS = 2**62
 
 
-class Options(NamedTuple):
-    rtol: float | None  # None: by the precision
-    atol: float
-    maxiter: int | None
-    callback: Callable[[Any], object] | None
-    progress: bool
-
-
 def _tolerance(value: Any, name: str) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -38,16 +30,24 @@ def _iterations(value: Any) -> int:
     return min(index(value), MOST_ITERATIONS)
 
 
-def check_options(rtol: Any, atol: Any, maxiter: Any, callback: Any, progress: Any) -> Options:
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function, not {type(callback).__name__}")
-    return Options(
-        None if rtol is None else _tolerance(rtol, "rtol"),
-        _tolerance(atol, "atol"),
-        None if maxiter is None else _iterations(maxiter),
-        callback,
-        bool(progress),
-    )
+class Options(NamedTuple):
+    rtol: float | None  # None: by the precision
+    atol: float
+    maxiter: int | None
+    callback: Callable[[Any], object] | None
+    progress: bool
+
+    @classmethod
+    def check(cls, rtol: Any, atol: Any, maxiter: Any, callback: Any, progress: Any) -> Options:
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be a function, not {type(callback).__name__}")
+        return cls(
+            None if rtol is None else _tolerance(rtol, "rtol"),
+            _tolerance(atol, "atol"),
+            None if maxiter is None else _iterations(maxiter),
+            callback,
+            bool(progress),
+        )
 
 
 def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:

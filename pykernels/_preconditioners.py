@@ -56,8 +56,10 @@ class Jacobi(Operator):
         if source.shape[0] != source.shape[1]:
             raise ValueError(f"A must be square, not of shape {source.shape}")
         _require_diagonal(source)
-        super().__init__(_Diagonal(source, choose_space(None, [source.space])))
-        self._source.handle(self.dtype)
+        space = choose_space(None, [source.space])
+        with space.ranks.together():
+            super().__init__(_Diagonal(source, space))
+            self._source.handle(self.dtype)
 
     def __repr__(self) -> str:
         return f"<Jacobi preconditioner for {self.shape[0]} unknowns of {self.dtype}>"

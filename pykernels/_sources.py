@@ -28,6 +28,11 @@ class Source(ABC):
     title = "user"  # as a preconditioner
     matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
 
+    @property
+    def local_shape(self) -> tuple[int, int]:
+        partition = self.space.partition if self.space else None
+        return (partition.local_size,) * 2 if partition else self.shape
+
     @abstractmethod
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         """The C operator. The caller's own code gets its vectors through `wrap`."""
@@ -91,8 +96,8 @@ class Function(Source):
         self.takes_vectors = takes_vectors
 
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
-        n, matvec, name = self.shape[0], self.matvec, f"the result of {self.name}"
-        if self.shape[1] != n:
+        n, matvec, name = self.local_shape[0], self.matvec, f"the result of {self.name}"
+        if self.local_shape[1] != n:
             raise ValueError(f"{self.name} is matrix-free, so it must be square, not {self.shape}")
 
         def apply(buffer: Any) -> Any:

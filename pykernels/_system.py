@@ -11,20 +11,26 @@ from pykernels._kinds import as_values, space_of, to_buffer, wrapper_like
 from pykernels._messages import explain
 from pykernels._nullspace import Nullspace, as_columns
 from pykernels._options import Options
+from pykernels._partition import Partition
 from pykernels._preconditioners import NAMES, build_named
 from pykernels._progress import ProgressBar
+from pykernels._ranks import ALONE
 from pykernels._result import REASONS, Result
 from pykernels._sources import Source, as_source
-from pykernels._space import Operation, choose_space
+from pykernels._space import Operation, Space, choose_space
 
 
 def _as_preconditioner(M: Any, A: Source) -> Source | None:
     if isinstance(M, str) and M not in NAMES:
         raise ValueError(f"M must be None, a matrix or one of {', '.join(NAMES)}, not {M!r}")
     source = None if M is None or isinstance(M, str) else as_source(M, "M")
-    if source and source.shape != A.shape:
+    if source and source.local_shape != A.local_shape:
         raise ValueError(f"M must have A's shape, {A.shape}, not {source.shape}")
     return source
+
+
+def _partition_of(A: Source) -> Partition | None:
+    return A.space.partition if A.space else None
 
 
 def _as_guess(x0: Any) -> Any:
@@ -37,13 +43,12 @@ class System:
     """Checks the arguments, and settles the type and the back end. Then `prepare` builds."""
 
     def __init__(
-        self, A: Any, M: Any, b: Any, x0: Any, backend: str | None, nullspace: Any
+        self, A: Source, M: Any, b: Any, x0: Any, backend: str | None, nullspace: Any
     ) -> None:
         self.started = perf_counter()
-        self.A = as_source(A, "A")
-        self.n = self.A.shape[0]
-        if self.A.shape[1] != self.n:
-            raise ValueError(f"A must be square, not of shape {self.A.shape}")
+        self.A, self.n = A, A.local_shape[0]
+        if A.shape[0] != A.shape[1]:
+            raise ValueError(f"A must be square, not of shape {A.shape}")
         self.M_name = M if isinstance(M, str) else None
         self.M = _as_preconditioner(M, self.A)
         self.b, self.x0 = as_values(b, "b"), _as_guess(x0)
@@ -54,13 +59,11 @@ class System:
             dtype = getattr(other, "dtype", None)
             if dtype is not None and dtype.kind == "c":
                 self.dtype = complex_like(self.dtype)
-        spaces = [
-            self.A.space,
-            space_of(self.b),
-            space_of(self.x0),
-            self.M.space if self.M else None,
-        ]
+        spaces = [A.space, space_of(self.b), space_of(self.x0)]
+        if self.M and self.M.space:  # each rank may precondition its own block
+            spaces.append(Space(self.M.space.backend, self.M.space.partition or _partition_of(A)))
         self.space = choose_space(backend, spaces)
+        self.space.require_partition(_partition_of(A))
         self.wrap = wrapper_like(self.b, self.space)
 
     def take(self, values: Any, name: str) -> Any:
@@ -70,6 +73,22 @@ class System:
         buffer = to_buffer(values, self.space, self.dtype, self.n, name)
         self.space.require_finite(buffer, name)
         return buffer
+
+    def agree(self, options: Options) -> Options:
+        """Make sure that every rank will take the same steps."""
+        ranks = self.space.ranks
+        ranks.require_same(
+            rtol=options.rtol,
+            atol=options.atol,
+            maxiter=options.maxiter,
+            dtype=(self.dtype.name, scalar_type(self.b.dtype, "b").name),
+            M=self.M_name or (self.M and self.M.title),
+            x0=self.x0 if self.x0 is None or isinstance(self.x0, str) else "an array",
+            nullspace=None if self.columns is None else f"{self.columns.shape[1]} columns",
+        )
+        if any(ranks.gather_all(options.callback is not None)) and options.callback is None:
+            options = options._replace(callback=lambda x: None)
+        return options._replace(progress=options.progress and ranks.rank == 0)
 
     def prepare(self) -> None:
         space, dtype = self.space, self.dtype
@@ -128,7 +147,7 @@ class System:
             "discarded": discarded,
             "backend": self.space.backend.name,
             "threads": threads,
-            "ranks": 1,
+            "ranks": self.space.ranks.size,
             "preconditioner": self.preconditioner,
             "layout": layout,
             "setup_seconds": self.setup_seconds,
@@ -139,3 +158,19 @@ class System:
             "_bytes": moved,
         }
         return Result(wrap(x), fields)
+
+
+def solve_once(
+    A: Any, M: Any, b: Any, x0: Any, backend: str | None, nullspace: Any, options: Any
+) -> tuple[Result, int]:
+    """The result, and how many dimensions b has. `options` are those of `Options`, unchecked."""
+    source = as_source(A, "A")
+    ranks = source.space.ranks if source.space else ALONE
+    with ranks.together():
+        checked = Options.check(*options)
+        system = System(source, M, b, x0, backend, nullspace)
+        b, x0 = system.take(system.b, "b"), system.take(system.x0, "x0")
+        if ranks.size > 1:
+            checked = system.agree(checked)
+        system.prepare()
+        return system.solve(b, x0, checked), system.b.ndim

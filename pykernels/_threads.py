@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pykernels._launcher import LAUNCHER
+
 MAX_THREADS = 512
 
 
@@ -49,7 +51,23 @@ def threads_from_environment() -> int | None:
 # Read before an OpenMP runtime loads: with OMP_PROC_BIND it pins this thread to one CPU.
 CPUS = allowed_cpus()
 
-_setting = threads_from_environment() or max(1, int(min(len(CPUS), cpu_quota(), MAX_THREADS)))
+
+def launcher_share() -> float:
+    """This process's CPUs, as far as can be told without asking the other ranks."""
+    ranks = max(1, LAUNCHER.local_size if LAUNCHER else 1)
+    unbound = True
+    if ranks > 1 and hasattr(os, "sched_getaffinity"):
+        with suppress(OSError):
+            unbound = os.sched_getaffinity(os.getppid()) == CPUS
+    return min(len(CPUS) / ranks if unbound else len(CPUS), cpu_quota() / ranks)
+
+
+def _whole(share: float) -> int:
+    return max(1, int(min(share, MAX_THREADS)))
+
+
+_chosen = threads_from_environment() is not None  # by the user
+_setting = threads_from_environment() or _whole(launcher_share())
 _limit: Callable[[int, bool], int] | None = None
 
 
@@ -60,6 +78,13 @@ def obey(limit: Callable[[int, bool], int]) -> None:
     limit(_setting, False)
 
 
+def set_share(cpus: float, only_lower: bool) -> None:
+    """Change the default, once the ranks on this node have compared their CPUs."""
+    global _setting
+    if not _chosen:
+        _setting = min(_setting, _whole(cpus)) if only_lower else _whole(cpus)
+
+
 def get_threads() -> int:
     """The most threads that a threaded back end will use."""
     return _limit(_setting, False) if _limit else _setting
@@ -67,13 +92,13 @@ def get_threads() -> int:
 
 def set_threads(n: int) -> None:
     """Use at most `n` threads from now on."""
-    global _setting
+    global _setting, _chosen
     try:
         count = operator.index(n)
     except TypeError:
         raise TypeError(f"the number of threads must be an integer, not {n!r}") from None
     if not 1 <= count <= MAX_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {count}")
-    _setting = count
+    _setting, _chosen = count, True
     if _limit:
         _limit(count, True)

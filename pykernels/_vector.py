@@ -69,7 +69,8 @@ class Vector:
 
     @property
     def shape(self) -> tuple[int]:
-        return (self._buffer.size,)
+        partition = self._space.partition
+        return (partition.size if partition else self._buffer.size,)
 
     @property
     def size(self) -> int:
@@ -95,7 +96,7 @@ class Vector:
         return f"<Vector of {len(self)} {self.dtype} on {self.backend}>"
 
     def to_numpy(self) -> Array:
-        """A copy on the host."""
+        """A copy on the host: of this rank's share, if it is distributed."""
         array = self._space.backend.download(self._buffer)
         return array.copy() if array is self._buffer else array
 
@@ -103,6 +104,9 @@ class Vector:
         return self._wrap(self._space, self._space.copy(self._buffer))
 
     __copy__ = __pos__ = copy
+
+    def __deepcopy__(self, memo: Any) -> Vector:
+        return self.copy()
 
     def dot(self, other: Vector) -> Any:
         return inner(self, other, conjugate=False)

@@ -13,6 +13,14 @@ typedef struct {
     const void *values;
 } pk_csr;
 
+/* Those of a rank's rows that have entries in other ranks' columns. */
+typedef struct {
+    const int32_t *rows;
+    pk_csr outer; /* those entries; its columns index `ghosts` */
+    pk_csr inner; /* the rest of these rows, kept in single precision only */
+    const void *ghosts;
+} pk_border;
+
 /* Row after row. */
 typedef struct {
     pk_type type;

@@ -54,11 +54,13 @@ struct pk_kernels {
     /* y = A x; or, given b, y = b - A x summed in double */
     void (*dense)(pk_team *, pk_range, const pk_dense *, const void *b, const void *x, void *y);
 
+    /* on border rows: y += outer ghosts; or, given b, y = b - inner x - outer ghosts in double */
+    void (*border)(pk_team *, pk_range, const pk_border *, const void *b, const void *x, void *y);
+
     /* The rest is for the host alone. */
     void (*csr)(pk_range, const pk_csr *, const void *x, void *y);
-    /* r = b - the sum of blocks[k] x[k], in double */
-    void (*csr_residual)(pk_range, int count, const pk_csr *blocks, const void *const *x,
-                         const void *b, void *r);
+    /* r = b - A x, summed in double */
+    void (*csr_residual)(pk_range, const pk_csr *, const void *b, const void *x, void *r);
     void (*slices)(pk_range, const pk_slices *, const void *x, void *y);
     /* about the largest |re| or |im|; infinity if any is not finite */
     double (*largest)(pk_range, const void *x);

@@ -43,26 +43,43 @@ static int check_signals(void *state)
 static int add_ranks(void *state, double *values, int count)
 {
     py_call *call = state;
+    size_t bytes = (size_t)(count - 1) * sizeof *values;
+    memset(call->sums, 0, (1 + PK_MAX_SUMS) * sizeof *values);
+    call->sums[0] = values[count - 1];
+    memcpy(call->sums + 1, values, bytes);
     py_hook_enter(call);
-    PyObject *buffer = PyMemoryView_FromMemory((char *)values, 8 * (Py_ssize_t)count, PyBUF_WRITE);
-    Py_XDECREF(buffer ? PyObject_CallFunctionObjArgs(call->add_ranks, buffer, NULL) : NULL);
-    Py_XDECREF(buffer);
+    Py_XDECREF(PyObject_CallNoArgs(call->add_ranks));
+    values[count - 1] = call->sums[0];
+    memcpy(values, call->sums + 1, bytes);
     return py_hook_leave(call);
+}
+
+static int ranks_from(PyObject *pair, void *out)
+{
+    py_call *call = out;
+    py_view sums;
+    if (pair == Py_None)
+        return 1;
+    if (!PyArg_ParseTuple(pair, "O&O", py_view_from, &sums, &call->add_ranks))
+        return 0;
+    if (sums.type != PK_FLOAT64 || sums.size != 1 + PK_MAX_SUMS) {
+        PyErr_SetString(PyExc_ValueError, "the buffer for sums has the wrong type or size");
+        return 0;
+    }
+    call->sums = sums.data;
+    call->context.ranks = (pk_ranks){add_ranks, call};
+    return 1;
 }
 
 int py_call_from(PyObject *settings, void *out)
 {
     py_call *call = out;
-    PyObject *backend, *add;
-    int threads;
-    if (!PyArg_ParseTuple(settings, "OiO", &backend, &threads, &add))
+    PyObject *backend;
+    *call = (py_call){.last_poll = now()};
+    if (!PyArg_ParseTuple(settings, "OiO&", &backend, &call->context.threads, ranks_from, call))
         return 0;
-    *call = (py_call){.add_ranks = add, .last_poll = now()};
     call->context.backend = PyCapsule_GetPointer(backend, "pykernels.backend");
-    call->context.threads = threads;
     call->context.interrupt = (pk_hook){check_signals, call};
-    if (add != Py_None)
-        call->context.ranks = (pk_ranks){add_ranks, call};
     return call->context.backend != NULL;
 }
 
@@ -84,7 +101,7 @@ bool py_call_end(py_call *call)
     else if (call->context.status == PK_UNAVAILABLE)
         PyErr_SetString(py_backend_error, message);
     else if (call->context.status != PK_OK)
-        PyErr_SetString(PyExc_RuntimeError, message);
+        PyErr_SetString(py_other_rank_error, message);
     else
         return true;
     return false;

@@ -16,6 +16,7 @@
 
 #include "core/operator.h"
 #include "core/vector.h"
+#include "sparse/csr.h"
 
 #include <string.h>
 
@@ -23,7 +24,8 @@
 typedef struct {
     pk_context context; /* first, so that a hook finds the call from its context */
     PyThreadState *thread;
-    PyObject *add_ranks;
+    double *sums;        /* whether a rank has failed, then PK_MAX_SUMS values */
+    PyObject *add_ranks; /* totals them over the ranks */
     PyObject *error_type, *error_value, *error_traceback; /* the first that a hook raised */
     double last_poll;
 } py_call;
@@ -36,7 +38,7 @@ typedef struct {
     bool on_host;
 } py_view;
 
-/* call.c. py_call_from is an "O&" converter for (backend, threads, add_ranks or None). */
+/* call.c. py_call_from is an "O&" converter for (backend, threads, None or (sums, add_ranks)). */
 int py_call_from(PyObject *settings, void *out);
 void py_call_begin(py_call *call); /* releases the GIL */
 bool py_call_end(py_call *call);   /* takes it back, and raises any error */
@@ -53,11 +55,13 @@ PyObject *py_scalar(pk_type type, pk_number value);
 int py_number_from(PyObject *number, void *out);
 
 /* operators.c */
+int py_raw_csr_from(PyObject *tuple, void *out);
 int py_operator_from(PyObject *capsule, void *op);
 PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 
-extern PyObject *py_backend_error;
+extern PyObject *py_backend_error, *py_other_rank_error;
 extern pk_backend py_serial_backend;
-extern PyMethodDef py_vector_methods[], py_operator_methods[], py_solver_methods[];
+extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
+    py_solver_methods[];
 
 #endif

@@ -5,7 +5,7 @@
 #include "core/memory.h"
 #include "cpu/cpu.h"
 
-PyObject *py_backend_error;
+PyObject *py_backend_error, *py_other_rank_error;
 
 /* Back ends outlive every object that they allocated. */
 pk_backend py_serial_backend;
@@ -77,9 +77,12 @@ PyMODINIT_FUNC PyInit__core(void)
     import_array();
     PyObject *errors = PyImport_ImportModule("pykernels._errors");
     py_backend_error = errors ? PyObject_GetAttrString(errors, "BackendError") : NULL;
+    py_other_rank_error =
+        py_backend_error ? PyObject_GetAttrString(errors, "OtherRankError") : NULL;
     Py_XDECREF(errors);
-    PyObject *module = py_backend_error ? PyModule_Create(&definition) : NULL;
-    PyMethodDef *parts[] = {py_vector_methods, py_operator_methods, py_solver_methods};
+    PyObject *module = py_other_rank_error ? PyModule_Create(&definition) : NULL;
+    PyMethodDef *parts[] = {py_vector_methods, py_operator_methods, py_distributed_methods,
+                            py_solver_methods};
     for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
         if (PyModule_AddFunctions(module, parts[k]) < 0)
             Py_CLEAR(module);

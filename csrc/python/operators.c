@@ -42,7 +42,7 @@ static bool is_index_array(PyArrayObject *array)
 }
 
 /* From (rows, cols, offsets, columns, values). */
-static int raw_csr_from(PyObject *tuple, void *out)
+int py_raw_csr_from(PyObject *tuple, void *out)
 {
     long long rows, cols;
     PyArrayObject *offsets, *columns;
@@ -70,7 +70,7 @@ static PyObject *check_csr(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
     pk_raw_csr raw;
-    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, raw_csr_from, &raw))
+    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_raw_csr_from, &raw))
         return NULL;
     py_call_begin(&call);
     pk_csr_report report = pk_csr_check(&call.context, &raw);
@@ -86,8 +86,8 @@ static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
     pk_raw_csr raw;
     double magnitude;
     int reused;
-    if (!PyArg_ParseTuple(arguments, "O&O&dp", py_call_from, &call, raw_csr_from, &raw, &magnitude,
-                          &reused))
+    if (!PyArg_ParseTuple(arguments, "O&O&dp", py_call_from, &call, py_raw_csr_from, &raw,
+                          &magnitude, &reused))
         return NULL;
     py_call_begin(&call);
     pk_operator *op = pk_sparse_matrix(&call.context, &raw, magnitude, reused);

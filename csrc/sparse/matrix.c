@@ -54,7 +54,7 @@ static void residual(const pk_operator *op, pk_team *team, const void *b, const 
 {
     const sparse_matrix *matrix = (const sparse_matrix *)op;
     pk_range rows = pk_layout_rows(matrix->product, pk_layout_share(matrix->product, team));
-    pk_kernels_of(team, op->type)->csr_residual(rows, 1, &matrix->csr, &x, b, y);
+    pk_kernels_of(team, op->type)->csr_residual(rows, &matrix->csr, b, x, y);
 }
 
 static void diagonal(const pk_operator *op, pk_context *context, void *out)

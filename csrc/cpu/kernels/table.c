@@ -12,6 +12,7 @@ const pk_kernels PK_VARIANT(kernels) = {
     .cg_direction = PK_VARIANT(cg_direction),
     .cg_residual = PK_VARIANT(cg_residual),
     .dense = PK_VARIANT(dense),
+    .border = PK_VARIANT(border),
     .csr = PK_VARIANT(csr),
     .csr_residual = PK_VARIANT(csr_residual),
     .slices = PK_VARIANT(slices),

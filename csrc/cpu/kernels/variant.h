@@ -17,6 +17,7 @@ PK_KERNEL(largest);
 PK_KERNEL(cg_direction);
 PK_KERNEL(cg_residual);
 PK_KERNEL(dense);
+PK_KERNEL(border);
 PK_KERNEL(csr);
 PK_KERNEL(csr_residual);
 PK_KERNEL(slices);

@@ -1,0 +1,77 @@
+/* A distributed matrix, whose messages Python sends. */
+#include "python/glue.h"
+
+#include "sparse/distributed.h"
+
+static void run(pk_context *context, PyObject *functions, Py_ssize_t which)
+{
+    py_call *call = (py_call *)context;
+    py_hook_enter(call);
+    Py_XDECREF(PyObject_CallNoArgs(PyTuple_GetItem(functions, which)));
+    if (py_hook_leave(call))
+        pk_fail(context, PK_CALLER, "the halo exchange failed");
+}
+
+static void start(pk_context *context, void *functions)
+{
+    run(context, functions, 0);
+}
+
+static void finish(pk_context *context, void *functions)
+{
+    run(context, functions, 1);
+}
+
+static bool is_row_list(PyArrayObject *array, int64_t count)
+{
+    return PyArray_TYPE(array) == NPY_INT32 && PyArray_ISCARRAY_RO(array) &&
+           PyArray_SIZE(array) == count;
+}
+
+static int csr_from(PyObject *tuple, void *out)
+{
+    pk_raw_csr raw;
+    if (!py_raw_csr_from(tuple, &raw))
+        return 0;
+    if (raw.offset_size != 8 || raw.column_size != 4) {
+        PyErr_SetString(PyExc_ValueError, "expected 64-bit offsets and 32-bit columns");
+        return 0;
+    }
+    *(pk_csr *)out = (pk_csr){raw.type, raw.rows, raw.cols, raw.offsets, raw.columns, raw.values};
+    return 1;
+}
+
+static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    pk_operator *owned;
+    PyArrayObject *send_rows, *border_rows;
+    py_view outgoing, ghosts;
+    PyObject *functions;
+    pk_halo halo = {.start = start, .finish = finish};
+    pk_border *border = &halo.border;
+    if (!PyArg_ParseTuple(arguments, "O&O&O!O&O!O&O&O&O!", py_call_from, &call, py_operator_from,
+                          &owned, &PyArray_Type, &send_rows, py_view_from, &outgoing, &PyArray_Type,
+                          &border_rows, csr_from, &border->inner, csr_from, &border->outer,
+                          py_view_from, &ghosts, &PyTuple_Type, &functions))
+        return NULL;
+    if (!owned || !owned->tune || !is_row_list(send_rows, outgoing.size) ||
+        !is_row_list(border_rows, border->outer.rows) || ghosts.size != border->outer.cols ||
+        PyTuple_Size(functions) != 2)
+        return PyErr_Format(PyExc_ValueError, "the halo does not fit the matrix");
+    halo.send_count = outgoing.size;
+    halo.send_rows = PyArray_DATA(send_rows);
+    halo.outgoing = outgoing.data;
+    halo.state = functions;
+    border->rows = PyArray_DATA(border_rows);
+    border->ghosts = ghosts.data;
+    py_call_begin(&call);
+    pk_operator *op = pk_distributed_matrix(&call.context, owned, &halo);
+    py_call_end(&call);
+    return py_operator_capsule(op, arguments);
+}
+
+PyMethodDef py_distributed_methods[] = {
+    {"distributed", distributed, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,194 @@
+#include "sparse/distributed.h"
+
+#include "core/memory.h"
+#include "sparse/sweep.h"
+
+/* Fused work cannot wait for the sweep on chunks that are sent, nor precede the ghosts on chunks
+ * that have border rows. */
+enum { SENT = 1, BORDER = 2 };
+
+typedef struct {
+    pk_operator op;
+    pk_operator *owned;
+    pk_halo halo;       /* its rows are those below */
+    int32_t *send_rows; /* in the order of `owned` */
+    int32_t *border_rows;
+    uint8_t *marks; /* of each chunk */
+    pk_form tuned;
+} distributed;
+
+typedef struct {
+    const distributed *A;
+    const pk_fusion *fusion;
+} nested;
+
+typedef void fused_work(pk_team *, pk_range, const void *state);
+
+/* Do the work on each stretch of `rows` whose chunks have, or lack, a mark. */
+static void on_stretches(const distributed *A, pk_team *team, pk_range rows, int mark, bool marked,
+                         fused_work *work, const void *state)
+{
+    for (int64_t begin = rows.begin, end; begin < rows.end; begin = end) {
+        int here = A->marks[begin / PK_CHUNK] & mark;
+        for (end = begin; end < rows.end && (A->marks[end / PK_CHUNK] & mark) == here;)
+            end = pk_min(rows.end, (end / PK_CHUNK + 1) * PK_CHUNK);
+        if ((here != 0) == marked)
+            work(team, (pk_range){begin, end}, state);
+    }
+}
+
+static void on_marked(const distributed *A, pk_team *team, int mark, fused_work *work,
+                      const void *state)
+{
+    pk_range rows = pk_team_share(team, A->op.rows);
+    on_stretches(A, team, rows, mark, true, work, state);
+}
+
+static void before_unsent(pk_team *team, pk_range rows, const void *state)
+{
+    const nested *outer = state;
+    on_stretches(outer->A, team, rows, SENT, false, outer->fusion->before, outer->fusion->state);
+}
+
+static void after_inner(pk_team *team, pk_range rows, const void *state)
+{
+    const nested *outer = state;
+    on_stretches(outer->A, team, rows, BORDER, false, outer->fusion->after, outer->fusion->state);
+}
+
+static void send(const distributed *A, pk_team *team, const void *x)
+{
+    const pk_halo *halo = &A->halo;
+    pk_kernels_of(team, A->op.type)
+        ->gather(team, pk_team_share(team, halo->send_count), halo->send_rows, x, halo->outgoing);
+    pk_team_barrier(team);
+    if (team->index == 0 && !team->context->failed)
+        halo->start(team->context, halo->state);
+}
+
+static void receive(const distributed *A, pk_team *team, const void *b, const void *x, void *y)
+{
+    const pk_halo *halo = &A->halo;
+    if (team->index == 0 && !team->context->failed)
+        halo->finish(team->context, halo->state);
+    pk_team_barrier(team);
+    pk_kernels_of(team, A->op.type)
+        ->border(team, pk_team_share(team, halo->border.outer.rows), &halo->border, b, x, y);
+}
+
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const distributed *A = (const distributed *)op;
+    send(A, team, x);
+    A->owned->apply(A->owned, team, x, y);
+    receive(A, team, NULL, x, y);
+}
+
+static void residual(const pk_operator *op, pk_team *team, const void *b, const void *x, void *y)
+{
+    const distributed *A = (const distributed *)op;
+    send(A, team, x);
+    A->owned->residual(A->owned, team, b, x, y);
+    receive(A, team, b, x, y);
+}
+
+static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion, const void *x,
+                  void *y)
+{
+    const distributed *A = (const distributed *)op;
+    pk_fusion inner = {fusion->before ? before_unsent : NULL, fusion->after ? after_inner : NULL,
+                       &(nested){A, fusion}};
+    if (fusion->before) {
+        on_marked(A, team, SENT, fusion->before, fusion->state);
+        pk_team_barrier(team);
+    }
+    send(A, team, x);
+    A->owned->sweep(A->owned, team, &inner, x, y);
+    receive(A, team, NULL, x, y);
+    if (fusion->after) {
+        pk_team_barrier(team);
+        on_marked(A, team, BORDER, fusion->after, fusion->state);
+    }
+}
+
+static void diagonal(const pk_operator *op, pk_context *context, void *out)
+{
+    const pk_operator *owned = ((const distributed *)op)->owned;
+    owned->diagonal(owned, context, out);
+}
+
+static void destroy(pk_operator *op)
+{
+    distributed *A = (distributed *)op;
+    pk_operator_destroy(A->tuned.op);
+    pk_free(A->send_rows);
+    pk_free(A->border_rows);
+    pk_free(A->marks);
+    pk_free(A);
+}
+
+static int32_t *renumber(pk_context *context, const int32_t *rows, int64_t count,
+                         const int32_t *position, uint8_t *marks, int mark)
+{
+    int32_t *renumbered = pk_alloc(context, count, sizeof *renumbered);
+    for (int64_t k = 0; renumbered && k < count; k++) {
+        renumbered[k] = position ? position[rows[k]] : rows[k];
+        marks[renumbered[k] / PK_CHUNK] |= mark;
+    }
+    return renumbered;
+}
+
+static distributed *create(pk_context *context, pk_operator *owned, const pk_halo *halo,
+                           const int32_t *position)
+{
+    const pk_csr *outer = &halo->border.outer;
+    distributed *A = pk_alloc_zeros(context, 1, sizeof *A);
+    if (!A)
+        return NULL;
+    A->marks = pk_alloc_zeros(context, pk_ceil_div(owned->rows, PK_CHUNK), 1);
+    A->send_rows = renumber(context, halo->send_rows, halo->send_count, position, A->marks, SENT);
+    A->border_rows = renumber(context, halo->border.rows, outer->rows, position, A->marks, BORDER);
+    if (!pk_ok(context)) {
+        destroy(&A->op);
+        return NULL;
+    }
+    A->owned = owned;
+    A->halo = *halo;
+    A->halo.send_rows = A->send_rows;
+    A->halo.border.rows = A->border_rows;
+    A->op =
+        (pk_operator){.type = owned->type,
+                      .rows = owned->rows,
+                      .cols = owned->cols,
+                      .bytes = owned->bytes + pk_csr_entries(outer) * (pk_sizeof(outer->type) + 4),
+                      .magnitude = owned->magnitude,
+                      .name = owned->name,
+                      .apply = apply,
+                      .apply_dot = owned->sweep ? pk_apply_dot_by_sweep : NULL,
+                      .sweep = owned->sweep ? sweep : NULL,
+                      .destroy = destroy};
+    return A;
+}
+
+/* Each rank tunes its own block, and may reorder it; the messages stay as they are. */
+static const pk_form *tune(pk_operator *op, pk_context *context)
+{
+    distributed *A = (distributed *)op;
+    const pk_form *form = A->tuned.op ? NULL : A->owned->tune(A->owned, context);
+    if (form) {
+        A->tuned = *form;
+        A->tuned.op = (pk_operator *)create(context, form->op, &A->halo, form->position);
+    }
+    return A->tuned.op ? &A->tuned : NULL;
+}
+
+pk_operator *pk_distributed_matrix(pk_context *context, pk_operator *owned, const pk_halo *halo)
+{
+    distributed *A = create(context, owned, halo, NULL);
+    if (!A)
+        return NULL;
+    A->op.residual = residual;
+    A->op.diagonal = diagonal;
+    A->op.tune = tune;
+    return &A->op;
+}

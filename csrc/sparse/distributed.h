@@ -1,0 +1,24 @@
+/* One rank's rows of a matrix: the block on its own columns, plus the border rows' entries on other
+ * ranks' columns, whose values of x (the ghosts) arrive while the block is multiplied. */
+#ifndef PK_DISTRIBUTED_H
+#define PK_DISTRIBUTED_H
+
+#include "core/operator.h"
+
+/* All in host memory, and borrowed. */
+typedef struct {
+    int64_t send_count;
+    const int32_t *send_rows; /* the entries of x that go into `outgoing` */
+    void *outgoing;
+    pk_border border; /* border.ghosts receives */
+
+    /* Start sending and receiving; and wait for both. Only the calling thread runs them. */
+    void (*start)(pk_context *, void *state);
+    void (*finish)(pk_context *, void *state);
+    void *state;
+} pk_halo;
+
+/* `owned` is borrowed. Products are collective; this call is not. */
+pk_operator *pk_distributed_matrix(pk_context *context, pk_operator *owned, const pk_halo *halo);
+
+#endif

@@ -1,0 +1,72 @@
+"""What the environment says of an MPI launcher, known without loading MPI."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from contextlib import suppress
+from types import TracebackType
+from typing import NamedTuple
+
+
+class Launcher(NamedTuple):
+    name: str
+    variable: str  # that gave it away
+    size: int  # 0 if it does not say
+    local_size: int  # ranks on this node
+    local_rank: int
+
+
+# name; variables for the job's size, the ranks on this node, and this one's place among them
+_KNOWN = (
+    (
+        "Open MPI",
+        "OMPI_COMM_WORLD_SIZE",
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        "OMPI_COMM_WORLD_LOCAL_RANK",
+    ),
+    ("MVAPICH", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"),
+    ("Slurm's srun", "SLURM_STEP_NUM_TASKS", "", "SLURM_LOCALID"),
+    ("MPICH or another PMI launcher", "PMI_SIZE", "MPI_LOCALNRANKS", "MPI_LOCALRANKID"),
+)
+_OTHER_SIGNS = ("PMIX_RANK", "PMI_RANK", "PALS_RANKID", "ALPS_APP_PE")
+
+
+def _number(variable: str) -> int:
+    value = os.environ.get(variable, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def detect() -> Launcher | None:
+    for name, size, local_size, local_rank in _KNOWN:
+        # MPICH's launcher starts its own helpers through srun, and the ranks inherit the variables.
+        if _number(size) and not (name.startswith("Slurm") and _number("MPI_LOCALNRANKS")):
+            return Launcher(name, size, _number(size), _number(local_size), _number(local_rank))
+    for variable in _OTHER_SIGNS:
+        if variable in os.environ:
+            local = _number("PALS_LOCAL_SIZE"), _number("PALS_LOCAL_RANKID")
+            return Launcher("an MPI launcher", variable, 0, *local)
+    return None
+
+
+def abort_on_uncaught_exception() -> None:
+    """A rank that dies would wait in MPI_Finalize for ranks that are waiting for it."""
+    previous = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        previous(kind, error, trace)
+        MPI = sys.modules.get("mpi4py.MPI")
+        if MPI and MPI.Is_initialized() and not MPI.Is_finalized() and MPI.COMM_WORLD.size > 1:
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+            time.sleep(0.3)  # the launcher drops output that is still on its way
+            MPI.COMM_WORLD.Abort(1)
+
+    sys.excepthook = hook
+
+
+LAUNCHER = detect()
+if LAUNCHER:
+    abort_on_uncaught_exception()

@@ -1,0 +1,171 @@
+"""Distributed matrices that no rank ever holds whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import index
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pykernels._arrays import Array, not_finite, numbers
+from pykernels._csr import Csr, checked_csr
+from pykernels._matrix import Copy, function_source
+from pykernels._partition import INDEX, Partition
+from pykernels._ranks import Ranks
+from pykernels._sources import Explicit, as_source
+from pykernels._space import Space, choose_space
+from pykernels.mpi._blocks import Blocks
+from pykernels.mpi._matrix import (
+    DistributedMatrix,
+    DistributedOperator,
+    common_type,
+    global_indices,
+)
+from pykernels.mpi._start import ranks_of
+
+
+class Placement:
+    """The arguments that every constructor shares: where the matrix is to live."""
+
+    def __init__(self, comm: Any, backend: str | None, block_size: int, like: Any) -> None:
+        is_distributed = isinstance(like, DistributedOperator)
+        self.like: Partition | None = like._partition if is_distributed else None
+        self.ranks: Ranks = self.like.ranks if self.like and comm is None else ranks_of(comm)
+        with self.ranks.together():
+            if like is not None and not is_distributed:
+                raise TypeError(f"like must be a distributed matrix, not {type(like).__name__}")
+            if self.like and self.like.ranks is not self.ranks:
+                raise ValueError("like lives on another communicator than comm")
+            if not hasattr(block_size, "__index__") or index(block_size) < 1:
+                raise ValueError(f"block_size must be a positive integer, not {block_size!r}")
+            self.block_size = index(block_size)
+            self.space = choose_space(backend or (like.backend if self.like else None), [])
+            self.ranks.require_same(
+                block_size=self.block_size,
+                like=self.like is not None,
+                backend="a CPU" if self.space.backend.on_host else "a GPU",
+            )
+
+    def check_size(self, n: int) -> None:
+        if n % self.block_size:
+            raise ValueError(f"block_size={self.block_size} does not divide the {n} rows")
+        if self.like and self.like.size != n:
+            raise ValueError(f"the matrix has {n} rows, but like has {self.like.size}")
+
+    def sparse(self, matrix: Any, name: str) -> Csr:
+        """A sparse or dense matrix or a `Matrix`, checked."""
+        source = as_source(matrix, name)
+        source = source.own if isinstance(source, Copy) else source
+        if not isinstance(source, Explicit):
+            raise TypeError(
+                f"{name} must be a sparse or dense matrix to be spread over ranks, not "
+                f"{type(matrix).__name__}; a matrix-free one is made by mpi.operator"
+            )
+        matrix = source.matrix
+        if not sp.issparse(matrix):
+            matrix = sp.csr_array(matrix.astype(source.dtype, copy=False))
+        return checked_csr(matrix, source.dtype, self.space, name)[0]
+
+    def finish(self, rows: Csr, partition: Partition) -> DistributedMatrix:
+        blocks = Blocks(rows, Space(self.space.backend, partition), partition)
+        return DistributedMatrix(blocks, partition)
+
+    def collect(self, i: Array, j: Array, values: Array, partition: Partition) -> DistributedMatrix:
+        """Send entries, in the caller's numbers, to the ranks that hold their rows."""
+        route = partition.route(partition.locate(i))
+        arrived = route.forward(values), (route.local, route.forward(partition.locate(j)))
+        rows = sp.csr_array(arrived, shape=(partition.local_size, partition.size))
+        return self.finish(self.sparse(rows, "the sum of the entries"), partition)
+
+
+def from_rows(
+    rows: Any,
+    *,
+    comm: Any = None,
+    backend: str | None = None,
+    block_size: int = 1,
+    like: DistributedOperator | None = None,
+) -> DistributedMatrix:
+    """A matrix from each rank's consecutive rows, with global columns."""
+    place = Placement(comm, backend, block_size, like)
+    with place.ranks.together():
+        csr = place.sparse(rows, "rows")
+        dtype = common_type(csr.values, place.ranks, "rows")
+        csr = csr._replace(values=csr.values.astype(dtype, copy=False))
+        partition = Partition(place.ranks, csr.rows)
+        if csr.cols != partition.size:
+            raise ValueError(
+                f"the ranks have {partition.size} rows in all, so rows must have as many columns, "
+                f"not {csr.cols}"
+            )
+        place.check_size(partition.size)
+        if place.like and not place.like.matches(partition):
+            entries = csr.to_scipy().tocoo()
+            i, j = entries.row.astype(INDEX) + partition.first, entries.col.astype(INDEX)
+            return place.collect(i, j, entries.data, place.like)
+        if csr.rows % place.block_size:
+            raise ValueError(f"{csr.rows} rows would split a node of block_size={block_size}")
+        return place.finish(csr, partition)
+
+
+def from_entries(
+    i: Any,
+    j: Any,
+    values: Any,
+    n: int,
+    *,
+    comm: Any = None,
+    backend: str | None = None,
+    block_size: int = 1,
+    like: DistributedOperator | None = None,
+) -> DistributedMatrix:
+    """An n x n matrix to which every rank adds `values` at rows `i` and columns `j`."""
+    place = Placement(comm, backend, block_size, like)
+    ranks = place.ranks
+    with ranks.together():
+        if not hasattr(n, "__index__") or index(n) < 0:
+            raise ValueError(f"n must be the number of rows, not {n!r}")
+        ranks.require_same(n=(n := index(n)))
+        place.check_size(n)
+        i, j, values = (
+            global_indices(i, n, "i"),
+            global_indices(j, n, "j"),
+            numbers(values, "values"),
+        )
+        if not i.shape == j.shape == values.shape:
+            raise ValueError(
+                f"i, j and values differ in shape: {i.shape}, {j.shape}, {values.shape}"
+            )
+        i, j, values = i.ravel(), j.ravel(), values.ravel()
+        for k in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise not_finite("values", values[k], f"row {i[k]}, column {j[k]}")
+        values = values.astype(common_type(values, ranks, "values"), copy=False)
+        nodes = n // place.block_size
+        share = nodes * (ranks.rank + 1) // ranks.size - nodes * ranks.rank // ranks.size
+        return place.collect(i, j, values, place.like or Partition(ranks, share * place.block_size))
+
+
+def operator(
+    matvec: Callable[[Any], Any],
+    local_size: int,
+    dtype: Any,
+    *,
+    diagonal: Any = None,
+    comm: Any = None,
+    backend: str | None = None,
+    like: DistributedOperator | None = None,
+) -> DistributedOperator:
+    """A matrix-free `A` or `M`. `matvec` maps this rank's share of x to its share of the product,
+    and sends its own messages."""
+    place = Placement(comm, backend, 1, like)
+    with place.ranks.together():
+        source = function_source(matvec, local_size, dtype, diagonal, None)
+        place.ranks.require_same(dtype=source.dtype, diagonal=diagonal is not None)
+        partition = place.like or Partition(place.ranks, source.shape[0])
+        if partition.local_size != local_size:
+            raise ValueError(f"like has {partition.local_size} rows here, not {local_size}")
+        source.shape = partition.size, partition.size
+        source.space = Space(place.space.backend, partition)
+        return DistributedOperator(source, partition)

@@ -1,0 +1,105 @@
+"""One rank's rows as an owned block and a border, and the plan of the messages between ranks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pykernels import _core
+from pykernels._arrays import Array, DType, is_single, plain
+from pykernels._csr import Csr, checked_csr
+from pykernels._partition import INDEX, Partition, split
+from pykernels._sources import Kept
+from pykernels._space import Space
+
+
+def _select(csr: Csr, chosen: Array, columns: Array, width: int) -> Any:
+    """The chosen entries, on new columns."""
+    offsets = np.concatenate([[0], np.cumsum(chosen, dtype=INDEX)])[csr.offsets]
+    block = sp.csr_array((csr.values[chosen], columns, offsets), shape=(csr.rows, width))
+    if max(block.nnz, width, csr.rows) < 2**31:
+        block.indices, block.indptr = block.indices.astype(np.int32), block.indptr.astype(np.int32)
+    block.sort_indices()
+    return block
+
+
+def _for_c(block: Any, dtype: DType) -> Csr:
+    indices = plain(block.indptr, INDEX), plain(block.indices, np.dtype(np.int32))
+    return Csr(block.shape[0], block.shape[1], *indices, plain(block.data, dtype))
+
+
+class Blocks(Kept):
+    partition: Partition
+
+    def __init__(self, rows: Csr, space: Space, partition: Partition) -> None:
+        """Collective. `rows` is checked, and has the partition's own numbers for columns."""
+        super().__init__((partition.size, partition.size), rows.values.dtype, space)
+        self.partition = partition
+        first, n = partition.first, partition.local_size
+        end = rows.offsets[-1]
+        rows = rows._replace(columns=rows.columns[:end], values=rows.values[:end])
+        inside = (rows.columns >= INDEX.type(first)) & (rows.columns < INDEX.type(first + n))
+        self.owned = _select(rows, inside, rows.columns[inside] - INDEX.type(first), n)
+        self.ghosts, places = np.unique(rows.columns[~inside].astype(INDEX), return_inverse=True)
+        outer = _select(rows, ~inside, places, self.ghosts.size)
+        self.border = np.flatnonzero(np.diff(outer.indptr)).astype(np.int32)
+        self.outer = outer[self.border]
+        self.halo = partition.route(self.ghosts)
+        self.nnz = sum(partition.ranks.gather_all(int(end)))
+        self.handle(self.dtype)
+
+    def build(self, dtype: DType) -> object:
+        alone = self.space.alone()
+        owned = _core.sparse(alone.call(), *checked_csr(self.owned, dtype, alone, "A"), True)
+        outgoing, ghosts = np.empty(self.halo.local.size, dtype), np.empty(self.ghosts.size, dtype)
+        hooks = self.partition.ranks.plan(
+            split(outgoing, self.halo.arrivals), split(ghosts, self.halo.counts)
+        )
+        # Only a single-precision residual reads the border rows whole.
+        inner = self.owned[self.border if is_single(dtype) else self.border[:0]]
+        return _core.distributed(
+            alone.call(),
+            owned,
+            self.halo.local.astype(np.int32),
+            outgoing,
+            self.border,
+            _for_c(inner, dtype),
+            _for_c(self.outer, dtype),
+            ghosts,
+            hooks,
+        )
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        """This rank's local rows, columns in the partition's numbers, and values."""
+        owned, outer = self.owned.tocoo(), self.outer.tocoo()
+        return (
+            np.concatenate([owned.row, self.border[outer.row]]),
+            np.concatenate(
+                [owned.col.astype(INDEX) + self.partition.first, self.ghosts[outer.col]]
+            ),
+            np.concatenate([owned.data, outer.data]),
+        )
+
+    def asymmetric_pair(self) -> tuple[int, int] | None:
+        partition = self.partition
+        i, j, values = self.entries()
+        mirror = partition.route(j)
+        places = (
+            np.concatenate([i, mirror.local]),
+            np.concatenate([j, mirror.forward(i.astype(INDEX) + partition.first)]),
+        )
+        differences = np.concatenate([values, -mirror.forward(values).conj()])
+        gaps = sp.coo_array((differences, places), shape=(partition.local_size, partition.size))
+        gaps.sum_duplicates()
+        worst = 0.0, 0, 0
+        if gaps.nnz:
+            k = np.abs(gaps.data).argmax()
+            worst = float(abs(gaps.data[k])), int(gaps.row[k]) + partition.first, int(gaps.col[k])
+        gap, *pair = max(partition.ranks.gather_all(worst))
+        row, column = partition.fetch(partition.rows, np.array(pair)).tolist()
+        return (row, column) if gap else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        raise TypeError("a distributed matrix cannot be pickled: it lives on its ranks")

@@ -1,0 +1,46 @@
+"""Dividing a node's CPUs among its ranks."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import Counter
+from typing import Any
+
+from pykernels import _threads
+
+_warned = False
+
+
+def share_cpus(MPI: Any, comm: Any) -> tuple[int, bool]:
+    """Set the default threads. Returns this rank's place on its node, and whether any node has
+    more ranks than CPUs."""
+    global _warned
+    node = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    place, neighbours = node.rank, node.allgather(_threads.CPUS)
+    node.Free()
+    users = Counter(cpu for cpus in neighbours for cpu in cpus)
+    share = sum(1 / users[cpu] for cpu in _threads.CPUS) + 1e-9
+    # A part of the world does not see all the ranks on its node.
+    whole = comm.size == MPI.COMM_WORLD.size
+    _threads.set_share(min(share, _threads.cpu_quota() / len(neighbours)), only_lower=not whole)
+
+    wanted = _threads.threads_from_environment() or 0
+    pinned = len(_threads.CPUS) < min(wanted, os.cpu_count() or 1)
+    roomy, first_pinned = (
+        comm.allreduce(value, MPI.MIN)
+        for value in (
+            share >= 1 and _threads.launcher_share() >= 1,
+            comm.rank if pinned else comm.size,
+        )
+    )
+    if comm.rank == first_pinned and not _warned:
+        warnings.warn(
+            f"OMP_NUM_THREADS={wanted}, but the launcher pinned rank {comm.rank} to "
+            f"{len(_threads.CPUS)} CPU, which its threads must share. Launch with mpirun "
+            f"--bind-to none, or give each rank its cores with --map-by slot:PE={wanted}.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+    _warned |= first_pinned < comm.size
+    return place, not roomy

@@ -1,0 +1,169 @@
+"""Several ranks, on a private duplicate of the caller's communicator.
+
+Every sum, from C or from Python, is the same all-reduce of one small buffer whose first slot says
+"I have failed", and every other collective call begins with one. So a rank that raises can post
+that sum in place of whatever it would have done next, and nobody is left waiting.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pykernels._arrays import Array, DType
+from pykernels._errors import OtherRankError
+from pykernels._ranks import Ranks
+from pykernels.mpi._cpus import share_cpus
+
+T = TypeVar("T")
+
+PIECE_BYTES = 1 << 30  # MPI counts are 32-bit
+SUM_SLOTS = 9  # the failure, and PK_MAX_SUMS
+EXCHANGE_TAG, PLAN_TAG = 1, 2
+_SHARED = "_pykernels_raised_on_every_rank"
+
+
+def _pieces(buffers: dict[int, Any]) -> Iterator[tuple[Any, int]]:
+    for rank, buffer in buffers.items():
+        data = buffer.view(np.uint8)
+        for start in range(0, data.size, PIECE_BYTES):
+            yield data[start : start + PIECE_BYTES], rank
+
+
+def _free(MPI: Any, *handles: Any) -> None:
+    if not MPI.Is_finalized():
+        for handle in handles:
+            handle.Free()
+
+
+def _name_rank(error: BaseException, rank: int) -> bytes:
+    """Put the rank in the message, and pickle the error or a stand-in for it."""
+    if not error.args or (len(error.args) == 1 and isinstance(error.args[0], str)):
+        error.args = (f"rank {rank}: {error.args[0] if error.args else 'failed'}",)
+    if f"rank {rank}" not in str(error):
+        error.add_note(f"raised on rank {rank}")
+    try:
+        pickle.loads(packed := pickle.dumps(error))
+    except Exception:
+        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+        packed = pickle.dumps(kind(f"{error} ({type(error).__name__} on rank {rank})"))
+    return packed
+
+
+class Group(Ranks):
+    def __init__(self, MPI: Any, comm: Any) -> None:
+        self.MPI, self.comm = MPI, comm.Dup()
+        weakref.finalize(self, _free, MPI, self.comm)
+        self.rank, self.size = comm.rank, comm.size
+        self.local_rank, crowded = share_cpus(MPI, self.comm)
+        self._sums = np.zeros(SUM_SLOTS)
+        self._wait = partial(_wait_politely, MPI) if crowded else MPI.Request.Waitall
+        if crowded:
+            self._add: Any = partial(_add_politely, MPI, self.comm, self._sums)
+        else:
+            self._add = partial(self.comm.Allreduce, MPI.IN_PLACE, self._sums)
+        self.sum_hook = self._sums, self._add
+
+    def _any_failed(self, failed: bool) -> bool:
+        self._sums.fill(0)
+        self._sums[0] = failed
+        self._add()
+        return bool(self._sums[0])
+
+    def meet(self) -> None:
+        if self._any_failed(False):
+            raise OtherRankError("another rank failed")
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        self._sums[0], error = 0, None
+        try:
+            yield
+        except BaseException as raised:
+            error = raised
+        if not self._sums[0] and hasattr(error, _SHARED):
+            raise error  # type: ignore[misc]
+        if self._sums[0] or self._any_failed(error is not None):
+            raise self._share(error)
+
+    def _share(self, error: BaseException | None) -> BaseException:
+        """The error of the first rank that has one of its own."""
+        culprits = self.gather_all(error is not None and not isinstance(error, OtherRankError))
+        first = culprits.index(True) if any(culprits) else 0
+        error = error or OtherRankError("another rank failed")
+        if hasattr(error, _SHARED):
+            packed = pickle.dumps(RuntimeError(str(error)))
+        else:
+            packed = _name_rank(error, self.rank) if self.rank == first else b""
+        packed = self.broadcast(packed, first)
+        shared = error if self.rank == first or hasattr(error, _SHARED) else pickle.loads(packed)
+        setattr(shared, _SHARED, True)
+        return shared
+
+    def broadcast(self, value: T, root: int) -> T:
+        data = np.frombuffer(pickle.dumps(value), np.uint8) if self.rank == root else np.empty(0)
+        size = np.array([data.size])
+        self.meet()
+        self._wait([self.comm.Ibcast(size, root)])
+        data = data if self.rank == root else np.empty(size[0], np.uint8)
+        self._wait([self.comm.Ibcast(data, root)])
+        return value if self.rank == root else pickle.loads(data.data)
+
+    def gather_all(self, value: T) -> list[T]:
+        data = np.frombuffer(pickle.dumps(value), np.uint8)
+        size, sizes = np.array([data.size]), np.empty(self.size, np.int64)
+        self.meet()
+        self._wait([self.comm.Iallgather(size, sizes)])
+        everything = np.empty(sizes.sum(), np.uint8)
+        self._wait([self.comm.Iallgatherv(data, (everything, sizes.tolist()))])
+        return [pickle.loads(part.data) for part in np.split(everything, sizes.cumsum()[:-1])]
+
+    def exchange(self, outgoing: dict[int, Array], dtype: DType) -> dict[int, Array]:
+        outgoing = {rank: np.ascontiguousarray(array, dtype) for rank, array in outgoing.items()}
+        sizes, coming = np.zeros((2, self.size), np.int64)
+        sizes[list(outgoing)] = [array.size for array in outgoing.values()]
+        self.meet()
+        self._wait([self.comm.Ialltoall(sizes, coming)])
+        incoming = {rank: np.empty(coming[rank], dtype) for rank in np.flatnonzero(coming).tolist()}
+        self.meet()
+        requests = [self.comm.Irecv(*piece, EXCHANGE_TAG) for piece in _pieces(incoming)]
+        requests += [self.comm.Isend(*piece, EXCHANGE_TAG) for piece in _pieces(outgoing)]
+        self._wait(requests)
+        return incoming
+
+    def plan(self, sends: dict[int, Any], receives: dict[int, Any]) -> tuple[Any, Any]:
+        requests = [self.comm.Recv_init(*piece, PLAN_TAG) for piece in _pieces(receives)]
+        requests += [self.comm.Send_init(*piece, PLAN_TAG) for piece in _pieces(sends)]
+        start = partial(self.MPI.Prequest.Startall, requests)
+        weakref.finalize(start, _free, self.MPI, *requests)
+        return start, partial(self._wait, requests)
+
+
+def _wait_politely(MPI: Any, requests: list[Any]) -> None:
+    """MPI waits by spinning, which starves the awaited rank where ranks outnumber the CPUs."""
+    while not MPI.Request.Testall(requests):
+        os.sched_yield()
+
+
+def _add_politely(MPI: Any, comm: Any, sums: Array) -> None:
+    _wait_politely(MPI, [comm.Iallreduce(MPI.IN_PLACE, sums)])
+
+
+@cache
+def _key(MPI: Any) -> int:
+    return int(MPI.Comm.Create_keyval())
+
+
+def group_of(MPI: Any, comm: Any) -> Group:
+    """One for each communicator, which keeps it as an attribute until it is freed."""
+    group: Group | None = comm.Get_attr(_key(MPI))
+    if group is None:
+        comm.Set_attr(_key(MPI), group := Group(MPI, comm))
+    return group

@@ -1,0 +1,160 @@
+"""Distributed matrices, and moving vectors to and from their ranks."""
+
+from __future__ import annotations
+
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from pykernels._arrays import Array, DType, numbers, scalar_type
+from pykernels._matrix import Operator
+from pykernels._partition import INDEX, Partition, join
+from pykernels._ranks import Ranks
+from pykernels._sources import Source
+from pykernels._vector import Vector
+from pykernels.mpi._blocks import Blocks
+
+
+def check_root(root: Any, ranks: Ranks) -> int:
+    if not hasattr(root, "__index__") or not 0 <= index(root) < ranks.size:
+        raise ValueError(f"root must be a rank from 0 to {ranks.size - 1}, not {root!r}")
+    ranks.require_same(root=index(root))
+    return index(root)
+
+
+def global_indices(value: Any, n: int, name: str) -> Array:
+    indices = numbers(value, name)
+    if indices.size and indices.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integers, not {indices.dtype}")
+    if indices.size and not 0 <= int(indices.min()) <= int(indices.max()) < n:
+        outside = indices.min() if indices.min() < 0 else indices.max()
+        raise ValueError(f"{name} holds {outside}, which is outside 0 to {n - 1}")
+    return indices.astype(INDEX, copy=False)
+
+
+def common_type(values: Array, ranks: Ranks, name: str) -> DType:
+    """The scalar type of the ranks that have any values."""
+    mine = scalar_type(values.dtype, name)
+    everyone = ranks.gather_all((mine, values.size > 0))
+    first = next((rank for rank, (_, any_values) in enumerate(everyone) if any_values), 0)
+    dtype: DType = everyone[first][0]
+    if values.size and mine != dtype:
+        raise ValueError(f"{name} holds {mine} here, but {dtype} on rank {first}")
+    return dtype
+
+
+def _by_columns(array: Array, move: Any) -> Array:
+    """Apply a function of a 1-D array to each column."""
+    if array.ndim == 1:
+        return np.asarray(move(array))
+    columns = [move(column) for column in array.T]
+    return np.stack(columns, axis=1) if columns else move(array.sum(axis=1))[:, None][:, :0]
+
+
+class DistributedOperator(Operator):
+    """A square operator whose rows are spread over ranks."""
+
+    def __init__(self, source: Source, partition: Partition) -> None:
+        super().__init__(source)
+        self._partition = partition
+
+    @property
+    def rows(self) -> Array:
+        """The global numbers of this rank's rows, in the order of every local array."""
+        return self._partition.rows
+
+    def vector(self, array: Any) -> Vector:
+        """A distributed Vector, from this rank's share."""
+        with self._partition.ranks.together():
+            return super().vector(self._local(array, "array"))
+
+    def scatter(self, b: Any, root: int = 0) -> Array:
+        """This rank's share of the root's `b`, of shape (n,) or (n, k)."""
+        partition, ranks = self._partition, self._partition.ranks
+        with ranks.together():
+            root = check_root(root, ranks)
+            whole = numbers(b, "b") if ranks.rank == root else np.empty(0)
+            if ranks.rank == root and (whole.ndim not in (1, 2) or len(whole) != partition.size):
+                raise ValueError(f"b must have {partition.size} rows, not shape {whole.shape}")
+            dtype, columns = ranks.broadcast((whole.dtype.newbyteorder("="), whole.shape[1:]), root)
+            wanted = ranks.exchange({root: self.rows}, INDEX)
+            parts = {rank: whole[rows].ravel() for rank, rows in wanted.items()}
+            return join(ranks.exchange(parts, dtype), dtype).reshape(self.rows.size, *columns)
+
+    def gather(self, x: Any, root: int | None = 0) -> Array | None:
+        """The whole vector on the root and None elsewhere; or, with `root=None`, on every rank."""
+        ranks = self._partition.ranks
+        with ranks.together():
+            ranks.require_same(root=root)
+            receivers = range(ranks.size) if root is None else [check_root(root, ranks)]
+            local = self._local(x, "x")
+            rows = ranks.exchange(dict.fromkeys(receivers, self.rows), INDEX)
+            parts = ranks.exchange(dict.fromkeys(receivers, local.ravel()), local.dtype)
+            if ranks.rank not in receivers:
+                return None
+            whole = np.empty((self.shape[0], *local.shape[1:]), local.dtype)
+            for rank, part in parts.items():
+                whole[rows[rank]] = part.reshape(-1, *local.shape[1:])
+            return whole
+
+    def assemble(self, indices: Any, values: Any) -> Array:
+        """This rank's share of the vector to which every rank adds `values` at global `indices`."""
+        partition = self._partition
+        with partition.ranks.together():
+            rows, added = (
+                global_indices(indices, partition.size, "indices"),
+                numbers(values, "values"),
+            )
+            if added.ndim and added.shape != rows.shape:
+                raise ValueError(f"values has shape {added.shape}, but indices {rows.shape}")
+            added = np.broadcast_to(added, rows.shape).ravel()
+            dtype = common_type(added, partition.ranks, "values")
+            route = partition.route(partition.locate(rows.ravel()))
+            local = np.zeros(partition.local_size, dtype)
+            np.add.at(local, route.local, route.forward(added.astype(dtype)))
+            return local
+
+    def take(self, x: Any, indices: Any) -> Array:
+        """The entries of a distributed vector at any global `indices`."""
+        partition = self._partition
+        with partition.ranks.together():
+            local, rows = self._local(x, "x"), global_indices(indices, partition.size, "indices")
+            numbers = partition.locate(rows.ravel())
+            taken = _by_columns(local, lambda column: partition.fetch(column, numbers))
+            return taken.reshape(rows.shape + local.shape[1:])
+
+    def _local(self, x: Any, name: str) -> Array:
+        """Collective: this rank's share as a NumPy array, of one type on every rank."""
+        partition = self._partition
+        if isinstance(x, Vector):
+            x._space.require_partition(partition)
+            x = x.to_numpy()
+        local = numbers(x, name)
+        if local.ndim not in (1, 2) or len(local) != partition.local_size:
+            raise ValueError(
+                f"{name} must have this rank's {partition.local_size} rows, not shape {local.shape}"
+            )
+        partition.ranks.require_same(columns=local.shape[1:])
+        return local.astype(common_type(local, partition.ranks, name), copy=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.shape[0]} x {self.shape[1]} {type(self).__name__} of {self.dtype}, "
+            f"{self.rows.size} rows here, {self._partition.ranks.size} ranks, on {self.backend}>"
+        )
+
+
+class DistributedMatrix(DistributedOperator):
+    """A sparse matrix whose rows are spread over ranks."""
+
+    _source: Blocks
+
+    @property
+    def nnz(self) -> int:
+        """The entries stored, on all ranks."""
+        return self._source.nnz
+
+    def diagonal(self) -> Array:
+        """This rank's share of the diagonal."""
+        return np.array(self._source.owned.diagonal())

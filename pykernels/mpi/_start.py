@@ -1,0 +1,70 @@
+"""Loading MPI where a launcher calls for it, and finding the ranks that `comm=` means."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from typing import Any
+
+from pykernels._errors import BackendError
+from pykernels._launcher import LAUNCHER, Launcher
+from pykernels._ranks import ALONE, Ranks
+from pykernels._world import World
+from pykernels.mpi._group import group_of
+
+
+def library_name(MPI: Any) -> str:
+    name, version = MPI.get_vendor()
+    return f"{name} {'.'.join(map(str, version))}"
+
+
+def _import(launcher: Launcher) -> Any:
+    try:
+        return import_module("mpi4py.MPI")
+    except (ImportError, RuntimeError) as error:
+        if launcher.size == 1:
+            return None
+        cure = (
+            'Run pip install "pykernels[mpi]" to use this machine\'s MPI, or "pykernels[mpich]" '
+            "and its own mpirun"
+            if isinstance(error, ModuleNotFoundError)
+            else "Load your MPI's module, or name its library in MPI4PY_LIBMPI"
+        )
+        raise BackendError(
+            f"{launcher.name} started this process, but mpi4py did not load ({error}). {cure}."
+        ) from error
+
+
+def load() -> Any:
+    """mpi4py.MPI; or None, where there is no launcher and the caller has not loaded it."""
+    MPI = _import(LAUNCHER) if LAUNCHER else sys.modules.get("mpi4py.MPI")
+    if MPI and LAUNCHER and LAUNCHER.size > 1 and MPI.COMM_WORLD.size == 1:
+        raise BackendError(
+            f"{LAUNCHER.name} started {LAUNCHER.size} processes ({LAUNCHER.variable}), but to "
+            f"mpi4py's {library_name(MPI)} each is rank 0 of 1: the launcher belongs to another "
+            "MPI. Use that library's own mpirun (or srun --mpi=pmi2 or pmix), or point "
+            "MPI4PY_LIBMPI at the launcher's libmpi; the mpich wheel, if installed, is found first."
+        )
+    return MPI
+
+
+def world() -> World:
+    """All the ranks that the launcher started: one, if there is no launcher."""
+    ours_to_start = "mpi4py.MPI" not in sys.modules
+    MPI = load()
+    if MPI is None:
+        return World(0, 1)
+    if ours_to_start:  # which is collective anyway, so share out the CPUs now
+        ranks_of(None)
+    return World(MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size)
+
+
+def ranks_of(comm: Any) -> Ranks:
+    MPI = load()
+    if comm is None or isinstance(comm, World):
+        if MPI is None:
+            return ALONE
+        comm = MPI.COMM_WORLD
+    if MPI is None or not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
+        raise TypeError(f"comm must be pykernels.world() or an mpi4py communicator, not {comm!r}")
+    return ALONE if comm.size == 1 else group_of(MPI, comm)
