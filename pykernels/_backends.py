@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -58,7 +59,7 @@ def _open_openmp() -> Backend:
     except ImportError as error:
         raise BackendError(
             f"OpenMP did not load ({error}). Reinstall pykernels with a compiler that has OpenMP, "
-            'or use backend="serial".'
+            'or use backend="threads".'
         ) from error
     _threads.obey(runtime.threads)
     return Backend("openmp", _core.openmp(ISA, runtime.launcher()))
@@ -71,6 +72,7 @@ def _open_cuda() -> Backend:
 _OPENERS: dict[str, Callable[[], Backend]] = {
     "serial": lambda: Backend("serial", _core.serial(ISA)),
     "openmp": _open_openmp,
+    "threads": lambda: Backend("threads", _core.threads(ISA)),
     "cuda": _open_cuda,
 }
 _opened: dict[str, Backend] = {}
@@ -102,7 +104,9 @@ def backends() -> dict[str, str | None]:
 
 
 SERIAL = get_backend("serial")
-BEST_CPU = SERIAL if _why_absent("openmp") else get_backend("openmp")
+# On Linux, OpenMP loads now, so that threadpoolctl sees it. On macOS it loads only on request:
+# a second copy of libomp, such as PyTorch's, would abort the process.
+BEST_CPU = get_backend("threads" if sys.platform == "darwin" or _why_absent("openmp") else "openmp")
 
 
 def default_backend() -> Backend:

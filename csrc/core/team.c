@@ -1,25 +1,19 @@
 #include "core/team.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
+#include "core/gate.h"
+
 #include <string.h>
 
-enum {
-    BYTES_PER_THREAD = 256 << 10,
-    SPINS = 4000, /* about 100 us: longer than a fair wait, shorter than a time slice */
-};
+enum { BYTES_PER_THREAD = 256 << 10 };
 
 /* What the threads of a team share. Sums alternate between two rows of slots, since a fast thread
  * may post its next sum while a slow one still reads the last. */
 struct pk_meeting {
     _Alignas(64) double posted[2][PK_MAX_THREADS][PK_MAX_SUMS];
     atomic_int arrived;
-    atomic_int sleepers;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-    double total[PK_MAX_SUMS];
     bool failed;
-    _Alignas(64) atomic_uint round; /* a cache line of its own, since waiters spin on it */
+    double total[PK_MAX_SUMS];
+    pk_gate gate;
 };
 
 typedef struct {
@@ -56,14 +50,10 @@ static void launch(int threads, job job)
     }
     pk_meeting meeting;
     atomic_init(&meeting.arrived, 0);
-    atomic_init(&meeting.round, 0);
-    atomic_init(&meeting.sleepers, 0);
-    pthread_mutex_init(&meeting.mutex, NULL);
-    pthread_cond_init(&meeting.wake, NULL);
+    pk_gate_init(&meeting.gate);
     job.meeting = &meeting;
     backend->launch(threads, join, &job);
-    pthread_cond_destroy(&meeting.wake);
-    pthread_mutex_destroy(&meeting.mutex);
+    pk_gate_destroy(&meeting.gate);
 }
 
 void pk_run(pk_context *context, int threads, pk_task *task, void *argument)
@@ -84,48 +74,17 @@ pk_range pk_team_share(const pk_team *team, int64_t n)
                       pk_min(n, lines * (team->index + 1) / team->size * 16)};
 }
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-}
-
-/* Spin, then sleep: a thread that waits long is waiting for one that has lost its core, and
- * sleeping offers it ours. */
-static void await_round(pk_meeting *meeting, unsigned round)
-{
-    for (int spin = 0; spin < SPINS; spin++) {
-        if (atomic_load_explicit(&meeting->round, memory_order_acquire) != round)
-            return;
-        relax();
-    }
-    pthread_mutex_lock(&meeting->mutex);
-    meeting->sleepers++;
-    while (meeting->round == round)
-        pthread_cond_wait(&meeting->wake, &meeting->mutex);
-    meeting->sleepers--;
-    pthread_mutex_unlock(&meeting->mutex);
-}
-
 void pk_team_barrier(pk_team *team)
 {
     if (team->size == 1)
         return;
     pk_meeting *meeting = team->meeting;
-    unsigned round = meeting->round;
+    unsigned round = meeting->gate.round;
     if (++meeting->arrived < team->size) {
-        await_round(meeting, round);
-        return;
-    }
-    atomic_store_explicit(&meeting->arrived, 0, memory_order_relaxed);
-    meeting->round = round + 1;
-    if (meeting->sleepers) {
-        pthread_mutex_lock(&meeting->mutex);
-        pthread_cond_broadcast(&meeting->wake);
-        pthread_mutex_unlock(&meeting->mutex);
+        pk_gate_wait(&meeting->gate, round);
+    } else {
+        atomic_store_explicit(&meeting->arrived, 0, memory_order_relaxed);
+        pk_gate_open(&meeting->gate);
     }
 }
 

@@ -7,6 +7,9 @@
 /* The instruction sets that this build has and this CPU runs, the default first. NULL ends it. */
 const char *pk_cpu_isa(int position);
 
+/* Teams with no runtime but POSIX threads. */
+pk_launcher pk_threads_launch;
+
 /* Fill in a back end. False if `isa` is not among those above. */
 bool pk_cpu_backend(pk_backend *backend, const char *name, pk_launcher *launch, const char *isa);
 

@@ -9,7 +9,7 @@ PyObject *py_backend_error, *py_other_rank_error;
 
 /* Back ends outlive every object that they allocated. */
 pk_backend py_serial_backend;
-static pk_backend openmp_backend;
+static pk_backend openmp_backend, threads_backend;
 
 static PyObject *instruction_sets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
 {
@@ -39,6 +39,14 @@ static PyObject *serial(PyObject *Py_UNUSED(module), PyObject *arguments)
     return open_backend(&py_serial_backend, "serial", NULL, isa);
 }
 
+static PyObject *threads(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *isa;
+    if (!PyArg_ParseTuple(arguments, "s", &isa))
+        return NULL;
+    return open_backend(&threads_backend, "threads", pk_threads_launch, isa);
+}
+
 static PyObject *openmp(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *isa;
@@ -63,6 +71,7 @@ static PyObject *live_allocations(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
 static PyMethodDef methods[] = {
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"serial", serial, METH_VARARGS, NULL},
+    {"threads", threads, METH_VARARGS, NULL},
     {"openmp", openmp, METH_VARARGS, NULL},
     {"refuse_allocation", refuse_allocation, METH_O, NULL},
     {"live_allocations", live_allocations, METH_NOARGS, NULL},

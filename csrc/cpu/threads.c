@@ -1,0 +1,142 @@
+/* Teams from POSIX threads. Each calling thread has a pool of its own, which ends with it. */
+#define _POSIX_C_SOURCE 200809L
+#include "core/gate.h"
+#include "core/team.h"
+#include "cpu/cpu.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+typedef struct pool pool;
+
+typedef struct {
+    pk_gate start;
+    pool *pool;
+    pthread_t thread;
+    int index;
+} worker;
+
+struct pool {
+    pk_gate done;
+    pk_work *work; /* NULL dismisses the workers */
+    void *argument;
+    int size;
+    atomic_int unfinished;
+    int hired;
+    bool busy;
+    worker *workers[PK_MAX_THREADS];
+};
+
+static pthread_key_t pool_key;
+static pthread_once_t pool_key_once = PTHREAD_ONCE_INIT;
+static bool has_pool_key;
+
+static void *serve(void *argument)
+{
+    worker *self = argument;
+    pool *pool = self->pool;
+    for (unsigned round = 0;; round++) {
+        pk_gate_wait(&self->start, round);
+        if (!pool->work)
+            return NULL;
+        pool->work(pool->argument, self->index, pool->size);
+        if (--pool->unfinished == 0)
+            pk_gate_open(&pool->done);
+    }
+}
+
+static void dismiss(void *argument)
+{
+    pool *pool = argument;
+    pool->work = NULL;
+    for (int k = 0; k < pool->hired; k++) {
+        pk_gate_open(&pool->workers[k]->start);
+        pthread_join(pool->workers[k]->thread, NULL);
+    }
+    for (int k = 0; k < pool->hired; k++) {
+        pk_gate_destroy(&pool->workers[k]->start);
+        free(pool->workers[k]);
+    }
+    pk_gate_destroy(&pool->done);
+    free(pool);
+}
+
+/* A forked child has none of the workers. */
+static void forget_pool(void)
+{
+    pthread_setspecific(pool_key, NULL);
+}
+
+static void create_pool_key(void)
+{
+    has_pool_key =
+        !pthread_key_create(&pool_key, dismiss) && !pthread_atfork(NULL, NULL, forget_pool);
+}
+
+static void *aligned(size_t size)
+{
+    void *block;
+    return posix_memalign(&block, 64, size) ? NULL : block;
+}
+
+static pool *own_pool(void)
+{
+    pthread_once(&pool_key_once, create_pool_key);
+    pool *own = has_pool_key ? pthread_getspecific(pool_key) : NULL;
+    if (own || !has_pool_key)
+        return own;
+    own = aligned(sizeof *own);
+    if (!own)
+        return NULL;
+    *own = (pool){.hired = 0};
+    pk_gate_init(&own->done);
+    if (pthread_setspecific(pool_key, own) == 0)
+        return own;
+    dismiss(own);
+    return NULL;
+}
+
+/* Workers block signals, which are the calling thread's to handle. */
+static bool hire(pool *pool)
+{
+    worker *recruit = aligned(sizeof *recruit);
+    if (!recruit)
+        return false;
+    *recruit = (worker){.pool = pool, .index = pool->hired + 1};
+    pk_gate_init(&recruit->start);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&recruit->thread, NULL, serve, recruit) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) {
+        pool->workers[pool->hired++] = recruit;
+    } else {
+        pk_gate_destroy(&recruit->start);
+        free(recruit);
+    }
+    return started;
+}
+
+void pk_threads_launch(int threads, pk_work *work, void *argument)
+{
+    pool *pool = own_pool();
+    while (pool && !pool->busy && pool->hired < threads - 1 && hire(pool))
+        continue;
+    if (!pool || pool->busy || pool->hired == 0) {
+        work(argument, 0, 1);
+        return;
+    }
+    int size = (int)pk_min(threads, pool->hired + 1);
+    unsigned round = pool->done.round;
+    pool->busy = true;
+    pool->work = work;
+    pool->argument = argument;
+    pool->size = size;
+    pool->unfinished = size - 1;
+    for (int k = 0; k < size - 1; k++)
+        pk_gate_open(&pool->workers[k]->start);
+    work(argument, 0, size);
+    pk_gate_wait(&pool->done, round);
+    pool->busy = false;
+}
