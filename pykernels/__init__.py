@@ -7,18 +7,23 @@ x, info = pk.cg(A, b)
 from pykernels._checkout import hand_over
 
 if not hand_over():
-    from pykernels import gallery, mpi
-    from pykernels._backends import backends
-    from pykernels._cg import cg, solve
-    from pykernels._errors import BackendError, ConvergenceError, ConvergenceWarning
-    from pykernels._kernels import axpy, dot, norm, vdot
-    from pykernels._matrix import Matrix, operator
-    from pykernels._preconditioners import Jacobi
-    from pykernels._result import Reason, Result
-    from pykernels._spmv import spmv
-    from pykernels._threads import get_threads, set_threads
-    from pykernels._vector import Vector
-    from pykernels.mpi._start import world
+    from pykernels import _loading
+
+    with _loading.sparing_the_command():
+        _loading.load_core()
+
+        from pykernels import gallery, mpi
+        from pykernels._backends import backends
+        from pykernels._cg import cg, solve
+        from pykernels._errors import BackendError, ConvergenceError, ConvergenceWarning
+        from pykernels._kernels import axpy, dot, norm, vdot
+        from pykernels._matrix import Matrix, operator
+        from pykernels._preconditioners import Jacobi
+        from pykernels._result import Reason, Result
+        from pykernels._spmv import spmv
+        from pykernels._threads import get_threads, set_threads
+        from pykernels._vector import Vector
+        from pykernels.mpi._start import world
 
 __version__ = "0.1.0"
 __all__ = [

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from pykernels import _core, _threads
+from pykernels import _core, _loading, _threads
 from pykernels._arrays import Array, DType, plain
 from pykernels._errors import BackendError
 
@@ -55,12 +54,9 @@ ISA = _choose_isa()
 
 def _open_openmp() -> Backend:
     try:
-        runtime = import_module("pykernels._openmp")
+        runtime = _loading.load("_openmp")
     except ImportError as error:
-        raise BackendError(
-            f"OpenMP did not load ({error}). Reinstall pykernels with a compiler that has OpenMP, "
-            'or use backend="threads".'
-        ) from error
+        raise BackendError(f'{error} Meanwhile backend="threads" uses every core.') from error
     _threads.obey(runtime.threads)
     return Backend("openmp", _core.openmp(ISA, runtime.launcher()))
 
