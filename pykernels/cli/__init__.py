@@ -1,0 +1,29 @@
+"""The `pykernels` command. Each subcommand is a module with `add_arguments` and `run`.
+
+These modules are imported even when the package has failed to load (`_loading.failure`), so they
+import the numerical code inside their functions.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+from pykernels import __version__
+from pykernels.cli import doctor
+
+COMMANDS = {"doctor": doctor}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a subcommand, and return the exit status."""
+    parser = argparse.ArgumentParser(prog="pykernels", description="Conjugate gradients, in C.")
+    parser.add_argument("--version", action="version", version=f"pykernels {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    options = parser.parse_args(arguments)
+    status: int = COMMANDS[options.command].run(options)
+    return status
