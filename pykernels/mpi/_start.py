@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -18,9 +19,35 @@ def library_name(MPI: Any) -> str:
     return f"{name} {'.'.join(map(str, version))}"
 
 
+def _mismatch(launcher: Launcher, MPI: Any, symptom: str) -> BackendError:
+    return BackendError(
+        f"{launcher.name} started this job ({launcher.variable}={launcher.size}), but to mpi4py's "
+        f"{library_name(MPI)} {symptom}: the launcher belongs to another MPI. Use that library's "
+        "own mpirun (or srun --mpi=pmi2 or pmix), or point MPI4PY_LIBMPI at the launcher's libmpi; "
+        "the mpich wheel, if installed, is found first."
+    )
+
+
+def _import_uninitialised() -> Any:
+    rc = import_module("mpi4py").rc
+    if "mpi4py.MPI" not in sys.modules and rc.initialize:
+        rc.initialize, rc.finalize = False, rc.finalize is not False
+    return import_module("mpi4py.MPI")
+
+
+def _initialise_under_open_mpi(launcher: Launcher, MPI: Any) -> None:
+    """An MPICH without PMIx would abort inside MPI_Init, so look before calling it."""
+    pmix = "pmix" in (MPI.Get_library_version() + os.getenv("MPIR_CVAR_PMI_VERSION", "")).lower()
+    if MPI.get_vendor()[0] == "MPICH" and not pmix:
+        raise _mismatch(launcher, MPI, "it means nothing")
+    rc = import_module("mpi4py").rc
+    MPI.Init_thread(getattr(MPI, f"THREAD_{rc.thread_level.upper() if rc.threads else 'SINGLE'}"))
+
+
 def _import(launcher: Launcher) -> Any:
+    open_mpi = launcher.name == "Open MPI"
     try:
-        return import_module("mpi4py.MPI")
+        MPI = _import_uninitialised() if open_mpi else import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:
         if launcher.size == 1:
             return None
@@ -33,18 +60,16 @@ def _import(launcher: Launcher) -> Any:
         raise BackendError(
             f"{launcher.name} started this process, but mpi4py did not load ({error}). {cure}."
         ) from error
+    if open_mpi and not MPI.Is_initialized():
+        _initialise_under_open_mpi(launcher, MPI)
+    return MPI
 
 
 def load() -> Any:
     """mpi4py.MPI; or None, where there is no launcher and the caller has not loaded it."""
     MPI = _import(LAUNCHER) if LAUNCHER else sys.modules.get("mpi4py.MPI")
     if MPI and LAUNCHER and LAUNCHER.size > 1 and MPI.COMM_WORLD.size == 1:
-        raise BackendError(
-            f"{LAUNCHER.name} started {LAUNCHER.size} processes ({LAUNCHER.variable}), but to "
-            f"mpi4py's {library_name(MPI)} each is rank 0 of 1: the launcher belongs to another "
-            "MPI. Use that library's own mpirun (or srun --mpi=pmi2 or pmix), or point "
-            "MPI4PY_LIBMPI at the launcher's libmpi; the mpich wheel, if installed, is found first."
-        )
+        raise _mismatch(LAUNCHER, MPI, "each is rank 0 of 1")
     return MPI
 
 
