@@ -1,4 +1,7 @@
-"""Solve A x = b for a 3-D Poisson problem, or for the matrix in a Matrix Market file."""
+"""Solve A x = b for a 3-D Poisson problem, or for the matrix in a Matrix Market file.
+
+Run it with `python solve.py`, or across ranks with `mpirun -n 2 python solve.py`.
+"""
 
 import argparse
 import sys
@@ -13,18 +16,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("matrix", nargs="?", help="a .mtx file with a positive definite matrix")
     path = parser.parse_args().matrix
+    world = pk.world()
 
     try:
         A = scipy.io.mmread(path) if path else pk.gallery.poisson((64, 64, 64))
         # A right-hand side made from a known solution shows the error as well as the residual.
         exact = np.random.default_rng(0).standard_normal(A.shape[1])
-        result = pk.cg(A, A @ exact, rtol=1e-8, M="jacobi")
+        result = pk.cg(A, A @ exact, rtol=1e-8, M="jacobi", comm=world)
     except (OSError, ValueError) as error:
         parser.error(f"{path}: {error}")
 
-    print(f"{path or 'Poisson on a 64 x 64 x 64 grid'}: {A.shape[0]:,} unknowns")
-    print(result)
-    print(f"Relative error in x: {pk.norm(result.x - exact) / pk.norm(exact):.1e}")
+    world.print(f"{path or 'Poisson on a 64 x 64 x 64 grid'}: {A.shape[0]:,} unknowns")
+    world.print(result)
+    world.print(f"Relative error in x: {pk.norm(result.x - exact) / pk.norm(exact):.1e}")
     return 0 if result.converged else 1
 
 
