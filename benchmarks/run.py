@@ -13,7 +13,7 @@ from pathlib import Path
 
 from workloads import LARGE, SMALL
 
-SECTIONS = ["iteration", "calls", "kernels", "memory"]
+SECTIONS = ["iteration", "calls", "kernels", "memory", "rank_memory", "messages"]
 
 
 def share_out(threads: int) -> None:
@@ -40,7 +40,9 @@ def main() -> None:
         metavar="NAME",
         help="any of %(choices)s (default: those that the targets are stated on)",
     )
-    parser.add_argument("--threads", type=int, default=2, help="for every peer (default: 2)")
+    parser.add_argument(
+        "--threads", type=int, default=2, help="or ranks, for every peer (default: 2)"
+    )
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section {unknown.pop()!r}: choose from {', '.join(SECTIONS)}")

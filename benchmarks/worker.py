@@ -1,4 +1,4 @@
-"""Take one figure from one peer in a new process, so that no peer's threads meet another's."""
+"""Take figures from one peer in a new process, so that no peer's threads meet another's."""
 
 import json
 import subprocess
@@ -6,24 +6,36 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
+import numpy as np
 import peers
 
+Argument = str | int | None
 
-def measure(peer: str, job: Callable[..., float], *arguments: str | int | None) -> float:
-    """Return `job(peer's module, *arguments)`: of several ranks, the largest answer."""
+
+def measure_all(
+    peer: str, job: Callable[..., object], *arguments: Argument, ranks: int | None = None
+) -> list[float]:
+    """The figures of `job(peer's module, *arguments)`: of several ranks, the largest of each."""
     module = peers.load(peer)
-    python = module.launcher() if hasattr(module, "launcher") else [sys.executable]
+    python = module.launcher(ranks) if hasattr(module, "launcher") else [sys.executable]
     request = json.dumps([peer, job.__module__, job.__name__, *arguments])
     done = subprocess.run([*python, __file__, request], stdout=subprocess.PIPE, check=False)
     if done.returncode:
         sys.exit(f"{peer} failed in {job.__name__}({', '.join(map(repr, arguments))})")
-    return max(map(float, done.stdout.split()))
+    return np.max([json.loads(line) for line in done.stdout.splitlines()], axis=0).tolist()
+
+
+def measure(
+    peer: str, job: Callable[..., float], *arguments: Argument, ranks: int | None = None
+) -> float:
+    """As `measure_all`, for a job that gives one figure."""
+    return measure_all(peer, job, *arguments, ranks=ranks)[0]
 
 
 def main() -> None:
     peer, section, job, *arguments = json.loads(sys.argv[1])
-    figure = getattr(import_module(section), job)(peers.load(peer), *arguments)
-    sys.stdout.write(f"{figure}\n")
+    figures = getattr(import_module(section), job)(peers.load(peer), *arguments)
+    sys.stdout.write(f"{np.ravel(figures).tolist()}\n")
 
 
 if __name__ == "__main__":

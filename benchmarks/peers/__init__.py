@@ -5,7 +5,8 @@ prepare(A, b)     does the set-up, and returns `iterate(k)`, which runs k unprec
                   to the iteration table.
 cg                SciPy's function, or one with its signature.
 dot, axpy         `dot(x, y)` and `axpy(alpha, x, y)` on NumPy arrays.
-launcher()        the command that starts the peer's Python, such as
+absent()          why the peer cannot run here, or None.
+launcher(ranks)   the command that starts the peer's Python, such as
                   `["mpirun", "-n", "2", sys.executable]`. A library that only this Python may
                   load is imported inside the functions.
 """
@@ -19,7 +20,15 @@ def load(name: str) -> ModuleType:
     return import_module(f"{__name__}.{name}")
 
 
+def usable(name: str) -> bool:
+    """Whether the peer can run here. If not, says why."""
+    why = load(name).absent() if hasattr(load(name), "absent") else None
+    if why:
+        print(f"\nSkipping {name}: {why}.")
+    return not why
+
+
 def having(function: str) -> list[str]:
-    """The names of the peers that define `function`."""
+    """The names of the usable peers that define `function`."""
     names = (module.name for module in pkgutil.iter_modules(__path__))
-    return [name for name in names if hasattr(load(name), function)]
+    return [name for name in names if hasattr(load(name), function) and usable(name)]

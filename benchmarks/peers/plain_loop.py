@@ -2,24 +2,15 @@
 
 import ctypes
 import functools
-import os
-import shlex
-import subprocess
-import tempfile
 from pathlib import Path
 
+from compiler import load_c
 from workloads import Vector
-
-FLAGS = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"]
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    with tempfile.TemporaryDirectory() as folder:
-        source, binary = Path(__file__).with_suffix(".c"), f"{folder}/plain_loop.so"
-        subprocess.run([*compiler, *FLAGS, source, "-o", binary], check=True)
-        library = ctypes.CDLL(binary)
+    library = load_c(Path(__file__).with_suffix(".c"), "-fopenmp")
     library.dot.restype = ctypes.c_double
     return library
 

@@ -11,6 +11,7 @@ from workloads import LARGE, load
 
 SHORT, LONG = 10, 70
 TARGETS = {"scipy": 2.5}
+RANKS = "pykernels_ranks"
 
 
 def iteration_ms(peer: ModuleType, problem: str) -> float:
@@ -45,3 +46,13 @@ def report(problems: list[str] | None) -> None:
         mean = geometric_mean(ratios)
         cells = table.at_least(mean, TARGETS[peer]) if peer in TARGETS else (f"{mean:.2f}x", "")
         table.row(peer, *cells)
+    if RANKS in speedups:
+        _report_ranks({peer: geometric_mean(ratios) for peer, ratios in speedups.items()})
+
+
+def _report_ranks(times: dict[str, float]) -> None:
+    """`times` are relative to that of pykernels on threads."""
+    table.start("One iteration on ranks of one thread, geometric mean", "ratio", "is", "target")
+    table.row("ranks / threads", *table.at_most(times[RANKS], 1.15))
+    if "petsc" in times:
+        table.row("petsc / ranks", *table.at_least(times["petsc"] / times[RANKS], 1))
