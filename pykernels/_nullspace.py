@@ -29,14 +29,18 @@ class Nullspace:
         self.epsilon = float(np.finfo(dtype).eps)
         self.modes: list[Any] = []
         given = float(np.finfo(columns.dtype).eps) if columns.dtype.kind in "fc" else 0.0
-        limit = self._gain(A) * 1000 * max(self.epsilon, given, 1e-13)
+        limit = 1000 * max(self.epsilon, given, 1e-13)
+        noise = space.backend.upload(np.random.default_rng(0).standard_normal(self.n), dtype)
         for k, column in enumerate(columns.T):
             mode = space.copy(space.backend.upload(column, dtype))
-            image = self._norm(self._product(A, mode))
-            if image > limit * self._norm(mode):
+            space.map(Operation.DIVIDE, mode, (self._norm(mode) or 1) + 0j, mode)
+            # Against the same vector with its entries scrambled, so that nothing cancels.
+            scrambled = space.map(Operation.MULTIPLY, mode, noise, space.copy(mode))
+            image, uncancelled = (self._norm(self._product(A, x)) for x in (mode, scrambled))
+            if image > limit * uncancelled:
                 raise ValueError(
                     f"A times column {k} of nullspace is not zero: its relative size is "
-                    f"{image / self._norm(mode):.1e}. Vectors that A only nearly annihilates, "
+                    f"{image / (uncancelled or image):.1e}. Vectors that A nearly annihilates, "
                     "such as the rigid-body modes of a clamped body, are AMG's near_nullspace"
                 )
             if self._remove(mode) < 1:
@@ -60,12 +64,6 @@ class Nullspace:
         y = self.space.backend.empty(self.n, self.dtype)
         _core.multiply(self.space.call(), A, x, y)
         return y
-
-    def _gain(self, A: object) -> float:
-        """About the norm of A, from a random vector."""
-        x = self.space.backend.upload(np.random.default_rng(0).standard_normal(self.n), self.dtype)
-        size = self._norm(x) or 1
-        return self._norm(self._product(A, x)) / size
 
     def _remove(self, x: Any) -> float:
         """Gram-Schmidt, twice. Returns the share removed: 1 if only rounding error was left."""

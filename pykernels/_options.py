@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable
 from numbers import Real
 from operator import index
@@ -15,12 +17,14 @@ MOST_ITERATIONS = 2**62
 def _tolerance(value: Any, name: str) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not isinstance(value, float | Real) or not float(value) >= 0:
+    if not isinstance(value, float | Real) or value < 0 or value != value:
         raise ValueError(f"{name} must be a number that is not negative, not {value!r}")
-    return float(value)
+    return math.inf if isinstance(value, int) and value > sys.float_info.max else float(value)
 
 
 def _iterations(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if not hasattr(value, "__index__"):

@@ -61,5 +61,8 @@ class Jacobi(Operator):
             super().__init__(_Diagonal(source, space))
             self._source.handle(self.dtype)
 
+    def _adjoint(self) -> Jacobi:
+        return self
+
     def __repr__(self) -> str:
         return f"<Jacobi preconditioner for {self.shape[0]} unknowns of {self.dtype}>"

@@ -71,7 +71,9 @@ class System:
         if values is None or isinstance(values, str):
             return values
         buffer = to_buffer(values, self.space, self.dtype, self.n, name)
-        self.space.require_finite(buffer, name)
+        self.space.require_finite(
+            buffer, name if values.dtype == self.dtype else f"{name}, as {self.dtype},"
+        )
         return buffer
 
     def agree(self, options: Options) -> Options:

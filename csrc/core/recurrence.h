@@ -15,6 +15,7 @@ typedef enum {
     PK_CG_RUNNING,
     PK_CG_REACHED,    /* r.r <= target */
     PK_CG_FLAT,       /* p.Ap may be rounding error; the step has not been taken */
+    PK_CG_JUMPED,     /* r.r grew ten thousandfold; x is still from before that step */
     PK_CG_ORTHOGONAL, /* r.z vanished */
     PK_CG_NOT_FINITE,
     PK_CG_FAILED, /* see the context's status */
@@ -89,7 +90,7 @@ PK_INLINE void pk_cg_take_rz(pk_cg_scalars *s, double rz, double zz)
 {
     if (s->halt || !pk_cg_check_finite(s, rz))
         return;
-    if (rz == 0 || (zz > 0 && (rz / s->rr) * (rz / zz) <= s->epsilon * s->epsilon)) {
+    if (rz == 0 || (zz > 0 && zz < 1e300 && (rz / s->rr) * (rz / zz) <= s->epsilon * s->epsilon)) {
         s->halt = PK_CG_ORTHOGONAL;
         return;
     }
@@ -126,9 +127,12 @@ PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const double 
     if (rule == PK_CG_PQ) {
         pk_cg_take_pq(s, sum[0]);
     } else if (rule == PK_CG_RR || rule == PK_CG_RR_RZ) {
+        int jumped = s->stepping && sum[0] > 1e4 * s->rr;
         pk_cg_take_rr(s, sum[0]);
         if (rule == PK_CG_RR_RZ)
             pk_cg_take_rz(s, sum[1], 0);
+        if (jumped && !s->halt)
+            s->halt = PK_CG_JUMPED;
     } else {
         pk_cg_take_rz(s, sum[0], rule == PK_CG_RZ_ZZ ? sum[1] : 0);
     }

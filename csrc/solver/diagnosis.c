@@ -1,4 +1,5 @@
 /* Why a solve is failing, from its own vectors and a few products. */
+#include "core/memory.h"
 #include "solver/state.h"
 
 #include <math.h>
@@ -17,8 +18,9 @@ static double unit_product(const pk_solve *solve, const pk_operator *A, const vo
     return norm;
 }
 
-/* Do u.Av and Au.v differ, by over 1% and by more than rounding? */
-static bool tells_apart(const pk_solve *solve, const pk_operator *A, const void *u, const void *v)
+/* Do u.Av and Au.v differ, by over 1% and by more than rounding? `gain` is at most |A|. */
+static bool tells_apart(const pk_solve *solve, const pk_operator *A, double gain, const void *u,
+                        const void *v)
 {
     pk_space space = solve->space;
     void *product = solve->solver->scratch;
@@ -27,15 +29,13 @@ static bool tells_apart(const pk_solve *solve, const pk_operator *A, const void 
     pk_operator_multiply(solve->context, A, u, product);
     pk_number Au_v = pk_vector_dot(space, true, product, v);
     double u_energy = size_of(pk_vector_dot(space, true, u, product));
-    double gain = pk_vector_norm(space, product) / u_norm;
+    gain = fmax(gain, pk_vector_norm(space, product) / u_norm);
 
     pk_operator_multiply(solve->context, A, v, product);
     pk_number u_Av = pk_vector_dot(space, true, u, product);
     double v_energy = size_of(pk_vector_dot(space, true, v, product));
     gain = fmax(gain, pk_vector_norm(space, product) / v_norm);
 
-    if (A == solve->solver->A)
-        gain = fmax(gain, solve->solver->magnitude);
     double size = fmax(sqrt(u_energy) * sqrt(v_energy), fmax(size_of(u_Av), size_of(Au_v)));
     double rounding = 100 * pk_epsilon(space.type) * gain * u_norm * v_norm;
     return hypot(u_Av.re - Au_v.re, u_Av.im - Au_v.im) > 0.01 * size + rounding;
@@ -46,11 +46,13 @@ static pk_reason test_symmetry(const pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
     const pk_cg_vectors *v = &solver->v;
-    unit_product(solve, solver->A, v->p, v->q);
-    if (tells_apart(solve, solver->A, v->p, v->x) || tells_apart(solve, solver->A, v->p, v->q) ||
-        tells_apart(solve, solver->A, v->r, v->x))
+    const pk_operator *A = solver->A;
+    unit_product(solve, A, v->p, v->q);
+    double gain = fmax(solver->magnitude, unit_product(solve, A, v->q, solver->scratch));
+    if (tells_apart(solve, A, gain, v->p, v->x) || tells_apart(solve, A, gain, v->p, v->q) ||
+        tells_apart(solve, A, gain, v->r, v->x))
         return PK_NOT_SYMMETRIC;
-    if (solver->M && !solver->M->definite && tells_apart(solve, solver->M, v->r, v->q))
+    if (solver->M && !solver->M->definite && tells_apart(solve, solver->M, 0, v->r, v->q))
         return PK_BAD_PRECONDITIONER;
     return PK_UNDECIDED;
 }
@@ -70,19 +72,46 @@ static bool is_null_direction(const pk_solve *solve)
     return relative_image(solve, solve->solver->v.p) <= 100 * sqrt(pk_epsilon(solve->space.type));
 }
 
+/* sum |a_ii| |p_i|^2 */
+static double diagonal_energy(const pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    const pk_cg_vectors *v = &solver->v;
+    pk_operator_diagonal(solve->context, solver->system.A, solver->scratch);
+    pk_vector_gather(solve->space, solver->order, solver->scratch, v->q);
+    pk_vector_map(solve->space, PK_SCALE_BY_ABS, pk_vector_operand(v->p), pk_vector_operand(v->q),
+                  v->q);
+    return pk_vector_dot(solve->space, true, v->p, v->q).re;
+}
+
+/* The same with no diagonal: it is the mean of u.Au, where u is p with random signs. */
+static double sampled_diagonal_energy(const pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    pk_space space = solve->space;
+    void *signs = pk_alloc(space.context, space.n, pk_sizeof(space.type)), *u = solver->v.q;
+    for (int64_t i = 0; signs && i < space.n; i++) {
+        double sign = pk_noise(i) < 0 ? -1 : 1;
+        pk_set(space.type, signs, i, (pk_number){sign, sign});
+    }
+    space.context->backend->upload(space.context, u, signs, space.n * pk_sizeof(space.type));
+    pk_free(signs);
+    pk_vector_map(space, PK_SCALE, pk_vector_operand(solver->v.p), pk_vector_operand(u), u);
+    pk_operator_multiply(space.context, solver->A, u, solver->scratch);
+    return size_of(pk_vector_dot(space, true, u, solver->scratch));
+}
+
 /* |p.Ap| <= 4 eps sum |a_ii| |p_i|^2 */
 bool pk_is_breakdown(pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
-    const pk_cg_vectors *v = &solver->v;
-    pk_space space = solve->space;
-    if (!solver->system.A->diagonal || solve->cg.curvature == 0)
+    if (solve->cg.curvature == 0)
         return true;
-    double pq = pk_vector_dot(space, true, v->p, v->q).re;
-    pk_operator_diagonal(solve->context, solver->system.A, solver->scratch);
-    pk_vector_gather(space, solver->order, solver->scratch, v->q);
-    pk_vector_map(space, PK_SCALE_BY_ABS, pk_vector_operand(v->p), pk_vector_operand(v->q), v->q);
-    return !(fabs(pq) > 4 * pk_epsilon(space.type) * pk_vector_dot(space, true, v->p, v->q).re);
+    pk_recurrence_settle(solve);
+    double pq = pk_vector_dot(solve->space, true, solver->v.p, solver->v.q).re;
+    double energy =
+        solver->system.A->diagonal ? diagonal_energy(solve) : sampled_diagonal_energy(solve);
+    return !(fabs(pq) > 4 * pk_epsilon(solve->space.type) * energy);
 }
 
 /* The gain, the sum of 1 / |r|^2, is 1 / |r|^2 of the minimal residual method: it grows steadily
@@ -105,8 +134,12 @@ pk_reason pk_diagnose_failure(pk_solve *solve)
     const pk_cg_scalars *cg = &solve->cg;
     double epsilon = pk_epsilon(solve->space.type);
     bool broke_down = cg->halt == PK_CG_FLAT || cg->halt == PK_CG_ORTHOGONAL;
-    if (broke_down && (solve->restarts > 0 || solve->least_residual <= sqrt(epsilon)))
-        return PK_STAGNATED;
+    if (broke_down && (solve->restarts > 0 || solve->least_residual <= sqrt(epsilon))) {
+        bool above_rounding = solve->restarts == 0 && solve->least_residual > 1000 * epsilon;
+        return above_rounding && cg->halt == PK_CG_FLAT && is_null_direction(solve)
+                   ? PK_INCONSISTENT
+                   : PK_STAGNATED;
+    }
     if (relative_image(solve, solve->solver->v.r) <= 10 * epsilon)
         return PK_INCONSISTENT;
     pk_reason asymmetry = test_symmetry(solve);

@@ -17,6 +17,11 @@ static bool is_power_of_two(int64_t value)
     return (value & (value - 1)) == 0;
 }
 
+static double relative(const pk_solve *solve, double residual)
+{
+    return solve->b_norm == 0 ? 0 : residual == solve->b_norm ? 1 : residual / solve->b_norm;
+}
+
 /* x -= Q Q^H x */
 static void project(const pk_solve *solve, void *x)
 {
@@ -109,14 +114,13 @@ static void start_recurrence(pk_solve *solve, const void *residual, double targe
     pk_vector_zero(solve->space, v->x);
     pk_vector_zero(solve->space, v->p);
 
-    /* A general M hides A's scale, so suspect a breakdown early where the diagonal can decide. */
-    bool wary = solver->M && solver->system.A->diagonal;
+    /* A general M hides A's scale, so suspect a breakdown early. */
     solve->cg = (pk_cg_scalars){.target = pow(target * solve->scale, 2),
                                 .epsilon = epsilon,
                                 .largest = solver->M    ? 0
                                            : v->weights ? 1
                                                         : solver->magnitude,
-                                .flat = wary ? sqrt(epsilon) : 8 * epsilon};
+                                .flat = solver->M ? sqrt(epsilon) : 8 * epsilon};
     solve->fresh = true;
     solve->has_best = false;
     solve->best_residual = solve->x_residual / solve->b_norm;
@@ -155,11 +159,14 @@ static pk_reason begin(pk_solve *solve)
         solve->x_residual = recompute_residual(solve, request->x);
     }
     solve->tolerance = solve->b_norm > 0 ? fmax(request->rtol * solve->b_norm, request->atol) : 0;
-    solve->first_residual = solve->b_norm > 0 ? solve->x_residual / solve->b_norm : 0;
+    solve->first_residual = relative(solve, solve->x_residual);
     solve->least_residual = solve->first_residual;
     record(solve, solve->first_residual, 0, 0);
-    if (!isfinite(solve->x_residual))
+    if (!isfinite(solve->x_residual)) {
+        solve->x_is_zero = true;
+        solve->x_residual = solve->b_norm;
         return PK_NOT_FINITE;
+    }
     if (solve->x_residual <= solve->tolerance)
         return PK_CONVERGED;
     if (request->maxiter == 0)
@@ -256,14 +263,20 @@ static pk_reason on_failure(pk_solve *solve, pk_reason reason)
     return reason;
 }
 
+static void keep_if_best(pk_solve *solve, double residual)
+{
+    if (residual < solve->best_residual / 4) {
+        pk_vector_copy(solve->space, solve->solver->v.x, solve->solver->best);
+        solve->has_best = true;
+        solve->best_residual = residual;
+    }
+}
+
 static pk_reason at_checkpoint(pk_solve *solve)
 {
     int64_t made = solve->iterations;
-    if (made % PK_CG_MAX_STEPS == 0 && solve->residual < solve->best_residual / 4) {
-        pk_vector_copy(solve->space, solve->solver->v.x, solve->solver->best);
-        solve->has_best = true;
-        solve->best_residual = solve->residual;
-    }
+    if (made % PK_CG_MAX_STEPS == 0)
+        keep_if_best(solve, solve->residual);
     if (made < FIRST_CHECKPOINT / 2 || !is_power_of_two(made))
         return PK_UNDECIDED;
     pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
@@ -276,13 +289,19 @@ static pk_reason advance(pk_solve *solve)
     const pk_request *request = solve->request;
     pk_cg_scalars *cg = &solve->cg;
     pk_recurrence_advance(solve, next_steps(solve));
+    double previous = 0;
     for (int k = 0; k < cg->steps; k++) {
+        previous = solve->residual;
         solve->iterations++;
         record(solve, sqrt(solve->log[k].rr) / solve->scale / solve->b_norm, solve->log[k].alpha,
                solve->log[k].beta);
     }
     if (solve->context->failed)
         return PK_UNDECIDED;
+    if (cg->halt == PK_CG_JUMPED) {
+        keep_if_best(solve, previous);
+        cg->halt = PK_CG_RUNNING;
+    }
     pk_poll(solve->context);
     if (cg->steps > 0 && report(solve))
         return on_request(solve, PK_STOPPED);
@@ -326,7 +345,7 @@ pk_outcome pk_solver_solve(pk_context *context, pk_solver *solver, const pk_requ
     bool converged = isfinite(solve.x_residual) && solve.x_residual <= solve.tolerance;
     return (pk_outcome){.reason = converged ? PK_CONVERGED : reason,
                         .iterations = solve.iterations,
-                        .residual = solve.b_norm > 0 ? solve.x_residual / solve.b_norm : 0,
+                        .residual = relative(&solve, solve.x_residual),
                         .threads = solve.threads,
                         .layout = solver->A->name,
                         .bytes = pk_recurrence_bytes(&solve),
