@@ -50,6 +50,26 @@ typedef struct {
     char *records;
 } pk_slices;
 
+/* The lower half of a real symmetric matrix: values[k * stride + i] is entry (i, i - offsets[k]).
+ */
+enum { PK_MAX_DIAGONALS = 16 };
+
+typedef struct {
+    int64_t n, stride;
+    int count;
+    int32_t offsets[PK_MAX_DIAGONALS]; /* increasing from 0 */
+    void *values;
+} pk_diagonals;
+
+/* The lower half of a real symmetric matrix, as compressed rows of size x size blocks. A block is
+ * stored row after row, and the one on the diagonal is whole and last. */
+typedef struct {
+    int size;
+    int64_t *offsets;
+    int32_t *columns;
+    void *values;
+} pk_blocks;
+
 static inline int pk_slice_height(pk_type type)
 {
     return pk_is_single(type) ? 16 : 8;

@@ -48,7 +48,7 @@ struct pk_kernels {
 
     /* x += x_owes p; p = z + beta p */
     void (*cg_direction)(pk_team *, pk_range, const pk_cg_vectors *);
-    /* r -= alpha q, in a step; partial[0] += r.r; partial[1] += r.(weights r), or r.r */
+    /* r -= r_owes q; partial[0] += r.r; partial[1] += r.(weights r), or r.r */
     void (*cg_residual)(pk_team *, pk_range, const pk_cg_vectors *);
 
     /* y = A x; or, given b, y = b - A x summed in double */
@@ -62,6 +62,18 @@ struct pk_kernels {
     /* r = b - A x, summed in double */
     void (*csr_residual)(pk_range, const pk_csr *, const void *b, const void *x, void *r);
     void (*slices)(pk_range, const pk_slices *, const void *x, void *y);
+    /* For real types. y = A x on `rows`; blocks also add to earlier rows, within `window`. */
+    void (*diagonals)(pk_range rows, const pk_diagonals *, const void *x, void *y);
+    void (*blocks)(pk_range rows, pk_range window, const pk_blocks *, const void *x, void *y);
+    /* y_rows += T x_cols and y_cols += T^T x_rows; a tile T on the diagonal sets y_rows = T x_rows
+     */
+    void (*tile)(pk_range rows, pk_range cols, const pk_dense *, const void *x, void *y);
+
+    /* The merged recurrence; the first two are a pk_fusion on pk_cg_vectors. */
+    void (*cg_update)(pk_team *, pk_range, const void *vectors);   /* pay x and r; p = z + beta p */
+    void (*cg_measure)(pk_team *, pk_range, const void *vectors);  /* the PK_MERGED_SUMS */
+    void (*cg_settle)(pk_team *, pk_range, const pk_cg_vectors *); /* pay x and r */
+
     /* about the largest |re| or |im|; infinity if any is not finite */
     double (*largest)(pk_range, const void *x);
 };

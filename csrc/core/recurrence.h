@@ -30,6 +30,18 @@ typedef enum {
     PK_CG_PQ,    /* p.q */
 } pk_cg_rule;
 
+/* The one sum of a merged step, in which q = A p and z = M r. */
+enum {
+    PK_SUM_PQ,
+    PK_SUM_RR,
+    PK_SUM_RQ,
+    PK_SUM_QQ,
+    PK_SUM_RZ,
+    PK_SUM_ZQ,
+    PK_SUM_QMQ,
+    PK_MERGED_SUMS
+};
+
 typedef struct {
     double rr, alpha, beta;
 } pk_cg_step;
@@ -37,7 +49,10 @@ typedef struct {
 typedef struct {
     double rr, rz, pq; /* z = M r, q = A p */
     double alpha, beta;
-    double x_owes; /* x lags by x_owes * p, which the next pass over p adds */
+
+    /* Updates wait for the next pass that reads their vectors anyway:
+     * x lags by x_owes p + x_owes_z z, and r by -r_owes q. */
+    double x_owes, x_owes_z, r_owes;
 
     double target;
     double epsilon;
@@ -115,9 +130,41 @@ PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, double pq)
     }
     s->pq_changed_sign |= s->pq != 0 && (pq < 0) != (s->pq < 0);
     s->pq = pq;
-    s->alpha = s->x_owes = s->rz / pq;
+    s->alpha = s->x_owes = s->r_owes = s->rz / pq;
     s->has_direction = 0;
     s->stepping = 1;
+}
+
+/* The last direction is (p - z) / beta, so x can wait a step: unless beta is so small that this
+ * would cancel. */
+PK_INLINE int pk_cg_defers_x(const pk_cg_scalars *s)
+{
+    return s->x_owes_z == 0 && s->x_owes != 0 && s->beta >= 0.25;
+}
+
+/* alpha from the sums, and then the next r.r and r.z by expanding |r - alpha q|^2. Those serve
+ * only for beta: the next sums replace them. Returns 0 if the expansion cancels too far to trust,
+ * and leaves the step to be ended by a true r.r. */
+PK_INLINE int pk_cg_take_merged(pk_cg_scalars *s, const double *sum)
+{
+    double deferred = pk_cg_defers_x(s) ? s->x_owes / s->beta : 0;
+    s->r_owes = 0;
+    s->rz = sum[PK_SUM_RZ];
+    pk_cg_take_pq(s, sum[PK_SUM_PQ]);
+    s->x_owes += deferred;
+    s->x_owes_z = -deferred;
+    if (s->halt)
+        return 1;
+    double alpha = s->alpha;
+    double rr_terms = sum[PK_SUM_RR] + alpha * alpha * sum[PK_SUM_QQ];
+    double rz_terms = sum[PK_SUM_RZ] + alpha * alpha * sum[PK_SUM_QMQ];
+    double rr = rr_terms - 2 * alpha * sum[PK_SUM_RQ], rz = rz_terms - 2 * alpha * sum[PK_SUM_ZQ];
+    double kept = rr / rr_terms < rz / rz_terms ? rr / rr_terms : rz / rz_terms;
+    if (!(kept > 0 && kept * kept > s->epsilon && rr < 1e4 * sum[PK_SUM_RR]))
+        return 0;
+    pk_cg_take_rr(s, rr);
+    pk_cg_take_rz(s, rz, 0);
+    return 1;
 }
 
 PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const double *sum)
@@ -127,6 +174,7 @@ PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const double 
     if (rule == PK_CG_PQ) {
         pk_cg_take_pq(s, sum[0]);
     } else if (rule == PK_CG_RR || rule == PK_CG_RR_RZ) {
+        s->r_owes = 0;
         int jumped = s->stepping && sum[0] > 1e4 * s->rr;
         pk_cg_take_rr(s, sum[0]);
         if (rule == PK_CG_RR_RZ)

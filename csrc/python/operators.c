@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "precond/jacobi.h"
+#include "sparse/dense.h"
 #include "sparse/matrix.h"
 
 static const char CAPSULE[] = "pykernels.operator";

@@ -1,5 +1,10 @@
-/* The recurrence of Hestenes and Stiefel. Every thread of the team runs it. */
+/* The two recurrences, which share their state. Every thread of the team runs them.
+ *
+ * The classic one is Hestenes and Stiefel's. The merged one, for a diagonal M, has one pass over
+ * memory and one sum a step (Kronbichler, Sashko and Munch, arXiv:2205.08909). */
 #include "solver/state.h"
+
+enum { FEWEST_MERGED_ROWS = 4096 }; /* below, all is in the cache and fewer flops win */
 
 typedef struct {
     const pk_solve *solve;
@@ -39,6 +44,42 @@ static void classic_step(pk_team *team, const pk_solver *solver, pk_range rows, 
         update_residual(team, solver, rows);
 }
 
+static void settle(pk_team *team, const pk_solver *solver, pk_range rows)
+{
+    pk_kernels_of(team, solver->A->type)->cg_settle(team, rows, &solver->v);
+    team->cg.x_owes = team->cg.x_owes_z = team->cg.r_owes = 0;
+}
+
+/* 7 passes over vectors: r, p and q are read and written, and x every second step. */
+static void merged_step(pk_team *team, const pk_solver *solver, pk_range rows)
+{
+    const pk_kernels *kernels = pk_kernels_of(team, solver->A->type);
+    /* r -= alpha q, for the last step; p = z + beta p; q = A p; then every sum at once */
+    pk_fusion fusion = {kernels->cg_update, kernels->cg_measure, &solver->v};
+    solver->A->sweep(solver->A, team, &fusion, solver->v.p, solver->v.q);
+    if (!pk_team_sum(team, PK_MERGED_SUMS)) {
+        team->cg.halt = PK_CG_FAILED;
+    } else if (!pk_cg_take_merged(&team->cg, team->sum)) {
+        /* End the step as a classic one, once x has what it is owed of the old z. */
+        team->cg.x_owes = -team->cg.x_owes_z;
+        team->cg.r_owes = 0;
+        settle(team, solver, rows);
+        team->cg.x_owes = team->cg.r_owes = team->cg.alpha;
+        update_residual(team, solver, rows);
+    }
+}
+
+/* The same answer on every rank. The merged sums hold squares of A's entries, in A's precision. */
+static bool merges(const pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    bool single = pk_is_single(solve->space.type);
+    bool in_range = solver->magnitude > (single ? 0x1p-20 : 0x1p-300) &&
+                    solver->magnitude < (single ? 0x1p40 : 0x1p300);
+    return solver->A->sweep && !solver->M && in_range &&
+           (solve->context->ranks.add || solve->space.n >= FEWEST_MERGED_ROWS);
+}
+
 static void take_steps(pk_team *team, void *argument)
 {
     advance *task = argument;
@@ -51,8 +92,13 @@ static void take_steps(pk_team *team, void *argument)
 
     if (solve->fresh)
         update_residual(team, solver, rows);
-    for (int step = 0; step < task->steps && !team->cg.halt; step++)
-        classic_step(team, solver, rows, step == 0 && solve->cg.has_direction);
+    for (int step = 0; step < task->steps && !team->cg.halt; step++) {
+        bool has_direction = step == 0 && solve->cg.has_direction;
+        if (merges(solve) && !has_direction)
+            merged_step(team, solver, rows);
+        else
+            classic_step(team, solver, rows, has_direction);
+    }
 
     if (team->backend->finish)
         team->backend->finish(team);
@@ -65,7 +111,8 @@ static void take_steps(pk_team *team, void *argument)
 int64_t pk_recurrence_bytes(const pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
-    int64_t passes = 10 + (solver->v.weights || solver->M ? 2 : 0);
+    int64_t passes =
+        merges(solve) ? 7 + !!solver->v.weights : 10 + 2 * (solver->v.weights || solver->M);
     return solver->A->bytes + (solver->M ? solver->M->bytes : 0) +
            passes * solve->space.n * pk_sizeof(solve->space.type);
 }
@@ -84,10 +131,20 @@ void pk_recurrence_advance(pk_solve *solve, int steps)
     solve->fresh = false;
 }
 
+static void settle_rows(pk_team *team, void *argument)
+{
+    const pk_solve *solve = argument;
+    team->cg = solve->cg;
+    settle(team, solve->solver, pk_team_share(team, solve->space.n));
+}
+
 void pk_recurrence_settle(pk_solve *solve)
 {
     const pk_cg_vectors *v = &solve->solver->v;
-    if (solve->cg.x_owes != 0)
-        pk_vector_axpy(solve->space, (pk_number){solve->cg.x_owes, 0}, v->p, v->x);
-    solve->cg.x_owes = 0;
+    pk_cg_scalars *cg = &solve->cg;
+    if (cg->x_owes_z != 0 || cg->r_owes != 0)
+        pk_run(solve->context, solve->threads, settle_rows, solve);
+    else if (cg->x_owes != 0)
+        pk_vector_axpy(solve->space, (pk_number){cg->x_owes, 0}, v->p, v->x);
+    cg->x_owes = cg->x_owes_z = cg->r_owes = 0;
 }

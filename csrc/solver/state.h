@@ -58,7 +58,7 @@ void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool h
 /* permuted.c: M in another order. */
 pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_t *order);
 
-/* recurrence.c: take at most `steps` steps; and add to v.x what it is owed. */
+/* recurrence.c: take at most `steps` steps; and bring v.x and v.r up to date. */
 void pk_recurrence_advance(pk_solve *solve, int steps);
 void pk_recurrence_settle(pk_solve *solve);
 int64_t pk_recurrence_bytes(const pk_solve *solve);

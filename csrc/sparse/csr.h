@@ -42,6 +42,20 @@ static inline pk_range pk_view_row(const pk_csr_view *view, int64_t i)
     return (pk_range){view->csr->offsets[row], view->csr->offsets[row + 1]};
 }
 
+/* Reordered rows lie anywhere: ask for those that follow row i. */
+static inline void pk_view_prefetch(const pk_csr_view *view, int64_t i)
+{
+    const pk_csr *A = view->csr;
+    if (!view->order || i + 32 >= A->rows)
+        return;
+    __builtin_prefetch(&A->offsets[view->order[i + 32]]);
+    pk_range row = pk_view_row(view, i + 16);
+    for (int64_t k = row.begin; k < pk_min(row.end + 7, row.begin + 64); k += 8) {
+        __builtin_prefetch(&A->columns[pk_min(k, row.end)]);
+        __builtin_prefetch(pk_at(A->type, A->values, pk_min(k, row.end)));
+    }
+}
+
 static inline int32_t pk_view_column(const pk_csr_view *view, int64_t k)
 {
     int32_t column = view->csr->columns[k];

@@ -1,12 +1,18 @@
 /* A dense matrix, row after row. */
+#include "sparse/dense.h"
 #include "core/memory.h"
-#include "sparse/matrix.h"
+#include "sparse/mirror.h"
 
 #include <math.h>
+#include <stdatomic.h>
+
+enum { FEWEST_HALVED_ROWS = 256 };
 
 typedef struct {
     pk_operator op;
     pk_dense host;
+    pk_form whole;
+    _Atomic(pk_form *) tuned;
 } dense_matrix;
 
 typedef struct {
@@ -38,8 +44,34 @@ static void diagonal(const pk_operator *op, pk_context *context, void *out)
         pk_move(A->type, out, i, A->values, i * A->cols + i);
 }
 
+static void destroy_form(const dense_matrix *matrix, pk_form *form)
+{
+    if (form && form != &matrix->whole) {
+        pk_operator_destroy(form->op);
+        pk_free(form);
+    }
+}
+
+static const pk_form *tune(pk_operator *op, pk_context *context)
+{
+    dense_matrix *matrix = (dense_matrix *)op;
+    if (matrix->tuned || pk_is_complex(op->type) || op->rows < FEWEST_HALVED_ROWS)
+        return matrix->tuned;
+    pk_form *form = pk_alloc_zeros(context, 1, sizeof *form);
+    if (form)
+        form->op = pk_dense_half(context, &matrix->host);
+    if (!pk_ok(context) || !pk_half_matches(context, form, op, matrix->host.values, NULL)) {
+        destroy_form(matrix, form);
+        form = pk_ok(context) ? &matrix->whole : NULL;
+    }
+    if (!atomic_compare_exchange_strong(&matrix->tuned, &(pk_form *){NULL}, form))
+        destroy_form(matrix, form);
+    return matrix->tuned;
+}
+
 static void destroy(pk_operator *op)
 {
+    destroy_form((dense_matrix *)op, ((dense_matrix *)op)->tuned);
     pk_free(op);
 }
 
@@ -66,6 +98,7 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
     if (!matrix)
         return NULL;
     matrix->host = *A;
+    matrix->whole.op = &matrix->op;
     matrix->op = (pk_operator){.type = A->type,
                                .rows = A->rows,
                                .cols = A->cols,
@@ -74,6 +107,7 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .apply = apply,
                                .residual = residual,
                                .diagonal = diagonal,
+                               .tune = tune,
                                .destroy = destroy};
     for (int thread = 0; thread < threads; thread++)
         matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);

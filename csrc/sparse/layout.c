@@ -56,14 +56,26 @@ void pk_layout_destroy(pk_operator *op)
     pk_free(op);
 }
 
-void pk_layout_close_reach(pk_layout *layout)
+pk_layout *pk_layout_finish(pk_context *context, pk_layout *layout)
 {
     pk_chunk *chunks = layout->chunks;
-    for (int64_t c = 1; c < layout->chunk_count; c++)
-        chunks[c].reads_to = (int32_t)pk_max(chunks[c].reads_to, chunks[c - 1].reads_to);
-    chunks[layout->chunk_count].reads_from = (int32_t)layout->op.cols;
-    for (int64_t c = layout->chunk_count - 1; c >= 0; c--)
+    int64_t count = layout->chunk_count;
+    if (!pk_ok(context)) {
+        pk_operator_destroy(&layout->op);
+        return NULL;
+    }
+    chunks[count].reads_from = (int32_t)layout->op.cols;
+    for (int64_t c = count - 1; c >= 0; c--)
         chunks[c].reads_from = (int32_t)pk_min(chunks[c].reads_from, chunks[c + 1].reads_from);
+    for (int64_t c = 1; c < count; c++)
+        chunks[c].reads_to = (int32_t)pk_max(chunks[c].reads_to, chunks[c - 1].reads_to);
+    /* The owner of a chunk that is scattered into reads all the rows that do so. */
+    for (int64_t c = 0, last = 0; layout->scatters && c < count; c++) {
+        while (last < count && chunks[last].reads_from < (c + 1) * PK_CHUNK)
+            last++;
+        chunks[c].reads_to = (int32_t)pk_min(layout->op.rows, last * PK_CHUNK);
+    }
+    return layout;
 }
 
 static int64_t first_chunk(const pk_layout *layout, int index, int size)

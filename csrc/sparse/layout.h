@@ -5,6 +5,7 @@
 
 #include "core/operator.h"
 #include "sparse/csr.h"
+#include "sparse/nodes.h"
 
 /* Rows are handed out in chunks. Every slice height and block size divides this. */
 enum { PK_CHUNK = 96 };
@@ -19,19 +20,24 @@ typedef struct pk_layout pk_layout;
 
 struct pk_layout {
     pk_operator op;
-    void (*multiply)(const pk_layout *, const pk_kernels *, pk_range rows, const void *x, void *y);
+    /* y = A x on `rows`. One that `scatters` also adds their mirror images to earlier rows. It
+     * writes only inside `window`, the calling thread's own rows. */
+    void (*multiply)(const pk_layout *, const pk_kernels *, pk_range rows, pk_range window,
+                     const void *x, void *y);
+    bool scatters;
     int64_t chunk_count;
     pk_chunk *chunks; /* and one more, for the total work */
 };
 
 /* A zeroed struct of `size` bytes that begins with a pk_layout for A. Its chunks have their work,
- * and read any column until pk_layout_close_reach. */
+ * and read any column until pk_layout_finish. */
 void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, const char *name,
                        void (*destroy)(pk_operator *));
 void pk_layout_destroy(pk_operator *op);
 
-/* Call after setting each chunk's reads_from and reads_to to the columns that it alone reads. */
-void pk_layout_close_reach(pk_layout *layout);
+/* Call after setting each chunk's reads_from and reads_to to the columns that it alone reads.
+ * After any error it destroys the layout, and returns NULL. */
+pk_layout *pk_layout_finish(pk_context *context, pk_layout *layout);
 
 /* This thread's chunks: about equal work for all. */
 pk_range pk_layout_share(const pk_layout *layout, const pk_team *team);
@@ -45,5 +51,10 @@ static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
 /* The layouts. Each returns NULL on failure. */
 pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A); /* borrows A's arrays */
 pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A);
+
+/* These store the lower half of a real A, and take the upper half to mirror it. */
+pk_layout *pk_layout_blocks(pk_context *context, const pk_csr_view *A, int size);
+pk_layout *pk_layout_diagonals(pk_context *context, const pk_csr *A);
+int64_t pk_count_diagonals(const pk_csr *A); /* that would be stored; A->rows if too many */
 
 #endif

@@ -6,9 +6,10 @@ typedef struct {
     pk_csr csr;
 } rows_layout;
 
-static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows, const void *x,
-                     void *y)
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
+                     pk_range window, const void *x, void *y)
 {
+    (void)window;
     kernels->csr(rows, &((const rows_layout *)base)->csr, x, y);
 }
 

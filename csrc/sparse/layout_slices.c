@@ -154,6 +154,7 @@ static slice_rows read_slice(const pk_csr_view *A, int64_t first)
     slice_rows slice = {.A = A, .type = csr->type, .first = first, .reads = {csr->cols, 0}};
     slice.height = pk_min(pk_slice_height(csr->type), csr->rows - first);
     for (int lane = 0; lane < slice.height; lane++) {
+        pk_view_prefetch(A, first + lane);
         pk_range row = slice.row[lane] = pk_view_row(A, first + lane);
         slice.entries += row.end - row.begin;
         slice.longest = pk_max(slice.longest, row.end - row.begin);
@@ -215,9 +216,10 @@ static void build_rows(pk_team *team, void *argument)
     task->bytes += (next - start) * PK_SLICE_UNIT;
 }
 
-static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows, const void *x,
-                     void *y)
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
+                     pk_range window, const void *x, void *y)
 {
+    (void)window;
     kernels->slices(rows, &((const slices_layout *)base)->storage, x, y);
 }
 
@@ -244,12 +246,7 @@ pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A)
 
     build task = {.layout = layout, .A = A};
     pk_run_on_host(context, pk_csr_threads(context, A->csr), build_rows, &task);
-    if (!pk_ok(context)) {
-        destroy(&base->op);
-        return NULL;
-    }
-    pk_layout_close_reach(base);
     base->multiply = multiply;
     base->op.bytes = task.bytes + count * (int64_t)sizeof(pk_slice);
-    return base;
+    return pk_layout_finish(context, base);
 }

@@ -1,7 +1,7 @@
 #include "sparse/matrix.h"
 
 #include "core/memory.h"
-#include "sparse/layout.h"
+#include "sparse/tuning.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -62,34 +62,22 @@ static void diagonal(const pk_operator *op, pk_context *context, void *out)
     pk_csr_diagonal(context, &((const sparse_matrix *)op)->csr, out);
 }
 
-static void destroy_form(const sparse_matrix *matrix, pk_form *form)
-{
-    if (form && form->op != &matrix->product->op)
-        pk_operator_destroy(form->op);
-    pk_free(form);
-}
-
 /* Threads that share the matrix may both build the form; the first to finish is kept. */
 static const pk_form *tune(pk_operator *op, pk_context *context)
 {
     sparse_matrix *matrix = (sparse_matrix *)op;
     if (matrix->tuned)
         return matrix->tuned;
-    pk_form *form = pk_alloc_zeros(context, 1, sizeof *form), *none = NULL;
-    if (form)
-        form->op =
-            (pk_operator *)(matrix->sliced
-                                ? matrix->product
-                                : pk_layout_slices(context, &(pk_csr_view){.csr = &matrix->csr}));
-    if (!pk_ok(context) || !atomic_compare_exchange_strong(&matrix->tuned, &none, form))
-        destroy_form(matrix, form);
+    pk_form *form = pk_tune_for_cpu(context, &matrix->csr, matrix->product, matrix->sliced);
+    if (!atomic_compare_exchange_strong(&matrix->tuned, &(pk_form *){NULL}, form))
+        pk_form_destroy(form, &matrix->product->op);
     return matrix->tuned;
 }
 
 static void destroy(pk_operator *op)
 {
     sparse_matrix *matrix = (sparse_matrix *)op;
-    destroy_form(matrix, matrix->tuned);
+    pk_form_destroy(matrix->tuned, (pk_operator *)matrix->product);
     pk_operator_destroy((pk_operator *)matrix->product);
     pk_free(matrix->own_offsets);
     pk_free(matrix->own_columns);

@@ -1,4 +1,4 @@
-/* The caller's matrix as an operator. The arrays are borrowed, and must outlive it. */
+/* The caller's sparse matrix as an operator. The arrays are borrowed, and must outlive it. */
 #ifndef PK_MATRIX_H
 #define PK_MATRIX_H
 
@@ -8,8 +8,5 @@
 /* `raw` has passed pk_csr_check, sorted. With `reused`, lay it out for fast products now. */
 pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double magnitude,
                               bool reused);
-
-/* Its magnitude is infinite if an entry is not finite. */
-pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A);
 
 #endif

@@ -33,7 +33,7 @@ PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real
 /* Sums in real_dot's order, so that p.q of the identity is r.r to the last bit. */
 PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
 {
-    const pk_real alpha = team->cg.stepping ? (pk_real)team->cg.alpha : 0;
+    const pk_real alpha = (pk_real)team->cg.r_owes;
     pk_sum rr[PK_CHAINS] = {0}, rz[PK_CHAINS] = {0};
     int64_t i = reals.begin;
     for (; i + PK_CHAINS * PK_LANES <= reals.end; i += PK_CHAINS * PK_LANES)

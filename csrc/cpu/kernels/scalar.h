@@ -44,7 +44,8 @@ typedef pk_real pk_scalar;
 enum {
     PK_REALS = PK_COMPLEX ? 2 : 1, /* in a scalar */
     PK_LANES = PK_SIMD_BYTES / sizeof(pk_real),
-    PK_CHAINS = 4, /* sums kept at once, to hide the latency of an addition */
+    PK_READ_AHEAD = 1024, /* bytes of a matrix to prefetch */
+    PK_CHAINS = 4,        /* sums kept at once, to hide the latency of an addition */
 };
 
 typedef pk_real pk_simd __attribute__((vector_size(PK_SIMD_BYTES)));

@@ -29,6 +29,7 @@ PK_SPECIALISED void multiply_slice(pk_slice_kind kind, int64_t width, const pk_s
 PK_SPECIALISED void add_column(pk_slice_kind kind, const pk_real *values, const void *offsets,
                                int64_t k, const pk_real *x, pk_simd *sums)
 {
+    __builtin_prefetch((const char *)(values + k * HEIGHT) + PK_READ_AHEAD);
     for (int part = 0; part < PARTS; part++) {
         pk_simd lanes = {0};
         if (kind == PK_SLICE_RUNS)

@@ -16,4 +16,12 @@ const pk_kernels PK_VARIANT(kernels) = {
     .csr = PK_VARIANT(csr),
     .csr_residual = PK_VARIANT(csr_residual),
     .slices = PK_VARIANT(slices),
+    .cg_update = PK_VARIANT(cg_update),
+    .cg_measure = PK_VARIANT(cg_measure),
+    .cg_settle = PK_VARIANT(cg_settle),
+#if !PK_COMPLEX
+    .diagonals = PK_VARIANT(diagonals),
+    .blocks = PK_VARIANT(blocks),
+    .tile = PK_VARIANT(tile),
+#endif
 };

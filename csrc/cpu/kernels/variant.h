@@ -21,5 +21,11 @@ PK_KERNEL(border);
 PK_KERNEL(csr);
 PK_KERNEL(csr_residual);
 PK_KERNEL(slices);
+PK_KERNEL(diagonals);
+PK_KERNEL(blocks);
+PK_KERNEL(tile);
+PK_KERNEL(cg_update);
+PK_KERNEL(cg_measure);
+PK_KERNEL(cg_settle);
 
 #endif

@@ -1,0 +1,89 @@
+/* The vector steps of the merged recurrence, on reals as in classic.c. */
+#include "cpu/kernels/variant.h"
+
+PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg_vectors *v,
+                           bool weighted, bool pays_x, bool turns)
+{
+    const pk_real x_p = (pk_real)s->x_owes, x_z = (pk_real)s->x_owes_z;
+    const pk_real alpha = (pk_real)s->r_owes, beta = (pk_real)s->beta;
+    pk_real *restrict x = v->x, *restrict r = v->r, *restrict p = v->p;
+    const pk_real *restrict q = v->q, *restrict weights = v->weights;
+    for (int64_t i = reals.begin; i < reals.end; i++) {
+        pk_real weight = weighted ? weights[i] : 1;
+        if (pays_x)
+            x[i] += x_p * p[i] + x_z * (weight * r[i]);
+        if (alpha != 0)
+            r[i] -= alpha * q[i];
+        if (turns)
+            p[i] = weight * r[i] + beta * p[i];
+    }
+}
+
+/* Reads and writes r, p and every second time x; reads q. */
+void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *vectors)
+{
+    const pk_cg_vectors *v = vectors;
+    const pk_cg_scalars *s = &team->cg;
+    rows = pk_reals(rows);
+    if (v->weights && pk_cg_defers_x(s))
+        update(s, rows, v, true, false, true);
+    else if (v->weights)
+        update(s, rows, v, true, true, true);
+    else if (pk_cg_defers_x(s))
+        update(s, rows, v, false, false, true);
+    else
+        update(s, rows, v, false, true, true);
+}
+
+void PK_VARIANT(cg_settle)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+{
+    update(&team->cg, pk_reals(rows), v, v->weights != NULL, true, false);
+}
+
+PK_SPECIALISED void add_products(const pk_cg_vectors *v, bool weighted, int64_t i, int64_t count,
+                                 pk_simd *sums)
+{
+    pk_simd r = pk_load_some((pk_real *)v->r + i, count),
+            q = pk_load_some((pk_real *)v->q + i, count);
+    sums[PK_SUM_PQ] += pk_load_some((pk_real *)v->p + i, count) * q;
+    sums[PK_SUM_RR] += r * r;
+    sums[PK_SUM_RQ] += r * q;
+    sums[PK_SUM_QQ] += q * q;
+    if (weighted) {
+        pk_simd weight = pk_load_some((const pk_real *)v->weights + i, count), z = weight * r;
+        sums[PK_SUM_RZ] += r * z;
+        sums[PK_SUM_ZQ] += z * q;
+        sums[PK_SUM_QMQ] += (weight * q) * q;
+    }
+}
+
+/* Short stretches are summed in the vectors' own precision, and their totals in double. */
+PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
+{
+    enum { STRETCH = 2048 };
+    for (int64_t i = reals.begin; i < reals.end;) {
+        pk_simd even[PK_MERGED_SUMS] = {0}, odd[PK_MERGED_SUMS] = {0};
+        int64_t end = pk_min(i + STRETCH, reals.end);
+        for (; i + 2 * PK_LANES <= end; i += 2 * PK_LANES) {
+            add_products(&v, weighted, i, PK_LANES, even);
+            add_products(&v, weighted, i + PK_LANES, PK_LANES, weighted ? even : odd);
+        }
+        for (; i < end; i += PK_LANES)
+            add_products(&v, weighted, i, pk_min(PK_LANES, end - i), even);
+#pragma GCC unroll 8
+        for (int k = 0; k < PK_MERGED_SUMS; k++) {
+            int source = weighted || k < PK_SUM_RZ ? k : k - (PK_SUM_RZ - PK_SUM_RR);
+            team->partial[k] += pk_add_lanes(even[source] + odd[source]);
+        }
+    }
+}
+
+/* Reads r, p and q, from the cache. */
+void PK_VARIANT(cg_measure)(pk_team *team, pk_range rows, const void *vectors)
+{
+    const pk_cg_vectors *v = vectors;
+    if (v->weights)
+        measure(team, pk_reals(rows), *v, true);
+    else
+        measure(team, pk_reals(rows), *v, false);
+}

@@ -1,0 +1,102 @@
+/* The lower diagonals of a symmetric matrix that has few: a stencil with varying coefficients.
+ *
+ * No column is stored, and each value is read from memory once for its two uses. */
+#include "core/memory.h"
+#include "sparse/layout.h"
+
+#include <string.h>
+
+typedef struct {
+    pk_layout base;
+    pk_diagonals storage;
+} diagonals_layout;
+
+typedef struct {
+    const pk_csr *A;
+    const pk_diagonals *storage;
+} build;
+
+/* The distances below the diagonal at which A has entries, increasing. False if too many. */
+static bool find_offsets(const pk_csr *A, pk_diagonals *storage)
+{
+    int32_t *offsets = storage->offsets;
+    storage->count = 1;
+    for (int64_t i = 0; i < A->rows; i++) {
+        int d = storage->count - 1;
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1] && A->columns[k] < i; k++) {
+            int32_t offset = (int32_t)(i - A->columns[k]);
+            while (offsets[d] > offset)
+                d--;
+            if (offsets[d] == offset)
+                continue;
+            if (storage->count == PK_MAX_DIAGONALS)
+                return false;
+            d++;
+            memmove(&offsets[d + 1], &offsets[d], (size_t)(storage->count++ - d) * sizeof offset);
+            offsets[d] = offset;
+        }
+    }
+    return true;
+}
+
+static void fill(pk_team *team, void *argument)
+{
+    const build *task = argument;
+    const pk_csr *A = task->A;
+    const pk_diagonals *storage = task->storage;
+    pk_range rows = pk_team_share(team, A->rows);
+    for (int64_t i = rows.begin; i < rows.end && (i % 4096 || pk_team_poll(team)); i++) {
+        int64_t k = A->offsets[i];
+        for (int d = storage->count - 1; d >= 0; d--)
+            if (k < A->offsets[i + 1] && A->columns[k] == i - storage->offsets[d])
+                pk_move(A->type, storage->values, d * storage->stride + i, A->values, k++);
+            else
+                pk_set(A->type, storage->values, d * storage->stride + i, (pk_number){0, 0});
+    }
+}
+
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
+                     pk_range window, const void *x, void *y)
+{
+    (void)window;
+    kernels->diagonals(rows, &((const diagonals_layout *)base)->storage, x, y);
+}
+
+static void destroy(pk_operator *op)
+{
+    pk_free(((diagonals_layout *)op)->storage.values);
+    pk_layout_destroy(op);
+}
+
+int64_t pk_count_diagonals(const pk_csr *A)
+{
+    pk_diagonals storage = {0};
+    return find_offsets(A, &storage) ? storage.count : A->rows;
+}
+
+pk_layout *pk_layout_diagonals(pk_context *context, const pk_csr *A)
+{
+    /* An odd number of cache lines apart, so that the diagonals fall in different cache sets. */
+    int64_t size = pk_sizeof(A->type), line = 64 / size;
+    pk_diagonals storage = {.n = A->rows,
+                            .stride = (pk_ceil_div(A->rows, 2 * line) * 2 + 9) * line};
+    if (!find_offsets(A, &storage))
+        return NULL;
+    diagonals_layout *layout =
+        pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "diagonals", destroy);
+    if (!layout)
+        return NULL;
+    pk_layout *base = &layout->base;
+    storage.values = pk_alloc(context, storage.count * storage.stride, size);
+    layout->storage = storage;
+    pk_run_on_host(context, pk_csr_threads(context, A), fill, &(build){A, &storage});
+
+    int64_t reach = storage.offsets[storage.count - 1];
+    for (int64_t c = 0; c < base->chunk_count; c++) {
+        base->chunks[c].reads_from = (int32_t)pk_max(0, c * PK_CHUNK - reach);
+        base->chunks[c].reads_to = (int32_t)pk_min(A->rows, (c + 1) * PK_CHUNK + reach);
+    }
+    base->multiply = multiply;
+    base->op.bytes = storage.count * A->rows * size;
+    return pk_layout_finish(context, base);
+}

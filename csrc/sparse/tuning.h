@@ -1,0 +1,12 @@
+/* Choosing the layout and the order in which CG iterates, from the matrix's own structure. */
+#ifndef PK_TUNING_H
+#define PK_TUNING_H
+
+#include "sparse/layout.h"
+
+/* `product` is a layout of all of A in its own order, and may become the form's own: then it stays
+ * the caller's to destroy. Returns NULL on failure. */
+pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *product, bool is_sliced);
+void pk_form_destroy(pk_form *form, const pk_operator *borrowed);
+
+#endif
