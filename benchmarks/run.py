@@ -13,7 +13,7 @@ from pathlib import Path
 
 from workloads import LARGE, SMALL
 
-SECTIONS = ["iteration", "calls", "kernels", "memory", "rank_memory", "messages"]
+SECTIONS = ["iteration", "calls", "kernels", "backends", "memory", "rank_memory", "messages"]
 
 
 def share_out(threads: int) -> None:

@@ -24,6 +24,8 @@ def _as_preconditioner(M: Any, A: Source) -> Source | None:
     if isinstance(M, str) and M not in NAMES:
         raise ValueError(f"M must be None, a matrix or one of {', '.join(NAMES)}, not {M!r}")
     source = None if M is None or isinstance(M, str) else as_source(M, "M")
+    if source and source.space and source.space.partition and source.shape == A.shape:
+        source.space.require_partition(_partition_of(A))
     if source and source.local_shape != A.local_shape:
         raise ValueError(f"M must have A's shape, {A.shape}, not {source.shape}")
     return source

@@ -103,5 +103,5 @@ def test_mixing_partitions(D, b):
     for mix in (lambda: u + v, lambda: u @ v, lambda: D @ v):
         with pytest.raises(ValueError, match="partition"):
             mix()
-    with pytest.raises(ValueError, match=r"partition|\bM\b"):
+    with pytest.raises(ValueError, match="partition"):
         pk.cg(D, b, M=other)
