@@ -13,7 +13,17 @@ from pathlib import Path
 
 from workloads import LARGE, SMALL
 
-SECTIONS = ["iteration", "calls", "kernels", "backends", "memory", "rank_memory", "messages"]
+SECTIONS = [
+    "iteration",
+    "layouts",
+    "conditions",
+    "calls",
+    "kernels",
+    "backends",
+    "memory",
+    "rank_memory",
+    "messages",
+]
 
 
 def share_out(threads: int) -> None:
@@ -43,11 +53,13 @@ def main() -> None:
     parser.add_argument(
         "--threads", type=int, default=2, help="or ranks, for every peer (default: 2)"
     )
+    parser.add_argument("--chart", metavar="SVG", help="draw the iteration table here")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section {unknown.pop()!r}: choose from {', '.join(SECTIONS)}")
 
     share_out(options.threads)
+    import_module("sections.iteration").CHART = options.chart
     libraries = map(import_module, ("pykernels", "scipy", "numpy"))
     versions = (f"{library.__name__} {library.__version__}" for library in libraries)
     print(processor(), f"{options.threads} threads", *versions, sep=", ")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 import peers
@@ -14,7 +15,7 @@ Argument = str | int | None
 
 def measure_all(
     peer: str, job: Callable[..., object], *arguments: Argument, ranks: int | None = None
-) -> list[float]:
+) -> list[Any]:
     """The figures of `job(peer's module, *arguments)`: of several ranks, the largest of each."""
     module = peers.load(peer)
     python = module.launcher(ranks) if hasattr(module, "launcher") else [sys.executable]
@@ -22,7 +23,7 @@ def measure_all(
     done = subprocess.run([*python, __file__, request], stdout=subprocess.PIPE, check=False)
     if done.returncode:
         sys.exit(f"{peer} failed in {job.__name__}({', '.join(map(repr, arguments))})")
-    return np.max([json.loads(line) for line in done.stdout.splitlines()], axis=0).tolist()
+    return [max(each) for each in zip(*map(json.loads, done.stdout.splitlines()), strict=True)]
 
 
 def measure(
@@ -35,7 +36,7 @@ def measure(
 def main() -> None:
     peer, section, job, *arguments = json.loads(sys.argv[1])
     figures = getattr(import_module(section), job)(peers.load(peer), *arguments)
-    sys.stdout.write(f"{np.ravel(figures).tolist()}\n")
+    sys.stdout.write(json.dumps(np.ravel(np.array(figures, object)).tolist(), default=float) + "\n")
 
 
 if __name__ == "__main__":

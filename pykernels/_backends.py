@@ -54,7 +54,8 @@ ISA = _choose_isa()
 
 def _open_openmp() -> Backend:
     try:
-        runtime = _loading.load("_openmp")
+        with _threads.brief_spinning():
+            runtime = _loading.load("_openmp")
     except ImportError as error:
         raise BackendError(f'{error} Meanwhile backend="threads" uses every core.') from error
     _threads.obey(runtime.threads)

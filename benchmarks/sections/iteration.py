@@ -1,58 +1,101 @@
 """Time per iteration: a long solve minus a short one, which cancels the cost of a call."""
 
+from collections.abc import Callable
 from statistics import geometric_mean
 from types import ModuleType
 
 import peers
 import table
 from timing import best_seconds
-from worker import measure
-from workloads import LARGE, load
+from worker import measure, measure_all
+from workloads import LARGE, load, reordered
+
+from sections import kernels
 
 SHORT, LONG = 10, 70
-TARGETS = {"scipy": 2.5}
-RANKS = "pykernels_ranks"
+OURS = ("pykernels", "pykernels_ranks")
+VARIABLE = ("diffusion3d", "tetrahedra", "elasticity", "neighbours")
+SCATTERED = ("tetrahedra", "neighbours")
+CHART: str | None = None  # where to draw the table
 
 
-def iteration_ms(peer: ModuleType, problem: str) -> float:
-    iterate = peer.prepare(*load(problem))
-
+def each_ms(iterate: Callable[[int], int]) -> float:
     def solve(count: int) -> None:
         if (made := iterate(count)) != count:
-            raise SystemExit(f"{problem} ended after {made} of {count} iterations")
+            raise SystemExit(f"the solve ended after {made} of {count} iterations")
 
-    long = best_seconds(lambda: solve(LONG), repeat=3)
-    short = best_seconds(lambda: solve(SHORT), repeat=3)
+    long = best_seconds(lambda: solve(LONG), repeat=5)
+    short = best_seconds(lambda: solve(SHORT), repeat=5)
     return 1e3 * (long - short) / (LONG - SHORT)
 
 
+def iteration_ms(peer: ModuleType, problem: str, reorder: bool = False) -> float:
+    A, b = load(problem)
+    return each_ms(peer.prepare(reordered(A) if reorder else A, b))
+
+
+def traffic(peer: ModuleType, problem: str) -> list[float | str]:
+    """The layout, and the megabytes that an iteration moves by count."""
+    result = peer.cg(*load(problem), rtol=0, maxiter=30)
+    return [result.layout, result._bytes / 1e6]
+
+
 def report(problems: list[str] | None) -> None:
-    speedups: dict[str, list[float]] = {
-        peer: [] for peer in peers.having("prepare") if peer != "pykernels"
-    }
-    headings = [heading for peer in speedups for heading in (peer, "speed-up")]
-    table.start("One iteration, in ms", "problem", "pykernels", *headings)
+    names = [*peers.having("prepare")]
+    others = [name for name in names if name not in OURS]
+    times: dict[str, dict[str, float]] = {}
+    table.start("One iteration, in ms", "problem", *names, "best peer", "target")
     for problem in problems or LARGE:
-        ours = measure("pykernels", iteration_ms, problem)
-        cells: list[str | float] = []
-        for peer, ratios in speedups.items():
-            theirs = measure(peer, iteration_ms, problem)
-            ratios.append(theirs / ours)
-            cells += theirs, f"{theirs / ours:.2f}x"
-        table.row(problem, ours, *cells)
+        row = times[problem] = {name: measure(name, iteration_ms, problem) for name in names}
+        row["best"] = min(row[name] for name in others)
+        verdict = table.at_least(row["best"] / row["pykernels"], 1.1)
+        table.row(problem, *(row[name] for name in names), *verdict)
 
-    table.start("One iteration, geometric mean", "peer", "speed-up", "target")
-    for peer, ratios in speedups.items():
-        mean = geometric_mean(ratios)
-        cells = table.at_least(mean, TARGETS[peer]) if peer in TARGETS else (f"{mean:.2f}x", "")
-        table.row(peer, *cells)
-    if RANKS in speedups:
-        _report_ranks({peer: geometric_mean(ratios) for peer, ratios in speedups.items()})
+    _report_traffic(times)
+    _report_reordered(times, [name for name in others if name != "scipy"] or others)
+    _report_means(times)
+    if CHART:
+        import chart
+
+        chart.draw(times, ["pykernels", *others], CHART)
 
 
-def _report_ranks(times: dict[str, float]) -> None:
-    """`times` are relative to that of pykernels on threads."""
-    table.start("One iteration on ranks of one thread, geometric mean", "ratio", "is", "target")
-    table.row("ranks / threads", *table.at_most(times[RANKS], 1.15))
-    if "petsc" in times:
-        table.row("petsc / ranks", *table.at_least(times["petsc"] / times[RANKS], 1))
+def _report_traffic(times: dict[str, dict[str, float]]) -> None:
+    axpy_ns = measure("plain_loop", kernels.kernel_ns, "axpy", kernels.LONG)
+    bandwidth = kernels.BYTES_AN_ELEMENT["axpy"] * kernels.LONG / axpy_ns
+    title = f"Traffic by count, against a plain axpy's {bandwidth:.0f} GB/s"
+    table.start(title, "problem", "layout", "MB", "GB/s", "share")
+    for problem, row in times.items():
+        layout, megabytes = measure_all("pykernels", traffic, problem)
+        rate = megabytes / row["pykernels"]
+        table.row(problem, layout, megabytes, rate, f"{rate / bandwidth:.0%}")
+
+
+def _report_reordered(times: dict[str, dict[str, float]], others: list[str]) -> None:
+    table.start("Peers given the reverse Cuthill-McKee order, in ms", "problem", *others)
+    for problem, row in times.items():
+        ordered = [
+            measure(name, iteration_ms, problem, True) for name in others if problem in SCATTERED
+        ]
+        row["best reordered"] = min([row["best"], *ordered])
+        if ordered:
+            table.row(problem, *ordered)
+
+
+def _report_means(times: dict[str, dict[str, float]]) -> None:
+    def mean(slower: str, faster: str, problems: tuple[str, ...] | None = None) -> float:
+        rows = [times[problem] for problem in problems or times]
+        return geometric_mean(row[slower] / row[faster] for row in rows)
+
+    ours, ranks = OURS
+    measured = next(iter(times.values()))
+    table.start("One iteration, geometric means", "ratio", "is", "target")
+    table.row("scipy / ours", *table.at_least(mean("scipy", ours), 2.5))
+    table.row("best peer / ours", *table.at_least(mean("best", ours), 2.5))
+    if set(VARIABLE) <= set(times):
+        ratio = mean("best reordered", ours, VARIABLE)
+        table.row("the same, varying coefficients, reordered", *table.at_least(ratio, 1.5))
+    if ranks in measured:
+        table.row("our ranks / our threads", *table.at_most(mean(ranks, ours), 1.15))
+    if ranks in measured and "petsc" in measured:
+        table.row("petsc / our ranks", *table.at_least(mean("petsc", ranks), 1))

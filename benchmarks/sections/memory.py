@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
@@ -15,13 +16,17 @@ def peak_bytes() -> int:
     return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
-def extra_bytes(peer: ModuleType, problem: str) -> float:
-    A, b = load(problem)
+def extra_bytes_of(work: Callable[[], object]) -> float:
     ctypes.CDLL(None).malloc_trim(0)  # or the solve could hide in what the loading freed
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before = peak_bytes()
-    peer.cg(A, b)
+    work()
     return peak_bytes() - before
+
+
+def extra_bytes(peer: ModuleType, problem: str) -> float:
+    A, b = load(problem)
+    return extra_bytes_of(lambda: peer.cg(A, b))
 
 
 def report(problems: list[str] | None) -> None:

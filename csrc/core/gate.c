@@ -1,6 +1,8 @@
 #include "core/gate.h"
 
-enum { SPINS = 4000 }; /* about 100 us: longer than a fair wait, shorter than a time slice */
+#include <sched.h>
+
+enum { SPINS = 64, YIELDS = 200 }; /* a microsecond or two, and a few hundred */
 
 void pk_gate_init(pk_gate *gate)
 {
@@ -35,14 +37,17 @@ static void relax(void)
 #endif
 }
 
-/* Spin, then sleep: a thread that waits long is waiting for one that has lost its core, and
- * sleeping offers it ours. */
+/* A thread that waits long is waiting for one that has lost its core. Yielding lets that one run if
+ * it shares ours, and sleeping offers ours if it does not. */
 void pk_gate_wait(pk_gate *gate, unsigned round)
 {
-    for (int spin = 0; spin < SPINS; spin++) {
-        if (atomic_load_explicit(&gate->round, memory_order_acquire) != round)
-            return;
-        relax();
+    for (int yield = 0; yield < YIELDS; yield++) {
+        for (int spin = 0; spin < SPINS; spin++) {
+            if (atomic_load_explicit(&gate->round, memory_order_acquire) != round)
+                return;
+            relax();
+        }
+        sched_yield();
     }
     pthread_mutex_lock(&gate->mutex);
     gate->sleepers++;

@@ -35,7 +35,7 @@ PK_SPECIALISED void multiply_node(int size, pk_blocks A, int64_t node, int64_t f
         own[r] = x[node * size + r];
     for (int64_t k = A.offsets[node]; k < A.offsets[node + 1] - 1; k++, block += size * size) {
         int64_t column = A.columns[k];
-        __builtin_prefetch((const char *)block + PK_READ_AHEAD);
+        pk_read_ahead(block);
         memcpy(&other, x + column * size, sizeof other);
         for (int r = 0; r < size; r++) {
             memcpy(&row, block + r * size, sizeof row);

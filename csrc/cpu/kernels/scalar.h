@@ -41,11 +41,12 @@ typedef pk_real pk_scalar;
 #define PK_SIMD_BYTES 16
 #endif
 
+#define PK_LANE_COUNT (PK_SIMD_BYTES / (PK_SINGLE ? 4 : 8))
+
 enum {
     PK_REALS = PK_COMPLEX ? 2 : 1, /* in a scalar */
-    PK_LANES = PK_SIMD_BYTES / sizeof(pk_real),
-    PK_READ_AHEAD = 1024, /* bytes of a matrix to prefetch */
-    PK_CHAINS = 4,        /* sums kept at once, to hide the latency of an addition */
+    PK_LANES = PK_LANE_COUNT,
+    PK_CHAINS = 4, /* sums kept at once, to hide the latency of an addition */
 };
 
 typedef pk_real pk_simd __attribute__((vector_size(PK_SIMD_BYTES)));
@@ -60,6 +61,12 @@ static inline pk_simd pk_load(const pk_real *from)
 static inline void pk_store(pk_real *to, pk_simd lanes)
 {
     memcpy(to, &lanes, sizeof lanes);
+}
+
+/* The hardware does not fetch a matrix far enough ahead while it also serves reads of x. */
+static inline void pk_read_ahead(const void *here)
+{
+    __builtin_prefetch((const char *)here + 3072);
 }
 
 /* The first `count` lanes; the others read as zero, and are not written. */
