@@ -30,7 +30,8 @@ class Nullspace:
         self.modes: list[Any] = []
         given = float(np.finfo(columns.dtype).eps) if columns.dtype.kind in "fc" else 0.0
         limit = 1000 * max(self.epsilon, given, 1e-13)
-        noise = space.backend.upload(np.random.default_rng(0).standard_normal(self.n), dtype)
+        generator = np.random.default_rng(space.ranks.rank)
+        noise = space.backend.upload(generator.standard_normal(self.n), dtype)
         for k, column in enumerate(columns.T):
             mode = space.copy(space.backend.upload(column, dtype))
             space.map(Operation.DIVIDE, mode, (self._norm(mode) or 1) + 0j, mode)

@@ -21,8 +21,13 @@ class Ranks:
         """What one rank raises in this block, all raise."""
         return _NOTHING_TO_AGREE
 
-    def meet(self) -> None:
-        """Inside `together`: go no further if any rank has raised."""
+    def exclusively(self) -> AbstractContextManager[None]:
+        """Refuse a second thread."""
+        return _NOTHING_TO_AGREE
+
+    def meet(self, code: int = 0) -> bool:
+        """Inside `together`: go no further if any rank has raised. Is the small code everyone's?"""
+        return True
 
     def broadcast(self, value: T, root: int) -> T:
         """For small objects."""

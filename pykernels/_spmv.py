@@ -91,11 +91,9 @@ def spmv(A: Any, x: Any, out: Any = None, *, backend: str | None = None) -> Any:
     """A @ x, into `out` if it is given. x has shape (n,) or (n, k)."""
     source = as_source(A, "A")
     ranks = source.space.ranks if source.space else ALONE
-    # Vectors are alike on every rank, so their product needs no message but the halo's.
-    if ranks.size == 1 or (isinstance(x, Vector) and source.reused):
-        return _Product(source, x, out, backend).run()
     with ranks.together():
         product = _Product(source, x, out, backend)
-        ranks.require_same(dtype=product.dtype, columns=product.shape[1:])
-        ranks.meet()
+        if not ranks.meet(product.dtype.num + 32 * sum(product.shape[1:])):
+            ranks.require_same(dtype=product.dtype, columns=product.shape[1:])
+            ranks.meet()
         return product.run()

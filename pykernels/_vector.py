@@ -20,6 +20,7 @@ from pykernels._arrays import (
     promote,
     scalar_type,
 )
+from pykernels._backends import get_backend
 from pykernels._space import Operation, Space, choose_space
 
 
@@ -57,8 +58,10 @@ class Vector:
 
     def __init__(self, array: Any, backend: str | None = None) -> None:
         if isinstance(array, Vector):
-            backend, array = backend or array.backend, array.to_numpy()
-        self._space = choose_space(backend, [])
+            self._space = Space(get_backend(backend or array.backend), array._space.partition)
+            array = array.to_numpy()
+        else:
+            self._space = choose_space(backend, [])
         self._buffer = copy_in(self._space, array)
 
     @classmethod
@@ -112,7 +115,8 @@ class Vector:
         return inner(self, other, conjugate=False)
 
     def sum(self) -> Any:
-        return _core.dot(self._space.call(), self._buffer, None, False)
+        with self._space.ranks.exclusively():
+            return _core.dot(self._space.call(), self._buffer, None, False)
 
     def __matmul__(self, other: Vector) -> Any:
         return inner(self, other, conjugate=False)
@@ -222,11 +226,13 @@ def combine(operation: Operation, left: Any, right: Any, out: Vector | None = No
 def inner(x: Any, y: Any, conjugate: bool, backend: str | None = None) -> Any:
     space, dtype = common_space(x, y, backend), promote(x.dtype, y.dtype)
     buffers = space.convert(x._buffer, dtype), space.convert(y._buffer, dtype)
-    return _core.dot(space.call(), *buffers, conjugate)
+    with space.ranks.exclusively():
+        return _core.dot(space.call(), *buffers, conjugate)
 
 
 def length(x: Vector, backend: str | None = None) -> Any:
-    return real_scalar(_core.norm(choose_space(backend, [x._space]).call(), x._buffer), x.dtype)
+    with x._space.ranks.exclusively():
+        return real_scalar(_core.norm(choose_space(backend, [x._space]).call(), x._buffer), x.dtype)
 
 
 def _zeros_like(x: Vector) -> Vector:

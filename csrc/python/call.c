@@ -21,8 +21,13 @@ void py_hook_enter(py_call *call)
 int py_hook_leave(py_call *call)
 {
     int raised = PyErr_Occurred() != NULL;
-    if (raised && !call->error_type)
+    if (raised && !call->error_type) {
         PyErr_Fetch(&call->error_type, &call->error_value, &call->error_traceback);
+        /* A collective call inside the hook may have told the other ranks already. */
+        if (PyErr_GivenExceptionMatches(call->error_type, py_other_rank_error) ||
+            (call->error_value && PyObject_HasAttrString(call->error_value, "_on_every_rank")))
+            call->context.failed = true;
+    }
     PyErr_Clear();
     call->thread = PyEval_SaveThread();
     return raised;

@@ -24,6 +24,8 @@ def write_vector(path: str | os.PathLike[str], x: Any, D: DistributedOperator) -
     try:
         with ranks.together():
             target = Path(path)
+            if target.suffix.lower() != ".npy":
+                raise ValueError(f"ranks write only .npy files, not {target.name}: gather first")
             ranks.require_same(path=str(target))
             stretch = D.take(x, np.arange(partition.local_size) + partition.first)
             name = ranks.broadcast(f".{target.name[:100]}.{secrets.token_hex(4)}", 0)

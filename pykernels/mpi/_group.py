@@ -7,8 +7,10 @@ that sum in place of whatever it would have done next, and nobody is left waitin
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +29,8 @@ T = TypeVar("T")
 PIECE_BYTES = 1 << 30  # MPI counts are 32-bit
 SUM_SLOTS = 9  # the failure, and PK_MAX_SUMS
 EXCHANGE_TAG, PLAN_TAG = 1, 2
-_SHARED = "_pykernels_raised_on_every_rank"
+LEAVING = 2**26  # in the failure slot: this rank is exiting
+_SHARED = "_on_every_rank"  # marks an error that all ranks are raising; C reads it too
 
 
 def _pieces(buffers: dict[int, Any]) -> Iterator[tuple[Any, int]]:
@@ -52,9 +55,12 @@ def _name_rank(error: BaseException, rank: int) -> bytes:
     try:
         pickle.loads(packed := pickle.dumps(error))
     except Exception:
-        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
-        packed = pickle.dumps(kind(f"{error} ({type(error).__name__} on rank {rank})"))
+        packed = pickle.dumps(RuntimeError(f"rank {rank}: {type(error).__name__}: {error}"))
     return packed
+
+
+class _ExitedError(RuntimeError):
+    pass
 
 
 class Group(Ranks):
@@ -70,28 +76,53 @@ class Group(Ranks):
         else:
             self._add = partial(self.comm.Allreduce, MPI.IN_PLACE, self._sums)
         self.sum_hook = self._sums, self._add
+        self._lock = threading.RLock()
+        if comm == MPI.COMM_WORLD:
+            atexit.register(self._leave, os.getpid())
 
-    def _any_failed(self, failed: bool) -> bool:
+    def _leave(self, process: int) -> None:
+        """At exit, fail whatever other ranks still start, until they too have come to their end."""
+        while process == os.getpid() and not self.MPI.Is_finalized():
+            self._any_failed(LEAVING)
+            if self._sums[0] == LEAVING * self.size:
+                return
+            self._share(_ExitedError("it exited while other ranks went on"))
+
+    def _any_failed(self, failed: int, *values: float) -> bool:
         self._sums.fill(0)
-        self._sums[0] = failed
+        self._sums[: 1 + len(values)] = failed, *values
         self._add()
         return bool(self._sums[0])
 
-    def meet(self) -> None:
-        if self._any_failed(False):
+    def meet(self, code: int = 0) -> bool:
+        if self._any_failed(False, code, code**2):
             raise OtherRankError("another rank failed")
+        return bool(self._sums[1] ** 2 == self.size * self._sums[2])
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        if not self._lock.acquire(blocking=False):
+            raise RuntimeError(
+                "two threads are using one communicator, so the ranks would pair the wrong "
+                "messages: give each thread its own, made by comm.Dup()"
+            )
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        self._sums[0], error = 0, None
-        try:
-            yield
-        except BaseException as raised:
-            error = raised
-        if not self._sums[0] and hasattr(error, _SHARED):
-            raise error  # type: ignore[misc]
-        if self._sums[0] or self._any_failed(error is not None):
-            raise self._share(error)
+        with self.exclusively():
+            self._sums[0], error = 0, None
+            try:
+                yield
+            except BaseException as raised:
+                error = raised
+            if error is not None and not self._sums[0] and hasattr(error, _SHARED):
+                raise error
+            if self._sums[0] or self._any_failed(error is not None):
+                raise self._share(error)
 
     def _share(self, error: BaseException | None) -> BaseException:
         """The error of the first rank that has one of its own."""

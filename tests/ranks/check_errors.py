@@ -105,3 +105,25 @@ def test_mixing_partitions(D, b):
             mix()
     with pytest.raises(ValueError, match="partition"):
         pk.cg(D, b, M=other)
+
+
+@pytest.mark.parametrize("others_do", ["gather", "norm", "product"])
+def test_callback_raises_while_the_others_call_the_library(others_do):
+    D = mpi.distribute(T(40))
+    b = D.vector(D.scatter(np.arange(40.0)))
+    call = {"gather": D.gather, "norm": np.linalg.norm, "product": D.dot}[others_do]
+
+    def callback(x):
+        if pk.world().rank == pk.world().size - 1:
+            raise KeyError("planted")
+        call(x)
+
+    with pytest.raises(KeyError, match="planted"):
+        pk.cg(D, b, callback=callback)
+    assert pk.cg(D, b).converged
+
+
+def test_a_copy_of_a_distributed_vector_is_distributed():
+    D = mpi.distribute(T(40))
+    copy = pk.Vector(D.vector(D.scatter(np.arange(40.0))))
+    assert np.sum(copy) == 780

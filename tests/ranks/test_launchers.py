@@ -40,3 +40,16 @@ def test_mpi_is_not_loaded_without_a_launcher():
         "0",
         "False",
     ]
+
+
+def test_a_rank_that_exits_early_ends_the_job():
+    code = """
+        D = pk.mpi.distribute(T(40))
+        b = D.scatter(np.ones(40))
+        if pk.world().rank == 1:
+            raise SystemExit("no input file")
+        pk.cg(D, b)
+    """
+    job = launch_script(2, code, check=False)
+    assert job.returncode != 0
+    assert "rank 1: it exited" in job.stderr
