@@ -50,6 +50,7 @@ PK_SPECIALISED void mirror_rows(int count, int64_t i, pk_range cols, const pk_de
     for (; j + PK_LANES <= cols.end; j += PK_LANES) {
         pk_simd other = pk_load(x + j), mirrored = pk_load(y + j);
         for (int r = 0; r < count; r++) {
+            __builtin_prefetch(rows + (r + BAND) * stride + j, 0, 2); /* the next rows start cold */
             pk_simd entries = pk_load(rows + r * stride + j);
             sums[r] += entries * other;
             mirrored += entries * own[r];
