@@ -23,6 +23,7 @@ SECTIONS = [
     "memory",
     "rank_memory",
     "messages",
+    "scaling",
 ]
 
 

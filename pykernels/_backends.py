@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,10 @@ class Backend:
         """An array with these values, which may be the buffer itself."""
         return np.asarray(buffer)
 
+    def message_buffer(self, n: int, dtype: DType, gpu_aware: bool) -> Any:
+        """An array that MPI can send from and receive into."""
+        return np.empty(n, dtype)
+
 
 def _choose_isa() -> str:
     usable = _core.instruction_sets()
@@ -63,7 +68,8 @@ def _open_openmp() -> Backend:
 
 
 def _open_cuda() -> Backend:
-    raise BackendError('this version has no CUDA back end. Use backend="openmp" or "serial".')
+    backend: Backend = import_module("pykernels._cuda.backend").gpu()
+    return backend
 
 
 _OPENERS: dict[str, Callable[[], Backend]] = {

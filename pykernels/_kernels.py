@@ -7,33 +7,36 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, numbers, scalar_type
-from pykernels._kinds import as_values
-from pykernels._space import Space, choose_space
+from pykernels._arrays import DType, scalar_type
+from pykernels._device_arrays import is_on_gpu
+from pykernels._kinds import as_values, spaces_of, to_buffer
+from pykernels._space import choose_space
 from pykernels._vector import (
     Vector,
     common_space,
     inner,
     is_scalar,
     length,
-    real_scalar,
     with_scalar,
 )
 
-Target = TypeVar("Target", Array, Vector)
+Target = TypeVar("Target")
 
 
-def _borrow(value: Any, space: Space, name: str) -> Vector:
-    array = numbers(value, name)
-    if array.ndim != 1:
-        raise ValueError(f"{name} must have one dimension, not shape {array.shape}")
-    return Vector._wrap(space, space.backend.upload(array, scalar_type(array.dtype, name)))
+def _borrow(backend: str | None, **values: Any) -> list[Vector]:
+    """Views of arrays from `as_values`, as Vectors on one back end."""
+    space, vectors = choose_space(backend, spaces_of(None, *values.values())), []
+    for name, array in values.items():
+        if array.ndim != 1:
+            raise ValueError(f"{name} must have one dimension, not shape {array.shape}")
+        buffer = to_buffer(array, space, scalar_type(array.dtype, name), array.size, name)
+        vectors.append(Vector._wrap(space, buffer))
+    return vectors
 
 
 def _inner(x: Any, y: Any, conjugate: bool, backend: str | None) -> Any:
     if not isinstance(x, Vector) and not isinstance(y, Vector):
-        space = choose_space(backend, [])
-        x, y = _borrow(x, space, "x"), _borrow(y, space, "y")
+        x, y = _borrow(backend, x=as_values(x, "x"), y=as_values(y, "y"))
     return inner(x, y, conjugate, backend)
 
 
@@ -51,20 +54,31 @@ def vdot(x: Any, y: Any, *, backend: str | None = None) -> Any:
 
 def norm(x: Any, *, backend: str | None = None) -> Any:
     """The Euclidean norm, free of overflow and underflow."""
-    if isinstance(x, Vector):
-        return length(x, backend)
-    space = choose_space(backend, [])
-    buffer = _borrow(numbers(x, "x").reshape(-1), space, "x")._buffer
-    return real_scalar(_core.norm(space.call(), buffer), buffer.dtype)
+    x = as_values(x, "x")
+    if not isinstance(x, Vector):
+        (x,) = _borrow(backend, x=x.reshape(-1) if isinstance(x, np.ndarray) else x)
+    return length(x, backend)
 
 
-def require_target(out: Any, dtype: DType, name: str) -> None:
-    if not isinstance(out, np.ndarray | Vector):
+def as_target(out: Any, dtype: DType, name: str) -> Any:
+    """As `as_values`, for what is written in place."""
+    if not (isinstance(out, np.ndarray | Vector) or is_on_gpu(out)):
         raise TypeError(f"{name} is written in place, so it cannot be a {type(out).__name__}")
-    if out.dtype.char not in ("FD" if dtype.kind == "c" else "fdFD"):
-        raise TypeError(f"{name} is written in place, but its {out.dtype} cannot hold {dtype}")
-    if isinstance(out, np.ndarray) and not out.flags.writeable:
+    target = out if isinstance(out, np.ndarray) else as_values(out, name)
+    if target.dtype.char not in ("FD" if dtype.kind == "c" else "fdFD"):
+        raise TypeError(f"{name} is written in place, but its {target.dtype} cannot hold {dtype}")
+    if isinstance(target, np.ndarray) and not target.flags.writeable:
         raise ValueError(f"{name} is written in place, but it is read-only")
+    if hasattr(target, "gpu"):
+        target.target()
+    return target
+
+
+def overlap(one: Any, other: Any) -> bool:
+    """May two buffers share memory?"""
+    if isinstance(one, np.ndarray):
+        return np.may_share_memory(one, other)
+    return bool(one.overlaps(other))
 
 
 def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Target:
@@ -73,18 +87,15 @@ def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Ta
         return y
     if not is_scalar(alpha):
         raise TypeError(f"alpha must be a number, not {type(alpha).__name__}")
-    x = as_values(x, "x")
-    require_target(y, with_scalar(scalar_type(x.dtype, "x"), alpha), "y")
-    target: Any
-    if isinstance(x, Vector) or isinstance(y, Vector):
-        source, target = x, y
-    else:
-        space = choose_space(backend, [])
-        source = _borrow(x.copy() if np.may_share_memory(x, y) else x, space, "x")
-        target = _borrow(y, space, "y")
-    space = common_space(source, target, backend)
-    written = target._buffer
-    _core.axpy(space.call(), complex(alpha), space.convert(source._buffer, written.dtype), written)
+    source = as_values(x, "x")
+    target = as_target(y, with_scalar(scalar_type(source.dtype, "x"), alpha), "y")
+    if not isinstance(source, Vector) and not isinstance(target, Vector):
+        source, target = _borrow(backend, x=source, y=target)
+    space, written = common_space(source, target, backend), target._buffer
+    read = space.convert(source._buffer, written.dtype)
+    if read is not written and overlap(read, written):
+        read = space.copy(read)
+    _core.axpy(space.call(), complex(alpha), read, written)
     if isinstance(y, np.ndarray) and written is not y:
         y[...] = space.backend.download(written)
     return y

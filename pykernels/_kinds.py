@@ -6,7 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from pykernels._arrays import DType, numbers
+import numpy as np
+
+from pykernels._arrays import Array, DType, numbers
+from pykernels._device_arrays import foreign_array, is_on_gpu
 from pykernels._space import Space
 from pykernels._vector import Vector
 
@@ -14,23 +17,57 @@ Wrap: TypeAlias = Callable[[Any], Any]
 
 
 def as_values(value: Any, name: str) -> Any:
-    """Something with `shape` and `dtype`: a Vector as it is, all else as a NumPy array."""
-    return value if isinstance(value, Vector) else numbers(value, name)
+    """Something with `shape` and `dtype`: a Vector, a view of a GPU array, or a NumPy array."""
+    if isinstance(value, Vector):
+        return value
+    return foreign_array(value, name) if is_on_gpu(value) else numbers(value, name)
 
 
-def space_of(values: Any) -> Space | None:
-    return values._space if isinstance(values, Vector) else None
+def on_host(value: Any, name: str) -> Array:
+    """Any of those, as a NumPy array."""
+    values = as_values(value, name)
+    return values if isinstance(values, np.ndarray) else values.to_numpy()
+
+
+def spaces_of(home: Space | None, *values: Any) -> list[Space | None]:
+    """`home` and the values' own spaces. A GPU array, like a NumPy one, is a rank's share."""
+    spaces = [home]
+    for each in values:
+        if isinstance(each, Vector):
+            spaces.append(each._space)
+        elif hasattr(each, "gpu"):
+            spaces.append(Space(each.gpu, home.partition if home else None))
+    return spaces
 
 
 def to_buffer(values: Any, space: Space, dtype: DType, n: int, name: str) -> Any:
     """Values of shape (n,) or (n, 1) as a buffer, which may share their memory."""
     if isinstance(values, Vector) and values._buffer.size == n:
-        return space.convert(values._buffer, dtype)
-    if values.shape != (n,) and values.shape != (n, 1):
+        buffer, backend = values._buffer, values._space.backend
+    elif values.shape != (n,) and values.shape != (n, 1):
         raise ValueError(f"{name} must have shape ({n},) or ({n}, 1), not {values.shape}")
-    return space.backend.upload(values if values.ndim == 1 else values[:, 0], dtype)
+    elif isinstance(values, np.ndarray):
+        return space.backend.upload(values if values.ndim == 1 else values[:, 0], dtype)
+    else:
+        buffer, backend = values.to_buffer(dtype), values.gpu
+    if backend is space.backend:
+        return space.convert(buffer, dtype)
+    return space.backend.upload(backend.download(buffer), dtype)
 
 
 def wrapper_like(values: Any, space: Space) -> Wrap:
-    """Makes a buffer into the kind that `values` is."""
-    return partial(Vector._wrap, space) if isinstance(values, Vector) else space.backend.download
+    """Makes a buffer into the kind that `values` is: or a Vector, if its library cannot."""
+    if isinstance(values, np.ndarray):
+        return space.backend.download
+    if isinstance(values, Vector) or values.library is None:
+        return partial(Vector._wrap, space)
+    wrap: Wrap = values.library.from_dlpack
+    return wrap
+
+
+def array_like(values: Any, array: Array) -> Any:
+    """An array of any shape, on the GPU if `values` is another library's array there."""
+    if not hasattr(values, "gpu") or values.library is None:
+        return array
+    flat = values.library.from_dlpack(values.gpu.upload(array.reshape(-1), array.dtype))
+    return flat.reshape(array.shape)

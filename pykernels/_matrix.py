@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
-from pykernels._arrays import Array, DType, numbers, promote, require_finite, scalar_type
+from pykernels._arrays import Array, DType, promote, require_finite, scalar_type
 from pykernels._csr import checked_csr
+from pykernels._kinds import on_host
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
 from pykernels._spmv import spmv
@@ -47,6 +48,8 @@ class Operator(LinearOperator):
 class Copy(Kept):
     """A private copy of a sparse or dense matrix."""
 
+    space: Space
+
     def __init__(self, given: Explicit, space: Space) -> None:
         super().__init__(given.shape, given.dtype, space)
         if isinstance(given.matrix, np.ndarray):
@@ -56,8 +59,8 @@ class Copy(Kept):
         self.own = Explicit(matrix, "A")
         self.own.reused = True
 
-    def build(self, dtype: DType) -> object:
-        return self.own.native(self.space, dtype, self.space.backend.download)
+    def build(self, space: Space, dtype: DType) -> object:
+        return self.own.native(space, dtype, space.backend.download)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         return self.own.asymmetric_pair()
@@ -75,8 +78,8 @@ class Matrix(Operator):
             given = given.own
         if not isinstance(given, Explicit):
             raise TypeError(f"Matrix needs a sparse or dense matrix, not {type(A).__name__}")
-        super().__init__(Copy(given, choose_space(backend, [])))
-        self._source.handle(self.dtype)
+        super().__init__(Copy(given, choose_space(backend, [] if backend else [given.space])))
+        self._source.native(self._source.space, self.dtype)
 
     @property
     def nnz(self) -> int:
@@ -107,7 +110,7 @@ def function_source(
         raise ValueError(f"n must be the number of rows, not {n!r}")
     dtype = scalar_type(np.dtype(dtype), "the operator")
     if diagonal is not None:
-        diagonal = np.array(numbers(diagonal, "diagonal"))
+        diagonal = np.array(on_host(diagonal, "diagonal"))
         if diagonal.shape != (n,):
             raise ValueError(f"diagonal must have shape ({n},), not {diagonal.shape}")
         require_finite(diagonal, "diagonal")

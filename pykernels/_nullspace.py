@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, numbers, require_finite
+from pykernels._arrays import Array, DType, require_finite
+from pykernels._kinds import on_host
 from pykernels._space import Operation, Space
 
 
@@ -16,7 +17,7 @@ def as_columns(nullspace: Any, n: int) -> Array:
         if nullspace != "constant":
             raise ValueError(f'nullspace must be "constant" or an array, not {nullspace!r}')
         return np.ones((n, 1))
-    columns = numbers(nullspace, "nullspace")
+    columns = on_host(nullspace, "nullspace")
     if columns.ndim not in (1, 2) or len(columns) != n:
         raise ValueError(f"nullspace must have shape ({n}, m), not {columns.shape}")
     require_finite(columns, "nullspace")

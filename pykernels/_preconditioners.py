@@ -35,15 +35,15 @@ class _Diagonal(Kept):
     title = "jacobi"
 
     def __init__(self, A: Source, space: Space) -> None:
-        super().__init__(A.shape, A.dtype or FLOAT64, space)
+        super().__init__(A.shape, A.dtype or FLOAT64, A.space)
         self.A = A
         if isinstance(A, Explicit):  # borrowed, so keep what is needed of it
             A.native(space, self.dtype, np.asarray)
             diagonal = np.array(A.matrix.astype(self.dtype, copy=False).diagonal())
             self.A = Function(np.asarray, A.shape, self.dtype, "A", diagonal=diagonal)
 
-    def build(self, dtype: DType) -> object:
-        return _core.jacobi(self.space.call(), self.A.native(self.space, dtype, np.asarray))
+    def build(self, space: Space, dtype: DType) -> object:
+        return _core.jacobi(space.call(), self.A.native(space, dtype, np.asarray))
 
 
 class Jacobi(Operator):
@@ -59,7 +59,7 @@ class Jacobi(Operator):
         space = choose_space(None, [source.space])
         with space.ranks.together():
             super().__init__(_Diagonal(source, space))
-            self._source.handle(self.dtype)
+            self._source.native(space, self.dtype)
 
     def _adjoint(self) -> Jacobi:
         return self

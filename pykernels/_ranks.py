@@ -14,8 +14,12 @@ _NOTHING_TO_AGREE = nullcontext()
 class Ranks:
     rank = 0
     size = 1
-    local_rank = 0  # on this node
     sum_hook: Any = None  # for C: (buffer, function that sums it over the ranks)
+
+    @property
+    def gpu_aware(self) -> bool:
+        """Whether messages may be sent from, and received into, a GPU's memory."""
+        return False
 
     def together(self) -> AbstractContextManager[None]:
         """What one rank raises in this block, all raise."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from scipy.sparse.linalg import LinearOperator
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, numbers, plain, require_finite, scalar_type
+from pykernels._backends import Backend
 from pykernels._csr import checked_csr
+from pykernels._device_arrays import foreign_array, is_on_gpu
 from pykernels._kinds import Wrap, as_values, to_buffer
 from pykernels._space import Space
-from pykernels._vector import Vector
 
 
 class Source(ABC):
@@ -55,10 +57,10 @@ class Explicit(Source):
 
     dtype: DType
 
-    def __init__(self, matrix: Any, name: str) -> None:
+    def __init__(self, matrix: Any, name: str, space: Space | None = None) -> None:
         if len(matrix.shape) != 2:
             raise ValueError(f"{name} must have two dimensions, not shape {matrix.shape}")
-        self.matrix, self.name = matrix, name
+        self.matrix, self.name, self.space = matrix, name, space
         self.shape, self.dtype = matrix.shape, scalar_type(matrix.dtype, name)
 
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
@@ -101,8 +103,7 @@ class Function(Source):
             raise ValueError(f"{self.name} is matrix-free, so it must be square, not {self.shape}")
 
         def apply(buffer: Any) -> Any:
-            x = wrap(buffer)
-            y = as_values(matvec(x.to_numpy() if unwrap and isinstance(x, Vector) else x), name)
+            y = as_values(matvec(give(buffer)), name)
             if y.dtype.kind == "c" and dtype.kind != "c":
                 raise TypeError(
                     f"{name} is complex, but the solve is real: give the operator, or b, a "
@@ -110,32 +111,31 @@ class Function(Source):
                 )
             return to_buffer(y, space, dtype, n, name)
 
-        unwrap = not self.takes_vectors
+        give = wrap if self.takes_vectors else space.backend.download
         diagonal = None if self.diagonal is None else plain(self.diagonal, dtype)
-        return _core.function(apply, n, np.empty(0, dtype), diagonal)
+        return _core.function(
+            apply, partial(space.backend.empty, n, dtype), n, np.empty(0, dtype), diagonal
+        )
 
 
 class Kept(Source):
-    """Builds its C operator once for each type."""
+    """Builds its C operator once for each type, on the host or on each GPU."""
 
     reused = True
     dtype: DType
-    space: Space
 
-    def __init__(self, shape: tuple[int, int], dtype: DType, space: Space) -> None:
+    def __init__(self, shape: tuple[int, int], dtype: DType, space: Space | None) -> None:
         self.shape, self.dtype, self.space = shape, dtype, space
-        self._handles: dict[DType, object] = {}
+        self._handles: dict[tuple[Backend | None, DType], object] = {}
 
     @abstractmethod
-    def build(self, dtype: DType) -> object: ...
+    def build(self, space: Space, dtype: DType) -> object: ...
 
-    def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
-        return self.handle(dtype)
-
-    def handle(self, dtype: DType) -> object:
-        if dtype not in self._handles:
-            self._handles.setdefault(dtype, self.build(dtype))
-        return self._handles[dtype]
+    def native(self, space: Space, dtype: DType, wrap: Wrap | None = None) -> object:
+        key = None if space.backend.on_host else space.backend, dtype
+        if key not in self._handles:
+            self._handles.setdefault(key, self.build(space, dtype))
+        return self._handles[key]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_handles": {}}
@@ -147,6 +147,11 @@ def as_source(value: Any, name: str) -> Source:
     source = getattr(value, "_source", None)
     if isinstance(source, Source):
         return source
+    if type(value).__module__.startswith("cupyx.scipy.sparse") and hasattr(value, "tocsr"):
+        return Explicit(value.get(), name, Space(foreign_array(value.data, name).gpu))
+    if is_on_gpu(value):
+        dense = foreign_array(value, name)
+        return Explicit(dense.to_numpy(), name, Space(dense.gpu))
     if hasattr(value, "matvec") and hasattr(value, "shape"):
         if len(value.shape) != 2:
             raise ValueError(f"{name} must have two dimensions, not shape {value.shape}")

@@ -82,11 +82,17 @@ def choose_space(backend: str | None, spaces: Iterable[Space | None]) -> Space:
     if not given:
         return Space(default_backend() if backend is None else get_backend(backend))
     first = given[0]
-    chosen = first if backend is None else Space(get_backend(backend), first.partition)
+    chosen = (
+        first
+        if backend in (None, first.backend.name)
+        else Space(get_backend(backend), first.partition)
+    )
     for space in given:
         space.require_partition(first.partition)
         any_cpu_will_do = backend and space.backend.on_host and chosen.backend.on_host
         if space.backend is not chosen.backend and not any_cpu_will_do:
+            if space.backend.name == chosen.backend.name:
+                raise ValueError("the arguments are on two GPUs: put them on one")
             raise ValueError(
                 f"the arguments name two back ends, {chosen.backend.name} and "
                 f"{space.backend.name}: make them with the same backend="

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from pykernels import _core
 from pykernels._arrays import complex_like, is_single, promote, scalar_type
-from pykernels._kinds import as_values, space_of, to_buffer, wrapper_like
+from pykernels._kinds import as_values, spaces_of, to_buffer, wrapper_like
 from pykernels._messages import explain
 from pykernels._nullspace import Nullspace, as_columns
 from pykernels._options import Options
@@ -61,7 +62,7 @@ class System:
             dtype = getattr(other, "dtype", None)
             if dtype is not None and dtype.kind == "c":
                 self.dtype = complex_like(self.dtype)
-        spaces = [A.space, space_of(self.b), space_of(self.x0)]
+        spaces = spaces_of(A.space, self.b, self.x0)
         if self.M and self.M.space:  # each rank may precondition its own block
             spaces.append(Space(self.M.space.backend, self.M.space.partition or _partition_of(A)))
         self.space = choose_space(backend, spaces)
@@ -140,6 +141,7 @@ class System:
             options.atol,
             10 * self.A.shape[0] if options.maxiter is None else options.maxiter,
             options.maxiter is not None,
+            partial(self.space.backend.empty, self.n, self.dtype),
             None if callback is None else lambda iterate: callback(wrap(iterate)),
             bar,
         )

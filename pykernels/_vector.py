@@ -21,6 +21,7 @@ from pykernels._arrays import (
     scalar_type,
 )
 from pykernels._backends import get_backend
+from pykernels._device_arrays import foreign_array, is_on_gpu
 from pykernels._space import Operation, Space, choose_space
 
 
@@ -60,6 +61,8 @@ class Vector:
         if isinstance(array, Vector):
             self._space = Space(get_backend(backend or array.backend), array._space.partition)
             array = array.to_numpy()
+        elif backend in (None, "cuda") and is_on_gpu(array):
+            self._space = Space(foreign_array(array, "array").gpu)
         else:
             self._space = choose_space(backend, [])
         self._buffer = copy_in(self._space, array)
@@ -168,6 +171,17 @@ class Vector:
             refuse("the only power of a Vector is ** 2")
         return self * self
 
+    @property
+    def __cuda_array_interface__(self) -> Any:
+        return self._buffer.__cuda_array_interface__
+
+    def __dlpack_device__(self) -> Any:
+        return self._buffer.__dlpack_device__()
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """This rank's share, with no copy: for `cupy.from_dlpack` and its like."""
+        return self._buffer.__dlpack__(**options)
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         refuse("a Vector does not mix with arrays")
 
@@ -184,6 +198,11 @@ class Vector:
 
 def copy_in(space: Space, array: Any) -> Any:
     """A new buffer with the values of a 1-D array."""
+    if not isinstance(array, Vector) and is_on_gpu(array):
+        foreign = foreign_array(array, "array")
+        if foreign.gpu is space.backend and foreign.ndim == 1:
+            return space.copy(foreign.to_buffer(scalar_type(foreign.dtype, "array")))
+        array = foreign.to_numpy()
     values = numbers(array, "array")
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse as sp
+import standin
 
 import pykernels as pk
 
+standin.install()
 USABLE = [name for name, why_absent in pk.backends().items() if why_absent is None]
 MATRICES = Path(
     os.environ.get("PYKERNELS_MATRICES") or Path(__file__).resolve().parents[2] / "shared/matrices"

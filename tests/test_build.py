@@ -191,8 +191,17 @@ def test_no_stale_openmp(buildsys, tmp_path):
 
 
 def test_cuda_source_is_copied_flat(buildsys, tmp_path):
-    for name in ("cuda/kernels/dot.cu", "core/recurrence.h", "_cuda_source/stale.cu"):
+    for name in (
+        "cuda/kernels/dot.cu",
+        "core/codes.h",
+        "core/recurrence.h",
+        "_cuda_source/stale.cu",
+    ):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).touch()
     buildsys.package_data.copy_cuda_source(tmp_path, tmp_path)
-    assert {path.name for path in tmp_path.glob("_cuda_source/*")} == {"dot.cu", "recurrence.h"}
+    assert {path.name for path in tmp_path.glob("_cuda_source/*")} == {
+        "dot.cu",
+        "codes.h",
+        "recurrence.h",
+    }

@@ -21,5 +21,8 @@ def copy_cuda_source(csrc: Path, package: Path) -> None:
     shutil.rmtree(copy, ignore_errors=True)
     if kernels.is_dir():
         copy.mkdir()
-        for source in [*filter(Path.is_file, kernels.iterdir()), csrc / "core/recurrence.h"]:
+        for source in [
+            *filter(Path.is_file, kernels.iterdir()),
+            *(csrc / "core" / name for name in ("codes.h", "recurrence.h")),
+        ]:
             shutil.copyfile(source, copy / source.name)

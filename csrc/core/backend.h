@@ -12,6 +12,19 @@ typedef struct pk_kernels pk_kernels;
 typedef void pk_work(void *argument, int index, int size);
 typedef void pk_launcher(int threads, pk_work *work, void *argument);
 
+/* For a back end that queues its kernels. */
+typedef struct {
+    void (*enter)(pk_team *); /* around each task */
+    void (*leave)(pk_team *);
+    void (*collect)(pk_team *); /* wait, and bring the last kernel's sums to the team */
+    bool (*defer_rule)(pk_team *, int rule); /* or leave them for the next kernel to apply */
+    void (*fetch_scalars)(pk_team *);        /* wait, and bring the CG scalars to the team */
+    void (*copy)(pk_team *, void *to, const void *from,
+                 int64_t bytes); /* to or from pinned memory */
+    void (*mark)(pk_team *);
+    void (*await_mark)(pk_team *); /* wait for what was queued before the mark */
+} pk_queue;
+
 struct pk_backend {
     const char *name;
     const pk_backend *host; /* runs set-up; the back end itself, if that is a CPU */
@@ -23,10 +36,7 @@ struct pk_backend {
     void (*upload)(pk_context *, void *to, const void *from_host, int64_t bytes);
     void (*download)(pk_context *, void *to_host, const void *from, int64_t bytes);
 
-    /* For a back end that queues its kernels; NULL otherwise. */
-    void (*collect)(pk_team *, int count); /* wait, and bring the partial sums to the team */
-    bool (*defer_rule)(pk_team *, int rule, int count); /* let the next kernel apply a CG rule */
-    void (*finish)(pk_team *); /* at a task's end: bring the CG scalars to the team */
+    const pk_queue *queue; /* NULL if a kernel has run by the time it returns */
 };
 
 static inline bool pk_on_host(const pk_context *context)
@@ -41,6 +51,9 @@ static inline void *pk_backend_alloc(pk_context *context, int64_t count, int64_t
 
 /* Move a block from pk_alloc into the back end's memory. */
 void *pk_backend_adopt(pk_context *context, void *host_block, int64_t bytes);
+
+/* A copy in the back end's memory. */
+void *pk_backend_copy(pk_context *context, const void *host, int64_t bytes);
 
 static inline void pk_backend_free(const pk_backend *backend, void *block)
 {

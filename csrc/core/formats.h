@@ -2,6 +2,7 @@
 #ifndef PK_FORMATS_H
 #define PK_FORMATS_H
 
+#include "core/codes.h"
 #include "core/types.h"
 
 /* Compressed rows. Past pk_csr_check, the columns of each row increase. */
@@ -28,27 +29,16 @@ typedef struct {
     const void *values;
 } pk_dense;
 
-/* A slice is as many rows as a cache line holds reals, stored column by column so that each row is
- * a SIMD lane. Its record is the values, then the columns as offsets from its first row. */
-typedef enum {
-    PK_SLICE_RUNS,   /* int32 offset[width]: lane l reads offset + l, with no gather */
-    PK_SLICE_NEAR,   /* int16 offset[width][height] */
-    PK_SLICE_FAR,    /* int32 offset[width][height] */
-    PK_SLICE_RAGGED, /* row after row: int32 offset[width], then int32 length[height] */
-} pk_slice_kind;
-
-enum { PK_SLICE_UNIT = 32 };
-
-typedef struct {
-    uint32_t record; /* in units; equal slices share one */
-    uint32_t width : 30;
-    uint32_t kind : 2;
-} pk_slice;
-
 typedef struct {
     pk_slice *slices;
     char *records;
 } pk_slices;
+
+/* Slices of PK_WARP rows, on a device. */
+typedef struct {
+    int64_t rows, bytes;
+    pk_slices storage;
+} pk_warp_slices;
 
 /* The lower half of a real symmetric matrix: values[k * stride + i] is entry (i, i - offsets[k]).
  */
@@ -70,6 +60,7 @@ typedef struct {
     void *values;
 } pk_blocks;
 
+/* On a CPU: as many rows as a cache line holds reals. */
 static inline int pk_slice_height(pk_type type)
 {
     return pk_is_single(type) ? 16 : 8;

@@ -7,16 +7,6 @@
 #include "core/formats.h"
 #include "core/team.h"
 
-typedef enum {
-    PK_COPY, /* the left operand */
-    PK_ADD,
-    PK_SUBTRACT,
-    PK_MULTIPLY,
-    PK_DIVIDE,
-    PK_SCALE,       /* re(left) * re(right), im(left) * im(right) */
-    PK_SCALE_BY_ABS /* left * |re(right)| */
-} pk_operation;
-
 /* A vector, or else a constant. */
 typedef struct {
     const void *vector;
@@ -56,6 +46,10 @@ struct pk_kernels {
 
     /* on border rows: y += outer ghosts; or, given b, y = b - inner x - outer ghosts in double */
     void (*border)(pk_team *, pk_range, const pk_border *, const void *b, const void *x, void *y);
+
+    /* For a GPU alone: as `dense`, on all of a matrix's slices; `with_dot` adds real_dot(x, y) */
+    void (*warps)(pk_team *, const pk_warp_slices *, bool with_dot, const void *b, const void *x,
+                  void *y);
 
     /* The rest is for the host alone. */
     void (*csr)(pk_range, const pk_csr *, const void *x, void *y);

@@ -16,8 +16,9 @@ typedef struct {
 /* An operator as the iteration wants it. Its row i is the caller's row order[i]. */
 typedef struct {
     pk_operator *op;
-    int32_t *order;    /* in the back end's memory; NULL for the caller's order */
-    int32_t *position; /* its inverse, on the host */
+    int32_t *order;            /* in the back end's memory; NULL for the caller's order */
+    const pk_backend *backend; /* that holds `order` */
+    int32_t *position;         /* its inverse, on the host */
 } pk_form;
 
 struct pk_operator {

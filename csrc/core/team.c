@@ -38,7 +38,12 @@ static void join(void *argument, int index, int size)
                     .size = size,
                     .backend = job->backend,
                     .meeting = job->meeting};
+    const pk_queue *queue = job->backend->queue;
+    if (queue)
+        queue->enter(&team);
     job->task(&team, job->argument);
+    if (queue)
+        queue->leave(&team);
 }
 
 static void launch(int threads, job job)
@@ -122,8 +127,8 @@ bool pk_team_sum(pk_team *team, int count)
         if (context->ranks.add)
             sound = add_ranks(team, count);
     } else {
-        if (team->backend->collect)
-            team->backend->collect(team, count);
+        if (team->backend->queue)
+            team->backend->queue->collect(team);
         memcpy(team->sum, team->partial, sizeof team->partial);
         pk_add_ranks(context, team->sum, count);
         sound = !context->failed;
@@ -134,8 +139,8 @@ bool pk_team_sum(pk_team *team, int count)
 
 void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count)
 {
-    const pk_backend *backend = team->backend;
-    if (backend->defer_rule && backend->defer_rule(team, (int)rule, count))
+    const pk_queue *queue = team->backend->queue;
+    if (queue && queue->defer_rule(team, (int)rule))
         return;
     if (pk_team_sum(team, count))
         pk_cg_apply_rule(&team->cg, rule, team->sum);

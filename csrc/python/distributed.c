@@ -62,6 +62,7 @@ static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
     halo.send_count = outgoing.size;
     halo.send_rows = PyArray_DATA(send_rows);
     halo.outgoing = outgoing.data;
+    halo.staged = outgoing.on_host && !pk_on_host(&call.context);
     halo.state = functions;
     border->rows = PyArray_DATA(border_rows);
     border->ghosts = ghosts.data;

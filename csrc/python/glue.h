@@ -50,7 +50,8 @@ int py_view_from(PyObject *array, void *view);
 int py_optional_view_from(PyObject *array, void *view);
 bool py_is_plain_array(PyObject *object, py_view *view);
 bool py_view_fits(const py_view *view, pk_space space);
-PyObject *py_copy_of(pk_space space, const void *data); /* a new array that Python may keep */
+/* A copy that Python may keep, in the array that make() returns. */
+PyObject *py_copy_of(pk_space space, PyObject *make, const void *data);
 PyObject *py_scalar(pk_type type, pk_number value);
 int py_number_from(PyObject *number, void *out);
 
@@ -62,6 +63,6 @@ PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 extern PyObject *py_backend_error, *py_other_rank_error;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
-    py_solver_methods[];
+    py_solver_methods[], py_cuda_methods[], py_dlpack_methods[];
 
 #endif

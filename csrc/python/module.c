@@ -91,7 +91,7 @@ PyMODINIT_FUNC PyInit__core(void)
     Py_XDECREF(errors);
     PyObject *module = py_other_rank_error ? PyModule_Create(&definition) : NULL;
     PyMethodDef *parts[] = {py_vector_methods, py_operator_methods, py_distributed_methods,
-                            py_solver_methods};
+                            py_solver_methods, py_cuda_methods,     py_dlpack_methods};
     for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
         if (PyModule_AddFunctions(module, parts[k]) < 0)
             Py_CLEAR(module);

@@ -10,7 +10,7 @@ static const char CAPSULE[] = "pykernels.operator";
 
 typedef struct {
     pk_operator op;
-    PyObject *function;
+    PyObject *function, *make;
     const void *diagonal;
 } python_operator;
 
@@ -134,7 +134,7 @@ static void apply_function(const pk_operator *op, pk_team *team, const void *x, 
     pk_space space = {team->context, op->type, op->rows};
     py_view view;
     py_hook_enter(call);
-    PyObject *input = py_copy_of(space, x);
+    PyObject *input = py_copy_of(space, ((const python_operator *)op)->make, x);
     PyObject *function = ((const python_operator *)op)->function;
     PyObject *output = input ? PyObject_CallFunctionObjArgs(function, input, NULL) : NULL;
     if (output && py_view_from(output, &view) && py_view_fits(&view, space))
@@ -159,10 +159,10 @@ static void destroy_function(pk_operator *op)
 
 static PyObject *function(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    PyObject *callable;
+    PyObject *callable, *make;
     py_view like, diagonal;
     long long rows;
-    if (!PyArg_ParseTuple(arguments, "OLO&O&", &callable, &rows, py_view_from, &like,
+    if (!PyArg_ParseTuple(arguments, "OOLO&O&", &callable, &make, &rows, py_view_from, &like,
                           py_optional_view_from, &diagonal))
         return NULL;
     pk_context context = {.backend = &py_serial_backend};
@@ -171,7 +171,7 @@ static PyObject *function(PyObject *Py_UNUSED(module), PyObject *arguments)
     python_operator *self = pk_alloc(&context, 1, sizeof *self);
     if (!self)
         return PyErr_NoMemory();
-    *self = (python_operator){.function = callable, .diagonal = diagonal.data};
+    *self = (python_operator){.function = callable, .make = make, .diagonal = diagonal.data};
     self->op = (pk_operator){.type = like.type,
                              .rows = rows,
                              .cols = rows,

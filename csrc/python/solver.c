@@ -8,7 +8,7 @@ static const char CAPSULE[] = "pykernels.solver";
 typedef struct {
     py_call *call;
     pk_space space;
-    PyObject *iterate, *progress;
+    PyObject *make, *iterate, *progress;
 } observer;
 
 static void destroy_capsule(PyObject *capsule)
@@ -47,7 +47,7 @@ static int show_iterate(void *state, const void *x)
 {
     const observer *self = state;
     py_hook_enter(self->call);
-    PyObject *copy = py_copy_of(self->space, x);
+    PyObject *copy = py_copy_of(self->space, self->make, x);
     Py_XDECREF(copy ? PyObject_CallFunctionObjArgs(self->iterate, copy, NULL) : NULL);
     Py_XDECREF(copy);
     int stop = PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_StopIteration);
@@ -85,9 +85,9 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments)
     pk_request request = {0};
     long long maxiter;
     int has_guess, callers_maxiter;
-    if (!PyArg_ParseTuple(arguments, "O&OO&O&pddLpOO", py_call_from, &call, &capsule, py_view_from,
+    if (!PyArg_ParseTuple(arguments, "O&OO&O&pddLpOOO", py_call_from, &call, &capsule, py_view_from,
                           &b, py_view_from, &x, &has_guess, &request.rtol, &request.atol, &maxiter,
-                          &callers_maxiter, &watcher.iterate, &watcher.progress))
+                          &callers_maxiter, &watcher.make, &watcher.iterate, &watcher.progress))
         return NULL;
     pk_solver *solver = PyCapsule_GetPointer(capsule, CAPSULE);
     if (!solver)

@@ -1,4 +1,4 @@
-/* NumPy's arrays and scalars, to and from C. */
+/* NumPy's arrays and scalars, and device arrays, to and from C. */
 #include "python/glue.h"
 
 static const int numpy_types[PK_TYPE_COUNT] = {NPY_FLOAT, NPY_DOUBLE, NPY_CFLOAT, NPY_CDOUBLE};
@@ -20,8 +20,19 @@ int py_view_from(PyObject *array, void *view)
 {
     if (py_is_plain_array(array, view))
         return 1;
-    PyErr_SetString(PyExc_TypeError, "expected a contiguous, aligned array of a scalar type");
-    return 0;
+    PyObject *fields = PyArray_Check(array) ? NULL : PyObject_GetAttrString(array, "view_for_c");
+    if (!fields) {
+        PyErr_SetString(PyExc_TypeError, "expected a contiguous, aligned array of a scalar type");
+        return 0;
+    }
+    PyObject *address;
+    long long size;
+    int type;
+    int parsed = PyArg_ParseTuple(fields, "OLi", &address, &size, &type);
+    if (parsed)
+        *(py_view *)view = (py_view){PyLong_AsVoidPtr(address), (pk_type)type, size, false};
+    Py_DECREF(fields);
+    return parsed && !PyErr_Occurred();
 }
 
 int py_optional_view_from(PyObject *array, void *view)
@@ -39,13 +50,17 @@ bool py_view_fits(const py_view *view, pk_space space)
     return false;
 }
 
-PyObject *py_copy_of(pk_space space, const void *data)
+PyObject *py_copy_of(pk_space space, PyObject *make, const void *data)
 {
-    npy_intp size = space.n;
-    PyObject *array = PyArray_SimpleNew(1, &size, numpy_types[space.type]);
-    if (array)
-        memcpy(PyArray_DATA((PyArrayObject *)array), data, (size_t)(size * pk_sizeof(space.type)));
-    return array;
+    py_view view;
+    PyObject *array = PyObject_CallNoArgs(make);
+    if (array && py_view_from(array, &view) && py_view_fits(&view, space)) {
+        pk_vector_copy(space, data, view.data);
+        if (pk_ok(space.context))
+            return array;
+    }
+    Py_XDECREF(array);
+    return NULL;
 }
 
 PyObject *py_scalar(pk_type type, pk_number value)

@@ -100,8 +100,8 @@ static void take_steps(pk_team *team, void *argument)
             classic_step(team, solver, rows, has_direction);
     }
 
-    if (team->backend->finish)
-        team->backend->finish(team);
+    if (team->backend->queue)
+        team->backend->queue->fetch_scalars(team);
     if (team->index == 0) {
         task->result = team->cg;
         task->threads = team->size;

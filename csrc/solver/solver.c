@@ -73,7 +73,7 @@ pk_solver *pk_solver_create(pk_context *context, const pk_system *system)
     if (solver && !context->failed) {
         solver->magnitude = totals[0];
         solver->bytes_per_rank = totals[1] / totals[2];
-        if (system->reused)
+        if (system->reused || !A->tune)
             pk_solver_tune(context, solver, false, false);
     }
     if (context->failed) {

@@ -10,7 +10,8 @@ enum { FEWEST_HALVED_ROWS = 256 };
 
 typedef struct {
     pk_operator op;
-    pk_dense host;
+    pk_dense host, placed; /* the latter in the back end's memory */
+    const pk_backend *backend;
     pk_form whole;
     _Atomic(pk_form *) tuned;
 } dense_matrix;
@@ -28,7 +29,8 @@ static pk_range share_rows(const pk_team *team, int64_t rows)
 static void residual(const pk_operator *op, pk_team *team, const void *b, const void *x, void *y)
 {
     const dense_matrix *matrix = (const dense_matrix *)op;
-    pk_kernels_of(team, op->type)->dense(team, share_rows(team, op->rows), &matrix->host, b, x, y);
+    pk_kernels_of(team, op->type)
+        ->dense(team, share_rows(team, op->rows), &matrix->placed, b, x, y);
 }
 
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
@@ -71,7 +73,10 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
 
 static void destroy(pk_operator *op)
 {
-    destroy_form((dense_matrix *)op, ((dense_matrix *)op)->tuned);
+    dense_matrix *matrix = (dense_matrix *)op;
+    destroy_form(matrix, matrix->tuned);
+    if (matrix->placed.values != matrix->host.values)
+        pk_backend_free(matrix->backend, (void *)matrix->placed.values);
     pk_free(op);
 }
 
@@ -97,7 +102,10 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
     dense_matrix *matrix = pk_alloc_zeros(context, 1, sizeof *matrix);
     if (!matrix)
         return NULL;
-    matrix->host = *A;
+    matrix->host = matrix->placed = *A;
+    matrix->backend = context->backend;
+    if (!pk_on_host(context))
+        matrix->placed.values = pk_backend_copy(context, A->values, bytes);
     matrix->whole.op = &matrix->op;
     matrix->op = (pk_operator){.type = A->type,
                                .rows = A->rows,
@@ -107,9 +115,12 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .apply = apply,
                                .residual = residual,
                                .diagonal = diagonal,
-                               .tune = tune,
+                               .tune = pk_on_host(context) ? tune : NULL,
                                .destroy = destroy};
     for (int thread = 0; thread < threads; thread++)
         matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);
-    return &matrix->op;
+    if (pk_ok(context))
+        return &matrix->op;
+    destroy(&matrix->op);
+    return NULL;
 }

@@ -10,9 +10,16 @@ enum { SENT = 1, BORDER = 2 };
 typedef struct {
     pk_operator op;
     pk_operator *owned;
-    pk_halo halo;       /* its rows are those below */
-    int32_t *send_rows; /* in the order of `owned` */
-    int32_t *border_rows;
+    pk_halo halo;
+    const pk_backend *backend;
+
+    /* As the kernels read them: in the back end's memory, and in the order of `owned`. */
+    const int32_t *send_rows;
+    void *packed;
+    pk_border border;
+    void *blocks[12]; /* those of the above that are not borrowed */
+    int block_count;
+
     uint8_t *marks; /* of each chunk */
     pk_form tuned;
 } distributed;
@@ -56,24 +63,40 @@ static void after_inner(pk_team *team, pk_range rows, const void *state)
     on_stretches(outer->A, team, rows, BORDER, false, outer->fusion->after, outer->fusion->state);
 }
 
+/* On a GPU the messages start only once the owned block's product has been queued behind the
+ * packing, so that it runs while they travel. */
 static void send(const distributed *A, pk_team *team, const void *x)
 {
     const pk_halo *halo = &A->halo;
+    const pk_queue *queue = team->backend->queue;
     pk_kernels_of(team, A->op.type)
-        ->gather(team, pk_team_share(team, halo->send_count), halo->send_rows, x, halo->outgoing);
+        ->gather(team, pk_team_share(team, halo->send_count), A->send_rows, x, A->packed);
     pk_team_barrier(team);
-    if (team->index == 0 && !team->context->failed)
+    if (queue && halo->staged)
+        queue->copy(team, halo->outgoing, A->packed, halo->send_count * pk_sizeof(A->op.type));
+    if (queue)
+        queue->mark(team);
+    else if (team->index == 0 && !team->context->failed)
         halo->start(team->context, halo->state);
 }
 
 static void receive(const distributed *A, pk_team *team, const void *b, const void *x, void *y)
 {
     const pk_halo *halo = &A->halo;
-    if (team->index == 0 && !team->context->failed)
+    const pk_queue *queue = team->backend->queue;
+    if (team->index == 0 && !team->context->failed) {
+        if (queue) {
+            queue->await_mark(team);
+            halo->start(team->context, halo->state);
+        }
         halo->finish(team->context, halo->state);
+    }
+    if (queue && halo->staged)
+        queue->copy(team, (void *)A->border.ghosts, halo->border.ghosts,
+                    halo->border.outer.cols * pk_sizeof(A->op.type));
     pk_team_barrier(team);
     pk_kernels_of(team, A->op.type)
-        ->border(team, pk_team_share(team, halo->border.outer.rows), &halo->border, b, x, y);
+        ->border(team, pk_team_share(team, A->border.outer.rows), &A->border, b, x, y);
 }
 
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
@@ -121,41 +144,63 @@ static void destroy(pk_operator *op)
 {
     distributed *A = (distributed *)op;
     pk_operator_destroy(A->tuned.op);
-    pk_free(A->send_rows);
-    pk_free(A->border_rows);
+    for (int k = 0; k < A->block_count; k++)
+        pk_backend_free(A->backend, A->blocks[k]);
     pk_free(A->marks);
     pk_free(A);
 }
 
-static int32_t *renumber(pk_context *context, const int32_t *rows, int64_t count,
-                         const int32_t *position, uint8_t *marks, int mark)
+static void *own(distributed *A, void *block)
+{
+    return A->blocks[A->block_count++] = block;
+}
+
+static int32_t *place_rows(pk_context *context, distributed *A, const int32_t *rows, int64_t count,
+                           const int32_t *position, int mark)
 {
     int32_t *renumbered = pk_alloc(context, count, sizeof *renumbered);
     for (int64_t k = 0; renumbered && k < count; k++) {
         renumbered[k] = position ? position[rows[k]] : rows[k];
-        marks[renumbered[k] / PK_CHUNK] |= mark;
+        A->marks[renumbered[k] / PK_CHUNK] |= mark;
     }
-    return renumbered;
+    return own(A, pk_backend_adopt(context, renumbered, count * (int64_t)sizeof *renumbered));
+}
+
+static void upload_csr(pk_context *context, distributed *A, pk_csr *csr)
+{
+    int64_t entries = pk_csr_entries(csr);
+    csr->offsets = own(A, pk_backend_copy(context, csr->offsets, 8 * (csr->rows + 1)));
+    csr->columns = own(A, pk_backend_copy(context, csr->columns, 4 * entries));
+    csr->values = own(A, pk_backend_copy(context, csr->values, pk_sizeof(csr->type) * entries));
 }
 
 static distributed *create(pk_context *context, pk_operator *owned, const pk_halo *halo,
                            const int32_t *position)
 {
     const pk_csr *outer = &halo->border.outer;
-    distributed *A = pk_alloc_zeros(context, 1, sizeof *A);
+    distributed *A = pk_alloc(context, 1, sizeof *A);
     if (!A)
         return NULL;
+    *A = (distributed){.owned = owned,
+                       .halo = *halo,
+                       .backend = context->backend,
+                       .packed = halo->outgoing,
+                       .border = halo->border};
     A->marks = pk_alloc_zeros(context, pk_ceil_div(owned->rows, PK_CHUNK), 1);
-    A->send_rows = renumber(context, halo->send_rows, halo->send_count, position, A->marks, SENT);
-    A->border_rows = renumber(context, halo->border.rows, outer->rows, position, A->marks, BORDER);
+    A->send_rows = place_rows(context, A, halo->send_rows, halo->send_count, position, SENT);
+    A->border.rows = place_rows(context, A, halo->border.rows, outer->rows, position, BORDER);
+    if (!pk_on_host(context)) {
+        upload_csr(context, A, &A->border.inner);
+        upload_csr(context, A, &A->border.outer);
+    }
+    if (halo->staged) {
+        A->packed = own(A, pk_backend_alloc(context, halo->send_count, pk_sizeof(owned->type)));
+        A->border.ghosts = own(A, pk_backend_alloc(context, outer->cols, pk_sizeof(owned->type)));
+    }
     if (!pk_ok(context)) {
         destroy(&A->op);
         return NULL;
     }
-    A->owned = owned;
-    A->halo = *halo;
-    A->halo.send_rows = A->send_rows;
-    A->halo.border.rows = A->border_rows;
     A->op =
         (pk_operator){.type = owned->type,
                       .rows = owned->rows,

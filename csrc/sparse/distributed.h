@@ -5,11 +5,12 @@
 
 #include "core/operator.h"
 
-/* All in host memory, and borrowed. */
+/* All borrowed. All is in host memory, but that the two message buffers may be on a device. */
 typedef struct {
     int64_t send_count;
     const int32_t *send_rows; /* the entries of x that go into `outgoing` */
     void *outgoing;
+    bool staged;      /* the buffers are pinned host memory, and x is on a device */
     pk_border border; /* border.ghosts receives */
 
     /* Start sending and receiving; and wait for both. Only the calling thread runs them. */

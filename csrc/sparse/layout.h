@@ -52,6 +52,9 @@ static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
 pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A); /* borrows A's arrays */
 pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A);
 
+/* Build slices for a GPU, and move them into its memory. After a failure they may be half there. */
+pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A);
+
 /* These store the lower half of a real A, and take the upper half to mirror it. */
 pk_layout *pk_layout_blocks(pk_context *context, const pk_csr_view *A, int size);
 pk_layout *pk_layout_diagonals(pk_context *context, const pk_csr *A);

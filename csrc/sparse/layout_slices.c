@@ -1,4 +1,4 @@
-/* Slices of rows, one row to a SIMD lane; see core/formats.h.
+/* Slices of rows, one row to a SIMD lane; see core/codes.h.
  *
  * Each slice takes the cheapest form that fits it. Equal slices are stored once, which leaves
  * almost nothing of a stencil. Each thread builds its own rows, into its own part of the records;
@@ -8,23 +8,30 @@
 
 #include <string.h>
 
-enum { MAX_HEIGHT = 16, MAX_RUNS = 128, RECENT = 256 };
+enum { MAX_HEIGHT = PK_WARP, MAX_RUNS = 128, RECENT = 256 };
 
 typedef struct {
     pk_layout base;
     pk_slices storage;
+    int height;
 } slices_layout;
+
+/* What one thread built. */
+typedef struct {
+    pk_range slices, records;
+} part;
 
 typedef struct {
     slices_layout *layout;
     const pk_csr_view *A;
-    _Atomic int64_t bytes;
+    part parts[PK_MAX_THREADS];
 } build;
 
 /* The rows of one slice, while it is built. */
 typedef struct {
     const pk_csr_view *A;
     pk_type type;
+    int full_height;
     int64_t first, height, entries, longest;
     pk_range row[MAX_HEIGHT];
     pk_range reads; /* columns */
@@ -35,10 +42,11 @@ static int64_t in_units(int64_t bytes)
     return pk_ceil_div(bytes, PK_SLICE_UNIT);
 }
 
-/* The most that some rows may take: a little more than as compressed rows. */
-static int64_t allowance(pk_type type, int64_t rows, int64_t entries)
+/* The most that some rows may take: a little more than as compressed rows; or on a GPU, which is
+ * slow on ragged slices, twice as much. */
+static int64_t allowance(pk_type type, int full_height, int64_t rows, int64_t entries)
 {
-    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * 6 / 5;
+    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * (full_height == PK_WARP ? 10 : 6) / 5;
 }
 
 static void widen(pk_range *range, int64_t begin, int64_t end)
@@ -119,8 +127,8 @@ static void write_ragged(const slice_rows *slice, char *record)
 static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
 {
     int64_t size = pk_sizeof(slice->type), padded = slice->longest * slice->height;
-    int64_t allowed = allowance(slice->type, slice->height, slice->entries);
-    bool whole = slice->height == pk_slice_height(slice->type);
+    int64_t allowed = allowance(slice->type, slice->full_height, slice->height, slice->entries);
+    bool whole = slice->height == slice->full_height;
 
     if (whole && !slice->A->order) {
         int64_t run_bytes = slice->height * size + 4;
@@ -148,11 +156,17 @@ static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
     return slice->entries * (size + 4) + 4 * slice->height;
 }
 
-static slice_rows read_slice(const pk_csr_view *A, int64_t first)
+static slice_rows read_slice(const pk_csr_view *A, int height, int64_t first)
 {
     const pk_csr *csr = A->csr;
-    slice_rows slice = {.A = A, .type = csr->type, .first = first, .reads = {csr->cols, 0}};
-    slice.height = pk_min(pk_slice_height(csr->type), csr->rows - first);
+    slice_rows slice;
+    slice.A = A;
+    slice.type = csr->type;
+    slice.full_height = height;
+    slice.first = first;
+    slice.height = pk_min(height, csr->rows - first);
+    slice.entries = slice.longest = 0;
+    slice.reads = (pk_range){csr->cols, 0};
     for (int lane = 0; lane < slice.height; lane++) {
         pk_view_prefetch(A, first + lane);
         pk_range row = slice.row[lane] = pk_view_row(A, first + lane);
@@ -174,10 +188,11 @@ static unsigned hash(const char *record, int64_t bytes)
 }
 
 /* Where the records of chunk c may start, in units. `work_before` is no less than the entries. */
-static int64_t first_record(const pk_layout *layout, int64_t c)
+static int64_t first_record(const slices_layout *layout, int64_t c)
 {
-    int64_t slices = c * PK_CHUNK / pk_slice_height(layout->op.type);
-    return in_units(allowance(layout->op.type, 0, layout->chunks[c].work_before)) + slices;
+    int64_t entries = layout->base.chunks[c].work_before;
+    return in_units(allowance(layout->base.op.type, layout->height, 0, entries)) +
+           c * PK_CHUNK / layout->height;
 }
 
 static void build_rows(pk_team *team, void *argument)
@@ -185,15 +200,15 @@ static void build_rows(pk_team *team, void *argument)
     build *task = argument;
     pk_layout *base = &task->layout->base;
     pk_slices *storage = &task->layout->storage;
-    int64_t height = pk_slice_height(base->op.type);
+    int height = task->layout->height;
     pk_range mine = pk_layout_share(base, team);
-    int64_t start = first_record(base, mine.begin), next = start;
+    int64_t start = first_record(task->layout, mine.begin), next = start;
     pk_slice recent[RECENT] = {{0}};
 
     for (int64_t c = mine.begin; c < mine.end && (c % 16 || pk_team_poll(team)); c++) {
         pk_range rows = pk_layout_rows(base, (pk_range){c, c + 1}), reads = {base->op.cols, 0};
         for (int64_t i = rows.begin; i < rows.end; i += height) {
-            slice_rows slice = read_slice(task->A, i);
+            slice_rows slice = read_slice(task->A, height, i);
             char *record = storage->records + next * PK_SLICE_UNIT;
             pk_slice form;
             int64_t bytes = write_slice(&slice, record, &form);
@@ -213,7 +228,9 @@ static void build_rows(pk_team *team, void *argument)
         base->chunks[c].reads_from = (int32_t)reads.begin;
         base->chunks[c].reads_to = (int32_t)reads.end;
     }
-    task->bytes += (next - start) * PK_SLICE_UNIT;
+    pk_range rows = pk_layout_rows(base, mine);
+    task->parts[team->index] =
+        (part){{pk_ceil_div(rows.begin, height), pk_ceil_div(rows.end, height)}, {start, next}};
 }
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
@@ -231,22 +248,63 @@ static void destroy(pk_operator *op)
     pk_layout_destroy(op);
 }
 
-pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A)
+static slices_layout *build_slices(pk_context *context, int height, int threads, build *task)
 {
-    slices_layout *layout = pk_layout_create(context, sizeof *layout, A, "slices", destroy);
+    slices_layout *layout = pk_layout_create(context, sizeof *layout, task->A, "slices", destroy);
     if (!layout)
         return NULL;
     pk_layout *base = &layout->base;
-    int64_t count = pk_ceil_div(base->op.rows, pk_slice_height(base->op.type));
-    int64_t units = first_record(base, base->chunk_count);
+    layout->height = height;
+    int64_t count = pk_ceil_div(base->op.rows, height),
+            units = first_record(layout, base->chunk_count);
     if (units > UINT32_MAX)
         pk_fail(context, PK_INVALID, "a matrix of over 128 GiB must be spread over more ranks");
     layout->storage.slices = pk_alloc(context, count, sizeof(pk_slice));
     layout->storage.records = pk_alloc(context, units, PK_SLICE_UNIT);
 
-    build task = {.layout = layout, .A = A};
-    pk_run_on_host(context, pk_csr_threads(context, A->csr), build_rows, &task);
+    task->layout = layout;
+    memset(task->parts, 0, (size_t)threads * sizeof(part));
+    pk_run_on_host(context, threads, build_rows, task);
     base->multiply = multiply;
-    base->op.bytes = task.bytes + count * (int64_t)sizeof(pk_slice);
-    return pk_layout_finish(context, base);
+    base->op.bytes = count * (int64_t)sizeof(pk_slice);
+    for (int k = 0; k < threads; k++)
+        base->op.bytes +=
+            (task->parts[k].records.end - task->parts[k].records.begin) * PK_SLICE_UNIT;
+    return (slices_layout *)pk_layout_finish(context, base);
+}
+
+pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A)
+{
+    build task;
+    task.A = A;
+    return (pk_layout *)build_slices(context, pk_slice_height(A->csr->type),
+                                     pk_csr_threads(context, A->csr), &task);
+}
+
+/* The gaps between the threads' parts stay behind. */
+pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A)
+{
+    build task = {.A = A};
+    int threads = pk_csr_threads(context, A->csr);
+    slices_layout *layout = build_slices(context, PK_WARP, threads, &task);
+    if (!layout)
+        return (pk_warp_slices){0};
+    const pk_slices *host = &layout->storage;
+    int64_t slice_bytes = pk_ceil_div(A->csr->rows, PK_WARP) * (int64_t)sizeof(pk_slice), next = 0;
+    pk_warp_slices device = {.rows = A->csr->rows, .bytes = layout->base.op.bytes};
+    device.storage.records = pk_backend_alloc(context, device.bytes - slice_bytes, 1);
+    for (const part *built = task.parts; built < task.parts + threads && pk_ok(context); built++) {
+        int64_t units = built->records.end - built->records.begin;
+        context->backend->upload(context, device.storage.records + next * PK_SLICE_UNIT,
+                                 host->records + built->records.begin * PK_SLICE_UNIT,
+                                 units * PK_SLICE_UNIT);
+        for (pk_slice *slice = &host->slices[built->slices.begin];
+             slice < &host->slices[built->slices.end]; slice++)
+            slice->record =
+                slice->width ? (unsigned)(slice->record - built->records.begin + next) : 0;
+        next += units;
+    }
+    device.storage.slices = pk_backend_copy(context, host->slices, slice_bytes);
+    destroy(&layout->base.op);
+    return device;
 }

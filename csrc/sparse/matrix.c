@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "sparse/tuning.h"
+#include "sparse/warps.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -11,8 +12,8 @@ typedef struct {
     pk_csr csr;
     int64_t *own_offsets; /* where the caller's have another width */
     int32_t *own_columns;
-    pk_layout *product; /* the caller's values, in the caller's order */
-    bool sliced;
+    pk_operator *product; /* the caller's values, in the caller's order */
+    bool sliced;          /* and on the host */
     _Atomic(pk_form *) tuned;
 } sparse_matrix;
 
@@ -39,21 +40,28 @@ static void mend_padding(pk_team *team, pk_range rows, const void *state)
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const sparse_matrix *matrix = (const sparse_matrix *)op;
-    pk_fusion mend = {.after = matrix->sliced ? mend_padding : NULL,
-                      .state = &(product){&matrix->csr, x, y}};
-    matrix->product->op.sweep(&matrix->product->op, team, &mend, x, y);
+    pk_fusion mend = {.after = mend_padding, .state = &(product){&matrix->csr, x, y}};
+    if (matrix->sliced)
+        matrix->product->sweep(matrix->product, team, &mend, x, y);
+    else
+        matrix->product->apply(matrix->product, team, x, y);
 }
 
 static void apply_dot(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
-    const pk_operator *layout = &((const sparse_matrix *)op)->product->op;
+    const pk_operator *layout = ((const sparse_matrix *)op)->product;
     layout->apply_dot(layout, team, x, y);
 }
 
 static void residual(const pk_operator *op, pk_team *team, const void *b, const void *x, void *y)
 {
     const sparse_matrix *matrix = (const sparse_matrix *)op;
-    pk_range rows = pk_layout_rows(matrix->product, pk_layout_share(matrix->product, team));
+    if (matrix->product->residual) {
+        matrix->product->residual(matrix->product, team, b, x, y);
+        return;
+    }
+    const pk_layout *layout = (const pk_layout *)matrix->product;
+    pk_range rows = pk_layout_rows(layout, pk_layout_share(layout, team));
     pk_kernels_of(team, op->type)->csr_residual(rows, &matrix->csr, b, x, y);
 }
 
@@ -68,17 +76,20 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     sparse_matrix *matrix = (sparse_matrix *)op;
     if (matrix->tuned)
         return matrix->tuned;
-    pk_form *form = pk_tune_for_cpu(context, &matrix->csr, matrix->product, matrix->sliced);
+    pk_form *form =
+        pk_on_host(context)
+            ? pk_tune_for_cpu(context, &matrix->csr, (pk_layout *)matrix->product, matrix->sliced)
+            : pk_tune_for_gpu(context, &matrix->csr, matrix->product);
     if (!atomic_compare_exchange_strong(&matrix->tuned, &(pk_form *){NULL}, form))
-        pk_form_destroy(form, &matrix->product->op);
+        pk_form_destroy(form, matrix->product);
     return matrix->tuned;
 }
 
 static void destroy(pk_operator *op)
 {
     sparse_matrix *matrix = (sparse_matrix *)op;
-    pk_form_destroy(matrix->tuned, (pk_operator *)matrix->product);
-    pk_operator_destroy((pk_operator *)matrix->product);
+    pk_form_destroy(matrix->tuned, matrix->product);
+    pk_operator_destroy(matrix->product);
     pk_free(matrix->own_offsets);
     pk_free(matrix->own_columns);
     pk_free(matrix);
@@ -125,9 +136,13 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
     if (!matrix)
         return NULL;
     borrow(context, matrix, raw);
-    matrix->sliced = reused;
-    matrix->product = reused ? pk_layout_slices(context, &(pk_csr_view){.csr = &matrix->csr})
-                             : pk_layout_rows_of(context, &matrix->csr);
+    pk_csr_view view = {.csr = &matrix->csr};
+    matrix->sliced = reused && pk_on_host(context);
+    if (!pk_on_host(context))
+        matrix->product = pk_warps(context, &view);
+    else
+        matrix->product = (pk_operator *)(reused ? pk_layout_slices(context, &view)
+                                                 : pk_layout_rows_of(context, view.csr));
     if (!matrix->product) {
         destroy(&matrix->op);
         return NULL;
@@ -135,14 +150,15 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
     matrix->op = (pk_operator){.type = raw->type,
                                .rows = raw->rows,
                                .cols = raw->cols,
-                               .bytes = matrix->product->op.bytes,
+                               .bytes = matrix->product->bytes,
                                .magnitude = magnitude,
-                               .name = matrix->product->op.name,
+                               .name = matrix->product->name,
                                .apply = apply,
                                .apply_dot = apply_dot,
                                .residual = residual,
                                .diagonal = diagonal,
-                               .tune = tune,
+                               /* One solve on a GPU is over before a reordering would be. */
+                               .tune = reused || pk_on_host(context) ? tune : NULL,
                                .destroy = destroy};
     return &matrix->op;
 }

@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "sparse/mirror.h"
 #include "sparse/ordering.h"
+#include "sparse/warps.h"
 
 /* A matrix this small stays in the cache, where slices are fastest however many bytes they take. */
 enum { CACHED_BYTES = 512 << 10 };
@@ -32,7 +33,8 @@ static void use(const tuning *t, pk_layout *layout)
 /* Take a layout that stores half of A, if A is symmetric enough for it. */
 static bool use_half(const tuning *t, pk_layout *layout)
 {
-    pk_form half = {(pk_operator *)layout, t->form->order, t->form->position};
+    pk_form half = {
+        .op = (pk_operator *)layout, .order = t->form->order, .position = t->form->position};
     bool matches =
         layout && pk_half_matches(t->context, &half, &t->product->op, t->A->values, t->A->offsets);
     if (matches)
@@ -114,15 +116,46 @@ static void choose(const tuning *t)
         use_slices(t);
 }
 
-pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *product, bool is_sliced)
+static pk_form *create_form(pk_context *context)
 {
     pk_form *form = pk_alloc_zeros(context, 1, sizeof *form);
     if (form)
-        choose(&(tuning){context, A, product, is_sliced, form});
+        form->backend = context->backend;
+    return form;
+}
+
+static pk_form *keep_if_whole(pk_context *context, pk_form *form, const pk_operator *borrowed)
+{
     if (pk_ok(context))
         return form;
-    pk_form_destroy(form, &product->op);
+    pk_form_destroy(form, borrowed);
     return NULL;
+}
+
+pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *product, bool is_sliced)
+{
+    pk_form *form = create_form(context);
+    if (form)
+        choose(&(tuning){context, A, product, is_sliced, form});
+    return keep_if_whole(context, form, &product->op);
+}
+
+pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *product)
+{
+    pk_form *form = create_form(context);
+    if (!form)
+        return NULL;
+    tuning t = {.context = context, .A = A, .form = form};
+    bool scattered = pk_is_scattered(A, 1);
+    int64_t unpadded = pk_csr_entries(A) * (pk_sizeof(A->type) + 2);
+    form->op = product;
+    if (scattered || (unpadded > CACHED_BYTES && product->bytes > unpadded * 23 / 20)) {
+        reorder(&t, scattered, 1);
+        pk_csr_view view = view_of(&t);
+        form->op = pk_warps(context, &view);
+        form->order = pk_backend_adopt(context, form->order, A->rows * (int64_t)sizeof(int32_t));
+    }
+    return keep_if_whole(context, form, product);
 }
 
 void pk_form_destroy(pk_form *form, const pk_operator *borrowed)
@@ -131,7 +164,7 @@ void pk_form_destroy(pk_form *form, const pk_operator *borrowed)
         return;
     if (form->op != borrowed)
         pk_operator_destroy(form->op);
-    pk_free(form->order);
+    pk_backend_free(form->backend, form->order);
     pk_free(form->position);
     pk_free(form);
 }

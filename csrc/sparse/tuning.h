@@ -7,6 +7,7 @@
 /* `product` is a layout of all of A in its own order, and may become the form's own: then it stays
  * the caller's to destroy. Returns NULL on failure. */
 pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *product, bool is_sliced);
+pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *product);
 void pk_form_destroy(pk_form *form, const pk_operator *borrowed);
 
 #endif

@@ -48,12 +48,16 @@ class Blocks(Kept):
         self.outer = outer[self.border]
         self.halo = partition.route(self.ghosts)
         self.nnz = sum(partition.ranks.gather_all(int(end)))
-        self.handle(self.dtype)
+        self.native(space, self.dtype)
 
-    def build(self, dtype: DType) -> object:
-        alone = self.space.alone()
+    def build(self, space: Space, dtype: DType) -> object:
+        alone = space.alone()
         owned = _core.sparse(alone.call(), *checked_csr(self.owned, dtype, alone, "A"), True)
-        outgoing, ghosts = np.empty(self.halo.local.size, dtype), np.empty(self.ghosts.size, dtype)
+        direct = not alone.backend.on_host and self.partition.ranks.gpu_aware
+        outgoing, ghosts = (
+            alone.backend.message_buffer(rows.size, dtype, direct)
+            for rows in (self.halo.local, self.ghosts)
+        )
         hooks = self.partition.ranks.plan(
             split(outgoing, self.halo.arrivals), split(ghosts, self.halo.counts)
         )

@@ -12,12 +12,11 @@ from pykernels import _threads
 _warned = False
 
 
-def share_cpus(MPI: Any, comm: Any) -> tuple[int, bool]:
-    """Set the default threads. Returns this rank's place on its node, and whether any node has
-    more ranks than CPUs."""
+def share_cpus(MPI: Any, comm: Any) -> bool:
+    """Set the default threads. Returns whether any node has more ranks than CPUs."""
     global _warned
     node = comm.Split_type(MPI.COMM_TYPE_SHARED)
-    place, neighbours = node.rank, node.allgather(_threads.CPUS)
+    neighbours = node.allgather(_threads.CPUS)
     node.Free()
     users = Counter(cpu for cpus in neighbours for cpu in cpus)
     share = sum(1 / users[cpu] for cpu in _threads.CPUS) + 1e-9
@@ -43,4 +42,4 @@ def share_cpus(MPI: Any, comm: Any) -> tuple[int, bool]:
             stacklevel=1,
         )
     _warned |= first_pinned < comm.size
-    return place, not roomy
+    return not roomy

@@ -23,6 +23,7 @@ from pykernels._arrays import Array, DType
 from pykernels._errors import OtherRankError
 from pykernels._ranks import Ranks
 from pykernels.mpi._cpus import share_cpus
+from pykernels.mpi._gpu_aware import is_gpu_aware
 
 T = TypeVar("T")
 
@@ -33,11 +34,11 @@ LEAVING = 2**26  # in the failure slot: this rank is exiting
 _SHARED = "_on_every_rank"  # marks an error that all ranks are raising; C reads it too
 
 
-def _pieces(buffers: dict[int, Any]) -> Iterator[tuple[Any, int]]:
+def _pieces(MPI: Any, buffers: dict[int, Any]) -> Iterator[tuple[Any, int]]:
     for rank, buffer in buffers.items():
-        data = buffer.view(np.uint8)
-        for start in range(0, data.size, PIECE_BYTES):
-            yield data[start : start + PIECE_BYTES], rank
+        step = max(1, PIECE_BYTES // buffer.dtype.itemsize)
+        for start in range(0, buffer.size, step):
+            yield (buffer[start : start + step], MPI.BYTE), rank
 
 
 def _free(MPI: Any, *handles: Any) -> None:
@@ -68,7 +69,7 @@ class Group(Ranks):
         self.MPI, self.comm = MPI, comm.Dup()
         weakref.finalize(self, _free, MPI, self.comm)
         self.rank, self.size = comm.rank, comm.size
-        self.local_rank, crowded = share_cpus(MPI, self.comm)
+        crowded = share_cpus(MPI, self.comm)
         self._sums = np.zeros(SUM_SLOTS)
         self._wait = partial(_wait_politely, MPI) if crowded else MPI.Request.Waitall
         if crowded:
@@ -79,6 +80,10 @@ class Group(Ranks):
         self._lock = threading.RLock()
         if comm == MPI.COMM_WORLD:
             atexit.register(self._leave, os.getpid())
+
+    @property
+    def gpu_aware(self) -> bool:
+        return is_gpu_aware(self.MPI)
 
     def _leave(self, process: int) -> None:
         """At exit, fail whatever other ranks still start, until they too have come to their end."""
@@ -164,14 +169,14 @@ class Group(Ranks):
         self._wait([self.comm.Ialltoall(sizes, coming)])
         incoming = {rank: np.empty(coming[rank], dtype) for rank in np.flatnonzero(coming).tolist()}
         self.meet()
-        requests = [self.comm.Irecv(*piece, EXCHANGE_TAG) for piece in _pieces(incoming)]
-        requests += [self.comm.Isend(*piece, EXCHANGE_TAG) for piece in _pieces(outgoing)]
+        requests = [self.comm.Irecv(*piece, EXCHANGE_TAG) for piece in _pieces(self.MPI, incoming)]
+        requests += [self.comm.Isend(*piece, EXCHANGE_TAG) for piece in _pieces(self.MPI, outgoing)]
         self._wait(requests)
         return incoming
 
     def plan(self, sends: dict[int, Any], receives: dict[int, Any]) -> tuple[Any, Any]:
-        requests = [self.comm.Recv_init(*piece, PLAN_TAG) for piece in _pieces(receives)]
-        requests += [self.comm.Send_init(*piece, PLAN_TAG) for piece in _pieces(sends)]
+        requests = [self.comm.Recv_init(*piece, PLAN_TAG) for piece in _pieces(self.MPI, receives)]
+        requests += [self.comm.Send_init(*piece, PLAN_TAG) for piece in _pieces(self.MPI, sends)]
         start = partial(self.MPI.Prequest.Startall, requests)
         weakref.finalize(start, _free, self.MPI, *requests)
         return start, partial(self._wait, requests)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pykernels._arrays import Array, DType, numbers, scalar_type
+from pykernels._kinds import on_host
 from pykernels._matrix import Operator
 from pykernels._partition import INDEX, Partition, join
 from pykernels._ranks import Ranks
@@ -74,7 +75,7 @@ class DistributedOperator(Operator):
         partition, ranks = self._partition, self._partition.ranks
         with ranks.together():
             root = check_root(root, ranks)
-            whole = numbers(b, "b") if ranks.rank == root else np.empty(0)
+            whole = on_host(b, "b") if ranks.rank == root else np.empty(0)
             if ranks.rank == root and (whole.ndim not in (1, 2) or len(whole) != partition.size):
                 raise ValueError(f"b must have {partition.size} rows, not shape {whole.shape}")
             dtype, columns = ranks.broadcast((whole.dtype.newbyteorder("="), whole.shape[1:]), root)
@@ -129,8 +130,7 @@ class DistributedOperator(Operator):
         partition = self._partition
         if isinstance(x, Vector):
             x._space.require_partition(partition)
-            x = x.to_numpy()
-        local = numbers(x, name)
+        local = on_host(x, name)
         if local.ndim not in (1, 2) or len(local) != partition.local_size:
             raise ValueError(
                 f"{name} must have this rank's {partition.local_size} rows, not shape {local.shape}"

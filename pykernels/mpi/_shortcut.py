@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from pykernels._arrays import numbers, require_finite
+from pykernels._arrays import require_finite
+from pykernels._kinds import on_host
 from pykernels._nullspace import as_columns
 from pykernels._options import Options
 from pykernels._ranks import Ranks
 from pykernels._result import Result
 from pykernels._sources import as_source
 from pykernels._system import solve_once
-from pykernels._vector import Vector
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._matrix import DistributedOperator
 from pykernels.mpi._start import ranks_of
@@ -22,7 +22,7 @@ def _spread(D: DistributedOperator, ranks: Ranks, value: Any, name: str) -> Any:
     is_array = value is not None and not isinstance(value, str)
     if ranks.rank == 0 and (is_array or name == "b"):
         n = D.shape[0]
-        value = value.to_numpy() if isinstance(value, Vector) else numbers(value, name)
+        value = on_host(value, name)
         if name == "nullspace":
             value = as_columns(value, n)
         elif value.shape not in ((n,), (n, 1)):

@@ -1,4 +1,4 @@
-/* y = A x on slices; see core/formats.h. */
+/* y = A x on slices; see core/codes.h. */
 #include "cpu/kernels/variant.h"
 
 enum { HEIGHT = PK_SINGLE ? 16 : 8, PARTS = HEIGHT / PK_LANES, MOST_REPEATS = PARTS > 2 ? 2 : 4 };

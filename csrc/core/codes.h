@@ -1,0 +1,32 @@
+/* Small types that C and CUDA share. This file includes no header, because NVRTC has none. */
+#ifndef PK_CODES_H
+#define PK_CODES_H
+
+typedef enum {
+    PK_COPY, /* the left operand */
+    PK_ADD,
+    PK_SUBTRACT,
+    PK_MULTIPLY,
+    PK_DIVIDE,
+    PK_SCALE,       /* re(left) * re(right), im(left) * im(right) */
+    PK_SCALE_BY_ABS /* left * |re(right)| */
+} pk_operation;
+
+/* A slice is `height` rows stored column by column, so that each row is a SIMD lane or a thread of
+ * a warp. Its record is the values, then the columns as offsets from its first row. */
+typedef enum {
+    PK_SLICE_RUNS,   /* int32 offset[width]: lane l reads offset + l, with no gather */
+    PK_SLICE_NEAR,   /* int16 offset[width][height] */
+    PK_SLICE_FAR,    /* int32 offset[width][height] */
+    PK_SLICE_RAGGED, /* row after row: int32 offset[width], then int32 length[height] */
+} pk_slice_kind;
+
+enum { PK_SLICE_UNIT = 32, PK_WARP = 32 };
+
+typedef struct {
+    unsigned record; /* in units; equal slices share one */
+    unsigned width : 30;
+    unsigned kind : 2;
+} pk_slice;
+
+#endif

@@ -1,0 +1,102 @@
+// The vector steps of the classic recurrence, on reals. A thread asks for its first entries before
+// it works out the scalars, so that the two waits overlap.
+enum { IN_FLIGHT = 4 }; // entries of each vector
+
+PK_INLINE const pk_cg_scalars &take_scalars(const pk_prologue &prologue)
+{
+    __shared__ pk_cg_scalars s;
+    double sums[2] = {0, 0};
+    if (threadIdx.x == 0) {
+        if (prologue.from)
+            s = *prologue.from;
+        else
+            s = prologue.given;
+    }
+    if (prologue.partials) {
+        for (int block = threadIdx.x; block < prologue.blocks; block += blockDim.x) {
+            sums[0] += prologue.partials->sum[block][0];
+            sums[1] += prologue.partials->sum[block][1];
+        }
+        block_sum(sums);
+    }
+    if (threadIdx.x == 0) {
+        if (blockIdx.x > 0)
+            s.log = nullptr;
+        if (prologue.partials)
+            pk_cg_apply_rule(&s, (pk_cg_rule)prologue.rule, sums);
+        if (blockIdx.x == 0)
+            *prologue.to = s;
+    }
+    __syncthreads();
+    return s;
+}
+
+struct entries {
+    real at[IN_FLIGHT];
+};
+
+// Entries first, first + stride, ...; `otherwise` past the end, or with no vector.
+PK_INLINE entries load(const void *vector, long long first, long long n, real otherwise = 0)
+{
+    entries loaded;
+    for (int k = 0; k < IN_FLIGHT; k++) {
+        long long i = first + k * thread_count();
+        loaded.at[k] = vector && i < n ? ((const real *)vector)[i] : otherwise;
+    }
+    return loaded;
+}
+
+PK_INLINE void store(void *vector, long long first, long long n, const entries &values)
+{
+    for (int k = 0; k < IN_FLIGHT; k++)
+        if (first + k * thread_count() < n)
+            ((real *)vector)[first + k * thread_count()] = values.at[k];
+}
+
+// x += x_owes p; p = z + beta p
+PK_KERNEL(direction)
+{
+    long long i = thread_index();
+    entries z = load(a.z, i, a.n), p = load(a.p, i, a.n);
+    const pk_cg_scalars &s = take_scalars(a.prologue);
+    const real owed = (real)s.x_owes, beta = (real)s.beta;
+    while (!s.halt && i < a.n) {
+        entries x = load(a.x, i, a.n), weight = load(a.weights, i, a.n, 1);
+        for (int k = 0; k < IN_FLIGHT; k++) {
+            x.at[k] += owed * p.at[k];
+            p.at[k] = weight.at[k] * z.at[k] + beta * p.at[k];
+        }
+        store(a.x, i, a.n, x);
+        store(a.p, i, a.n, p);
+        i += IN_FLIGHT * thread_count();
+        z = load(a.z, i, a.n), p = load(a.p, i, a.n);
+    }
+}
+
+// r -= r_owes q; r.r and r.(weights r)
+PK_KERNEL(residual)
+{
+    long long i = thread_index();
+    entries r = load(a.r, i, a.n), q = load(a.q, i, a.n);
+    const pk_cg_scalars &s = take_scalars(a.prologue);
+    const real alpha = (real)s.r_owes;
+    double sums[2] = {0, 0};
+    while (!s.halt && i < a.n) {
+        entries weight = load(a.weights, i, a.n, 1);
+        for (int k = 0; k < IN_FLIGHT; k++) {
+            r.at[k] -= alpha * q.at[k];
+            sums[0] += (double)r.at[k] * r.at[k];
+            sums[1] += (double)r.at[k] * (weight.at[k] * r.at[k]);
+        }
+        store(a.r, i, a.n, r);
+        i += IN_FLIGHT * thread_count();
+        r = load(a.r, i, a.n), q = load(a.q, i, a.n);
+    }
+    leave_partials(a.partials, sums);
+}
+
+// A pending rule that no other kernel will apply.
+PK_KERNEL(rule)
+{
+    take_scalars(a.prologue);
+}

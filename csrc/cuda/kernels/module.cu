@@ -1,0 +1,15 @@
+// All the kernels for one PK_TYPE_ID, a pk_type. NVRTC compiles this for the device at hand.
+#define PK_INLINE static __device__ __forceinline__
+
+#include "codes.h"
+#include "recurrence.h"
+
+#include "arguments.h"
+
+#include "scalar.cuh"
+
+#include "block.cuh"
+
+#include "classic.cuh"
+#include "products.cuh"
+#include "vectors.cuh"

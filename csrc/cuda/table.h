@@ -1,0 +1,130 @@
+/* The kernel table: each entry packs one struct and queues one kernel. A team is one thread, so
+ * its range is always the whole. Included once for each scalar type, with PK_TYPE and PK_TABLE set.
+ */
+#include "cuda/device.h"
+
+/* A matrix larger than this would push the vectors out of the device's cache. */
+enum { STREAMED_BYTES = 16 << 20 };
+
+static void launch(pk_team *team, pk_kernel_id kernel, int64_t threads, void *args)
+{
+    pk_cuda_launch(team, PK_TYPE, kernel, threads, args);
+}
+
+static void map(pk_team *team, pk_range rows, pk_operation operation, pk_operand left,
+                pk_operand right, void *out)
+{
+    launch(team, PK_KERNEL_map, rows.end,
+           &(pk_map_args){rows.end, (int)operation, left.vector, right.vector, left.constant.re,
+                          left.constant.im, right.constant.re, right.constant.im, out});
+}
+
+static void axpy(pk_team *team, pk_range rows, pk_number alpha, const void *x, void *y)
+{
+    launch(team, PK_KERNEL_axpy, rows.end, &(pk_axpy_args){rows.end, alpha.re, alpha.im, x, y});
+}
+
+static void gather(pk_team *team, pk_range rows, const int32_t *index, const void *x, void *out)
+{
+    launch(team, PK_KERNEL_permute, rows.end, &(pk_permute_args){rows.end, false, index, x, out});
+}
+
+static void scatter(pk_team *team, pk_range rows, const int32_t *index, const void *x, void *out)
+{
+    launch(team, PK_KERNEL_permute, rows.end, &(pk_permute_args){rows.end, true, index, x, out});
+}
+
+static void reduce(pk_team *team, pk_reduce_args args)
+{
+    pk_cuda_launch_summing(team, PK_TYPE, PK_KERNEL_reduce, args.n, &args, &args.partials);
+}
+
+static void dot(pk_team *team, pk_range rows, bool conjugate, const void *x, const void *y)
+{
+    pk_reduction reduction = !y ? PK_SUM : conjugate ? PK_CONJUGATE_DOT : PK_DOT;
+    reduce(team, (pk_reduce_args){.n = rows.end, .reduction = (int)reduction, .x = x, .y = y});
+}
+
+static void real_dot(pk_team *team, pk_range rows, bool both, const void *x, const void *y)
+{
+    (void)both;
+    reduce(team, (pk_reduce_args){.n = rows.end, .reduction = PK_REAL_DOTS, .x = x, .y = y});
+}
+
+static void squares(pk_team *team, pk_range rows, double scale, const void *x)
+{
+    reduce(team, (pk_reduce_args){.n = rows.end, .reduction = PK_SQUARES, .scale = scale, .x = x});
+}
+
+static pk_direction_args step_args(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+{
+    return (pk_direction_args){.prologue = pk_cuda_prologue(team),
+                               .n = rows.end * (pk_is_complex(PK_TYPE) ? 2 : 1),
+                               .x = v->x,
+                               .r = v->r,
+                               .p = v->p,
+                               .q = v->q,
+                               .z = v->z ? v->z : v->r,
+                               .weights = v->weights};
+}
+
+static void cg_direction(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+{
+    pk_direction_args args = step_args(team, rows, v);
+    launch(team, PK_KERNEL_direction, args.n, &args);
+}
+
+static void cg_residual(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+{
+    pk_residual_args args = step_args(team, rows, v);
+    if (!args.prologue.partials && !args.prologue.from && team->cg.r_owes == 0)
+        args.q = NULL; /* it holds nothing yet */
+    pk_cuda_launch_summing(team, PK_TYPE, PK_KERNEL_residual, args.n, &args, &args.partials);
+}
+
+static void dense(pk_team *team, pk_range rows, const pk_dense *A, const void *b, const void *x,
+                  void *y)
+{
+    launch(team, PK_KERNEL_dense, rows.end * PK_WARP,
+           &(pk_dense_args){rows.end, A->cols, A->values, b, x, y});
+}
+
+static pk_rows_args rows_args(const pk_csr *A, const void *x)
+{
+    return (pk_rows_args){(const long long *)A->offsets, A->columns, A->values, x};
+}
+
+static void border(pk_team *team, pk_range range, const pk_border *edge, const void *b,
+                   const void *x, void *y)
+{
+    launch(team, PK_KERNEL_border, range.end,
+           &(pk_border_args){range.end, edge->rows, rows_args(&edge->inner, x),
+                             rows_args(&edge->outer, edge->ghosts), b, y});
+}
+
+static void warps(pk_team *team, const pk_warp_slices *A, bool with_dot, const void *b,
+                  const void *x, void *y)
+{
+    pk_slices_args args = {A->rows, A->storage.slices,    A->storage.records, b, x, y,
+                           NULL,    pk_cuda_scalars(team)};
+    pk_kernel_id kernel = A->bytes > STREAMED_BYTES ? PK_KERNEL_streamed_slices : PK_KERNEL_slices;
+    if (with_dot)
+        pk_cuda_launch_summing(team, PK_TYPE, kernel, A->rows, &args, &args.partials);
+    else
+        launch(team, b ? PK_KERNEL_slices_residual : kernel, A->rows, &args);
+}
+
+const pk_kernels PK_TABLE = {
+    .map = map,
+    .axpy = axpy,
+    .gather = gather,
+    .scatter = scatter,
+    .dot = dot,
+    .real_dot = real_dot,
+    .squares = squares,
+    .cg_direction = cg_direction,
+    .cg_residual = cg_residual,
+    .dense = dense,
+    .border = border,
+    .warps = warps,
+};
