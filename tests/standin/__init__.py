@@ -9,6 +9,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 import pykernels as pk
 
 HERE = Path(__file__).resolve().parent
@@ -24,7 +26,7 @@ class State(ctypes.Structure):
         (name, ctypes.c_longlong)
         for name in (
             *("launches", "waits", "allocations", "copied_bytes", "live_bytes", "pinned_blocks"),
-            *("last_device", "memory_limit", "calls_to_failure"),
+            *("last_device", "memory_limit", "calls_to_failure", "skip_waits"),
         )
     ]
 
@@ -75,3 +77,10 @@ def state():
         return State.in_dll(ctypes.CDLL(SONAME), "standin_state")
     except (OSError, ValueError):
         return None
+
+
+def require():
+    """As `state`, but skips the calling test or module unless "cuda" runs on the stand-in."""
+    if state() is None or pk.backends()["cuda"]:
+        pytest.skip("needs NVRTC and the stand-in CUDA driver", allow_module_level=True)
+    return state()

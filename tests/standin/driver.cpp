@@ -15,13 +15,23 @@
 #include <vector>
 
 typedef unsigned long long address;
-enum { OK, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200, NO_CONTEXT, NOT_FOUND = 500, UNKNOWN = 999 };
+enum {
+    OK,
+    INVALID_VALUE,
+    OUT_OF_MEMORY,
+    NO_DEVICE = 100,
+    INVALID_IMAGE = 200,
+    NO_CONTEXT,
+    NOT_FOUND = 500,
+    UNKNOWN = 999
+};
 
 extern "C" {
 struct {
     long long launches, waits, allocations, copied_bytes, live_bytes, pinned_blocks, last_device;
     long long memory_limit = 1LL << 32;
     long long calls_to_failure = -1; // then one call fails
+    long long skip_waits;            // a planted fault: the host runs on ahead of its stream
 } standin_state;
 }
 
@@ -95,7 +105,8 @@ void drain(stream &s, size_t position)
     }
 }
 
-int host_waits(stream &s, size_t position, const std::function<void()> &then = [] {})
+int host_waits(
+    stream &s, size_t position, const std::function<void()> &then = [] {})
 {
     device_access access;
     state.waits++;
@@ -225,7 +236,8 @@ int cuModuleLoadData(void **module, const void *image)
         return INVALID_IMAGE;
     size_t section_table;
     memcpy(&section_table, (const char *)image + 0x28, sizeof section_table);
-    return give(module, (void *)new std::vector<char>((const char *)image, (const char *)image + section_table));
+    return give(module, (void *)new std::vector<char>((const char *)image,
+                                                      (const char *)image + section_table));
 }
 
 int cuModuleGetFunction(void **function, void *module, const char *name)
@@ -250,7 +262,8 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned, unsigned, unsigned
         return INVALID_VALUE;
     auto *kernel = (const standin::kernel *)function;
     std::vector<char> arguments((char *)*parameters, (char *)*parameters + kernel->argument_bytes);
-    stream_of(handle).queue.push_back([=] { standin::run_grid(*kernel, arguments.data(), blocks, threads); });
+    stream_of(handle).queue.push_back(
+        [=] { standin::run_grid(*kernel, arguments.data(), blocks, threads); });
     state.launches++;
     state.last_device = contexts.back();
     return OK;
@@ -264,7 +277,8 @@ int cuMemAlloc_v2(address *at, size_t bytes)
     if (state.live_bytes + (long long)bytes > state.memory_limit)
         return OUT_OF_MEMORY;
     size_t page = getpagesize(), length = (bytes + page - 1) / page * page;
-    char *pages = (char *)mmap(nullptr, length + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = (char *)mmap(nullptr, length + page, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED)
         return OUT_OF_MEMORY;
     memset(pages, -1, length);
@@ -342,7 +356,7 @@ int cuMemcpyAsync(address to, address from, size_t bytes, void *handle)
 int cuStreamSynchronize(void *handle)
 {
     IN_CONTEXT;
-    return host_waits(stream_of(handle), -1);
+    return state.skip_waits ? OK : host_waits(stream_of(handle), -1);
 }
 
 int cuStreamWaitEvent(void *handle, void *awaited, unsigned)
