@@ -38,7 +38,7 @@ class DeviceArray:
     def __getitem__(self, part: slice) -> DeviceArray:
         start, stop, _ = part.indices(self.size)
         address = self.address + start * self.dtype.itemsize
-        return DeviceArray(self.backend, self, address, stop - start, self.dtype)
+        return type(self)(self.backend, self, address, stop - start, self.dtype)
 
     def overlaps(self, other: DeviceArray) -> bool:
         first, second = sorted((self, other), key=lambda array: array.address)
@@ -84,6 +84,17 @@ class DeviceArray:
                 _core.cuda_wait(self.backend.call, True)
 
 
+class MessageArray(DeviceArray):
+    """For mpi4py, which prefers DLPack but refuses our unversioned capsule: offer none."""
+
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith("__dlpack"):
+            raise AttributeError(name)
+        return super().__getattribute__(name)
+
+
 class Gpu(Backend):
     on_host = False
 
@@ -127,7 +138,8 @@ class Gpu(Backend):
 
     def message_buffer(self, n: int, dtype: DType, gpu_aware: bool) -> Any:
         if gpu_aware:
-            return self.empty(n, dtype)
+            block = self.empty(n, dtype)
+            return MessageArray(self, block, block.address, n, dtype)
         owner, address = _core.cuda_alloc(self.call, n * dtype.itemsize, True)
         pinned: Any = (ctypes.c_char * (n * dtype.itemsize)).from_address(address)
         pinned.owner = owner
