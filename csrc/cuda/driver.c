@@ -54,14 +54,16 @@ static bool load_driver(pk_context *context, pk_cuda_system *system)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library)
-        return pk_fail(context, PK_UNAVAILABLE,
-                       "no NVIDIA driver was found (%s). Install the driver, run on a node that has "
-                       "a GPU, or start the container with --gpus all",
-                       dlerror());
+        return pk_fail(
+            context, PK_UNAVAILABLE,
+            "no NVIDIA driver was found (%s). Install the driver, run on a node that has "
+            "a GPU, or start the container with --gpus all",
+            dlerror());
     const char *missing = find_calls(library);
     if (missing)
         return pk_fail(context, PK_UNAVAILABLE,
-                       "the NVIDIA driver is too old: it lacks %s. Update it to 525 or later", missing);
+                       "the NVIDIA driver is too old: it lacks %s. Update it to 525 or later",
+                       missing);
     if (!pk_cuda_check(context, pk_cu.version(&system->version), "report the driver's version"))
         return false;
     return system->version >= OLDEST_DRIVER ||

@@ -91,7 +91,8 @@ void pk_cuda_upload(pk_context *context, void *to, const void *from_host, int64_
 {
     if (bytes == 0 || !pk_ok(context) || !pk_cuda_enter(context))
         return;
-    pk_cuda_check(context, pk_cu.upload((cu_address)to, from_host, (size_t)bytes), "copy to the GPU");
+    pk_cuda_check(context, pk_cu.upload((cu_address)to, from_host, (size_t)bytes),
+                  "copy to the GPU");
     pk_cuda_leave(context);
 }
 

@@ -19,8 +19,8 @@ static pk_cuda_lane *create_lane(pk_context *context)
     }
     lane->scratch = pk_cuda_alloc(context, 1, sizeof(pk_cuda_scratch));
     lane->pinned = pk_cuda_alloc_pinned(context, sizeof(pk_cuda_scratch));
-    if (pk_ok(context) &&
-        pk_cuda_check(context, pk_cu.create_event(&lane->mark, CU_EVENT_UNTIMED), "create an event"))
+    if (pk_ok(context) && pk_cuda_check(context, pk_cu.create_event(&lane->mark, CU_EVENT_UNTIMED),
+                                        "create an event"))
         return lane;
     pk_cuda_free(context->backend, lane->scratch);
     pk_cuda_free_pinned(context->backend, lane->pinned);
@@ -165,7 +165,8 @@ static void fetch_scalars(pk_team *team)
     if (lane && lane->scalars_on_device) {
         pk_cuda_scratch *pinned = lane->pinned;
         pk_cg_step *log = team->cg.log;
-        copy(team, pinned->scalars, lane->scratch->scalars, sizeof pinned->scalars + sizeof pinned->log);
+        copy(team, pinned->scalars, lane->scratch->scalars,
+             sizeof pinned->scalars + sizeof pinned->log);
         if (wait_for_device(team)) {
             team->cg = pinned->scalars[lane->latest_scalars];
             team->cg.log = memcpy(log, pinned->log, (size_t)team->cg.steps * sizeof *log);
@@ -187,4 +188,5 @@ static void await_mark(pk_team *team)
         pk_cuda_check(team->context, pk_cu.wait_for_event(lane->mark), "run its kernels");
 }
 
-const pk_queue pk_cuda_queue = {enter, leave, collect, defer_rule, fetch_scalars, copy, mark, await_mark};
+const pk_queue pk_cuda_queue = {enter,         leave, collect, defer_rule,
+                                fetch_scalars, copy,  mark,    await_mark};
