@@ -18,7 +18,7 @@ if not hand_over():
         from pykernels._errors import BackendError, ConvergenceError, ConvergenceWarning
         from pykernels._kernels import axpy, dot, norm, vdot
         from pykernels._matrix import Matrix, operator
-        from pykernels._preconditioners import Jacobi
+        from pykernels._preconditioners import AMG, IC, Jacobi, rigid_body_modes
         from pykernels._result import Reason, Result
         from pykernels._spmv import spmv
         from pykernels._threads import get_threads, set_threads
@@ -27,6 +27,8 @@ if not hand_over():
 
 __version__ = "0.1.0"
 __all__ = [
+    "AMG",
+    "IC",
     "BackendError",
     "ConvergenceError",
     "ConvergenceWarning",
@@ -44,6 +46,7 @@ __all__ = [
     "mpi",
     "norm",
     "operator",
+    "rigid_body_modes",
     "set_threads",
     "solve",
     "spmv",

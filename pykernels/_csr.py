@@ -29,6 +29,13 @@ class Csr(NamedTuple):
         return sp.csr_array(arrays, shape=(self.rows, self.cols))
 
 
+def for_c(matrix: Any, dtype: DType) -> Csr:
+    """A sound, sorted CSR matrix, with the index widths that C uses inside."""
+    end = matrix.indptr[-1]
+    indices = plain(matrix.indptr, _INT64), plain(matrix.indices[:end], _INT32)
+    return Csr(matrix.shape[0], matrix.shape[1], *indices, plain(matrix.data[:end], dtype))
+
+
 def _indices(array: Array, name: str) -> Array:
     if array.dtype.kind not in "iu":
         raise TypeError(f"{name} must have integer indices, not {array.dtype}")

@@ -69,7 +69,7 @@ def as_target(out: Any, dtype: DType, name: str) -> Any:
         raise TypeError(f"{name} is written in place, but its {target.dtype} cannot hold {dtype}")
     if isinstance(target, np.ndarray) and not target.flags.writeable:
         raise ValueError(f"{name} is written in place, but it is read-only")
-    if hasattr(target, "gpu"):
+    if not isinstance(target, np.ndarray | Vector):
         target.target()
     return target
 

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
 from pykernels._arrays import Array, DType, promote, require_finite, scalar_type
-from pykernels._csr import checked_csr
+from pykernels._csr import Csr, checked_csr
 from pykernels._kinds import on_host
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
@@ -58,9 +58,13 @@ class Copy(Kept):
             matrix = checked_csr(given.matrix, given.dtype, space, "A")[0].to_scipy().copy()
         self.own = Explicit(matrix, "A")
         self.own.reused = True
+        self.entries = 0 if isinstance(matrix, np.ndarray) else matrix.nnz
 
     def build(self, space: Space, dtype: DType) -> object:
         return self.own.native(space, dtype, space.backend.download)
+
+    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
+        return self.own.local_rows(space, dtype)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         return self.own.asymmetric_pair()

@@ -11,13 +11,14 @@ def explain(reason: Reason, residual: float, A: Source, dtype: DType, preconditi
     if reason is Reason.CONVERGED:
         return "The recomputed residual is within the tolerance."
     reached = f"a relative residual of {residual:.1e}"
-    stronger = 'M="jacobi"' if preconditioner == "none" else "a stronger preconditioner"
+    stronger = 'M="auto"' if preconditioner == "none" else "a stronger preconditioner"
+    hint = ' or try M="auto"' if preconditioner == "none" else ""
     match reason:
         case Reason.MAXITER:
             return f"The iterations ran out at {reached}; raise maxiter, or try {stronger}."
         case Reason.STAGNATED:
             wider = ", or solve in double precision" if is_single(dtype) else ""
-            return f"Rounding in {dtype} allows no better than {reached}; raise rtol{wider}."
+            return f"Rounding in {dtype} allows no better than {reached}; raise rtol{hint}{wider}."
         case Reason.STOPPED:
             return f"The callback stopped the solve at {reached}."
         case Reason.NOT_SYMMETRIC:

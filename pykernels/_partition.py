@@ -7,6 +7,7 @@ no rank keeps more of that permutation than its share.
 from __future__ import annotations
 
 import hashlib
+import math
 from functools import cached_property
 
 import numpy as np
@@ -35,9 +36,12 @@ class Route:
         return join(arrived, items.dtype)
 
     def backward(self, answers: Array) -> Array:
-        arrived = self.ranks.exchange(split(answers, self.arrivals), answers.dtype)
-        result = np.empty(self.order.size, answers.dtype)
-        result[self.order] = join(arrived, answers.dtype)
+        """One answer, or a row of them, for each item that arrived."""
+        width = math.prod(answers.shape[1:])
+        counts = {rank: count * width for rank, count in self.arrivals.items()}
+        arrived = self.ranks.exchange(split(answers.ravel(), counts), answers.dtype)
+        result = np.empty((self.order.size, *answers.shape[1:]), answers.dtype)
+        result[self.order] = join(arrived, answers.dtype).reshape(result.shape)
         return result
 
 

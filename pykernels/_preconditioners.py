@@ -1,68 +1,195 @@
-"""The built-in preconditioners, and what each name for `M` means."""
+"""The built-in preconditioners, as objects."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections.abc import Callable
+from functools import partial
+from operator import index
+from typing import Any, Self
 
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import FLOAT64, DType
+from pykernels._arrays import FLOAT64, Array, DType, complex_like, require_finite
+from pykernels._kinds import on_host
 from pykernels._matrix import Operator
+from pykernels._precond.choice import require_diagonal
+from pykernels._precond.factors import block_jacobi, incomplete_cholesky
+from pykernels._precond.multigrid import multigrid
+from pykernels._precond.problem import Problem
+from pykernels._ranks import ALONE
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
 
-NAMES = ("jacobi", "auto")
+Recipe = Callable[[Source, object, Space, DType], tuple[object, str]]
 
 
-def _require_diagonal(A: Source) -> None:
-    if not A.has_diagonal:
-        raise ValueError(
-            "Jacobi needs the diagonal of A, which is matrix-free: "
-            "give it as pykernels.operator(..., diagonal=)"
-        )
+class _Built(Kept):
+    """It refers to A, to build again for another back end or type."""
 
-
-def build_named(name: str, A: Source, handle: object, space: Space) -> tuple[object, str]:
-    """The C operator, or None, for a name; and the name of what was built."""
-    if name == "auto" and not A.has_diagonal:
-        return None, "none"
-    _require_diagonal(A)
-    return _core.jacobi(space.call(), handle), "jacobi"
-
-
-class _Diagonal(Kept):
-    title = "jacobi"
-
-    def __init__(self, A: Source, space: Space) -> None:
+    def __init__(self, A: Source, title: str, recipe: Recipe) -> None:
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
-        self.A = A
-        if isinstance(A, Explicit):  # borrowed, so keep what is needed of it
-            A.native(space, self.dtype, np.asarray)
-            diagonal = np.array(A.matrix.astype(self.dtype, copy=False).diagonal())
-            self.A = Function(np.asarray, A.shape, self.dtype, "A", diagonal=diagonal)
+        self.A, self.title, self.recipe, self.summary = A, title, recipe, ""
 
     def build(self, space: Space, dtype: DType) -> object:
-        return _core.jacobi(space.call(), self.A.native(space, dtype, np.asarray))
+        handle, self.summary = self.recipe(
+            self.A, self.A.native(space, dtype, np.asarray), space, dtype
+        )
+        return handle
 
 
-class Jacobi(Operator):
-    """The inverse of A's diagonal, made definite."""
+class Preconditioner(Operator):
+    _source: _Built
 
-    _source: _Diagonal
-
-    def __init__(self, A: Any) -> None:
+    def _build(
+        self, A: Any, title: str, prepare: Callable[[Source], tuple[Source, Recipe]]
+    ) -> None:
         source = as_source(A, "A")
-        if source.shape[0] != source.shape[1]:
-            raise ValueError(f"A must be square, not of shape {source.shape}")
-        _require_diagonal(source)
         space = choose_space(None, [source.space])
         with space.ranks.together():
-            super().__init__(_Diagonal(source, space))
+            if source.shape[0] != source.shape[1]:
+                raise ValueError(f"A must be square, not of shape {source.shape}")
+            source, recipe = prepare(source)
+            super().__init__(_Built(source, title, recipe))
             self._source.native(space, self.dtype)
 
-    def _adjoint(self) -> Jacobi:
+    def matvec(self, x: Any) -> Any:
+        """A cycle may work in single precision, so an array is first brought into its range."""
+        if not isinstance(x, np.ndarray) or x.dtype.char not in "dD" or self._source.title != "amg":
+            return super().matvec(x)
+        ranks = self._source.space.ranks if self._source.space else ALONE
+        largest = max(ranks.gather_all(float(np.abs(x).max(initial=0))))
+        scale = 2.0 ** max(-1000, min(1000, math.frexp(largest)[1]))
+        return super().matvec(x / scale) * scale
+
+    _matvec = _matmat = matvec
+
+    def _adjoint(self) -> Self:
         return self
 
     def __repr__(self) -> str:
-        return f"<Jacobi preconditioner for {self.shape[0]} unknowns of {self.dtype}>"
+        details = f": {self._source.summary}" if self._source.summary else ""
+        return f"<{type(self).__name__} preconditioner for {self.shape[0]:,} unknowns of {self.dtype}{details}>"
+
+
+def _count(value: Any, least: int, name: str, A: Source) -> int:
+    if not hasattr(value, "__index__") or index(value) < least:
+        raise ValueError(f"{name} must be an integer from {least} up, not {value!r}")
+    if A.space:
+        A.space.ranks.require_same(**{name: index(value)})
+    return index(value)
+
+
+def _block_size(value: Any, A: Source) -> int:
+    size = _count(value, 1, "block_size", A)
+    if A.local_shape[0] % size:
+        raise ValueError(f"block_size={size} does not divide the {A.local_shape[0]} rows")
+    return size
+
+
+def _point_jacobi(A: Source, handle: object, space: Space, dtype: DType) -> tuple[object, str]:
+    return _core.jacobi(space.call(), handle), ""
+
+
+def _block_jacobi(
+    size: int, A: Source, _: object, space: Space, dtype: DType
+) -> tuple[object, str]:
+    return block_jacobi(Problem(A, space, dtype), size)
+
+
+def _ic(fill: int, A: Source, handle: object, space: Space, dtype: DType) -> tuple[object, str]:
+    return incomplete_cholesky(Problem(A, space, dtype), handle, fill)
+
+
+def _amg(
+    vectors: Array | None, size: int | None, A: Source, handle: object, space: Space, dtype: DType
+) -> tuple[object, str]:
+    return multigrid(Problem(A, space, dtype), handle, vectors, size)
+
+
+class Jacobi(Preconditioner):
+    """The inverse of A's diagonal, or of its diagonal blocks, made definite."""
+
+    def __init__(self, A: Any, *, block_size: int = 1) -> None:
+        def prepare(source: Source) -> tuple[Source, Recipe]:
+            if (size := _block_size(block_size, source)) > 1:
+                return source, partial(_block_jacobi, size)
+            require_diagonal(source)
+            if isinstance(source, Explicit):  # check it, and keep only the diagonal
+                source.native(choose_space("serial", []), source.dtype, np.asarray)
+                diagonal = np.array(source.matrix.astype(source.dtype, copy=False).diagonal())
+                source = Function(
+                    np.asarray,
+                    source.shape,
+                    source.dtype,
+                    "A",
+                    diagonal=diagonal,
+                    space=source.space,
+                )
+            return source, _point_jacobi
+
+        self._build(A, "jacobi", prepare)
+
+
+class IC(Preconditioner):
+    """Incomplete Cholesky with `fill` levels, shifted as far as it needs to be. For CPUs."""
+
+    def __init__(self, A: Any, *, fill: int = 0) -> None:
+        self._build(
+            A,
+            "ic",
+            lambda source: (source, partial(_ic, min(_count(fill, 0, "fill", source), 2**30))),
+        )
+
+
+class AMG(Preconditioner):
+    """One V-cycle of algebraic multigrid, by smoothed aggregation.
+
+    `near_nullspace` has a column for each vector that A nearly annihilates, such as
+    `rigid_body_modes`. `block_size`, the unknowns of a node, is found from A if it is not given.
+    """
+
+    def __init__(
+        self, A: Any, *, near_nullspace: Any = None, block_size: int | None = None
+    ) -> None:
+        def prepare(source: Source) -> tuple[Source, Recipe]:
+            vectors = None if near_nullspace is None else _vectors(near_nullspace, source)
+            if source.space:
+                source.space.ranks.require_same(
+                    near_nullspace=vectors is not None and vectors.shape[1], block_size=block_size
+                )
+            if vectors is not None and vectors.dtype.kind == "c" != (source.dtype or FLOAT64).kind:
+                raise TypeError(
+                    f"near_nullspace is complex, so A must be {complex_like(source.dtype or FLOAT64)}"
+                )
+            size = None if block_size is None else _block_size(block_size, source)
+            return source, partial(_amg, vectors, size)
+
+        self._build(A, "amg", prepare)
+
+
+def _vectors(value: Any, A: Source) -> Array:
+    vectors, n = on_host(value, "near_nullspace"), A.local_shape[0]
+    if vectors.ndim not in (1, 2) or len(vectors) != n or vectors.shape[1:] == (0,):
+        raise ValueError(f"near_nullspace must have shape ({n}, m), not {vectors.shape}")
+    require_finite(vectors, "near_nullspace")
+    return np.array(vectors[:, None] if vectors.ndim == 1 else vectors)
+
+
+def rigid_body_modes(coordinates: Any) -> Array:
+    """The translations and rotations of nodes in 2 or 3 dimensions, as columns.
+
+    A node's unknowns are consecutive. Rotations are about the origin, so ranks agree on them.
+    """
+    points = on_host(coordinates, "coordinates")
+    if points.ndim != 2 or points.shape[1] not in (2, 3) or points.dtype.kind == "c":
+        raise ValueError(f"coordinates must be real, of shape (nodes, 2 or 3), not {points.shape}")
+    require_finite(points, "coordinates")
+    nodes, dimension = points.shape
+    planes = [(0, 1)] if dimension == 2 else [(0, 1), (1, 2), (2, 0)]
+    modes = np.zeros((nodes, dimension, dimension + len(planes)))
+    modes[:, :, :dimension] = np.eye(dimension)
+    for k, (one, other) in enumerate(planes, dimension):
+        modes[:, one, k], modes[:, other, k] = -1.0 * points[:, other], points[:, one]
+    return modes.reshape(nodes * dimension, modes.shape[2])

@@ -14,13 +14,14 @@ LOG_SECONDS = 5.0  # where the output is a file, which keeps every line
 class ProgressBar:
     def __init__(self, rtol: float) -> None:
         self.goal = math.log(min(max(rtol, 1e-16), 0.5))
+        self.made = 0  # iterations, before the count that it is told began
         self.on_terminal = sys.stderr.isatty()
         self.last_drawn = time.monotonic()
 
     def __call__(self, iterations: int, residual: float) -> None:
         interval = REDRAW_SECONDS if self.on_terminal else LOG_SECONDS
         if time.monotonic() - self.last_drawn >= interval:
-            self._draw(iterations, residual, "\r" if self.on_terminal else "\n")
+            self._draw(self.made + iterations, residual, "\r" if self.on_terminal else "\n")
 
     def close(self, iterations: int, residual: float) -> None:
         self._draw(iterations, residual, "\n")

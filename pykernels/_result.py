@@ -7,10 +7,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
-
 from pykernels._arrays import Array
+from pykernels._lanczos import extreme_eigenvalues
 
 
 class Reason(StrEnum):
@@ -45,6 +43,7 @@ class Result(tuple[Any, int]):
     setup_seconds: float
     solve_seconds: float
     _steps: Array  # rows of |r| / |b|, alpha, beta
+    _last_switch: int  # the iterations made before the last preconditioner took over
     _rtol: float
     _bytes: int  # that an iteration moves on this rank, by count
 
@@ -84,19 +83,8 @@ class Result(tuple[Any, int]):
     @cached_property
     def condition(self) -> float:
         """The Lanczos estimate for the preconditioned operator; NaN if there is none."""
-        alpha, beta = self._steps[1:, 1], self._steps[1:, 2]
-        restarts = np.flatnonzero(beta[1:] <= 0)
-        count = restarts[0] + 1 if restarts.size else alpha.size
-        if count == 0:
-            return math.nan
-        alpha, beta = alpha[:count] / alpha[0], beta[1:count]
-        diagonal = 1 / alpha + np.append(0, beta / alpha[:-1])
-        beside = np.sqrt(beta) / alpha[:-1]
-        low, high = (
-            eigvalsh_tridiagonal(diagonal, beside, select="i", select_range=(k, k))[0]
-            for k in (0, count - 1)
-        )
-        return float(high / low) if low > 0 else math.nan
+        low, high = extreme_eigenvalues(self._steps[self._last_switch :])
+        return high / low if low > 0 else math.nan
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the convergence curve, and return the axes."""

@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator
 from pykernels import _core
 from pykernels._arrays import Array, DType, numbers, plain, require_finite, scalar_type
 from pykernels._backends import Backend
-from pykernels._csr import checked_csr
+from pykernels._csr import Csr, checked_csr, for_c
 from pykernels._device_arrays import foreign_array, is_on_gpu
 from pykernels._kinds import Wrap, as_values, to_buffer
 from pykernels._space import Space
@@ -27,6 +27,7 @@ class Source(ABC):
     space: Space | None = None  # None: wherever it is applied
     reused = False  # it keeps its C operator, so tuning that always pays
     has_diagonal = True
+    entries = 0  # stored on all ranks, if it is sparse
     title = "user"  # as a preconditioner
     matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
 
@@ -38,6 +39,13 @@ class Source(ABC):
     @abstractmethod
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         """The C operator. The caller's own code gets its vectors through `wrap`."""
+
+    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
+        """After `native`: this rank's rows, and the numbers of the columns past its own."""
+        raise ValueError(
+            'this preconditioner needs the entries of A, which is matrix-free: use M="jacobi", '
+            "or build M from a sparse approximation of A"
+        )
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         """Where a_ij differs most from conj(a_ji), if the entries are known."""
@@ -66,12 +74,20 @@ class Explicit(Source):
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         if not isinstance(self.matrix, np.ndarray):
             csr, magnitude = checked_csr(self.matrix, dtype, space, self.name)
+            self.entries = int(csr.offsets[-1])
             return _core.sparse(space.call(), csr, magnitude, self.reused)
         values = plain(self.matrix, dtype)
         handle = _core.dense(space.call(), *self.shape, values)
         if math.isinf(_core.describe(handle)[2]):
             require_finite(values, self.name)
         return handle
+
+    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
+        matrix = self.matrix
+        if isinstance(matrix, np.ndarray):
+            matrix = sp.csr_array(plain(matrix, dtype))
+        csr = checked_csr(matrix, dtype, space.alone(), self.name)[0]
+        return for_c(csr.to_scipy(), dtype), np.empty(0, np.int64)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         matrix = sp.csr_array(self.matrix, dtype=self.dtype, copy=True)

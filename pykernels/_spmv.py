@@ -55,7 +55,7 @@ class _Product:
 
     def _target(self) -> Any:
         """The buffer that `out` is, if it is one."""
-        out = self.out
+        out: Any = self.out
         if not isinstance(out, np.ndarray):
             return out._buffer if isinstance(out, Vector) else out.target()
         is_plain = type(out) is np.ndarray and out.flags.carray and out.dtype == self.dtype

@@ -6,6 +6,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from pykernels import _core
 from pykernels._arrays import complex_like, is_single, promote, scalar_type
 from pykernels._kinds import as_values, spaces_of, to_buffer, wrapper_like
@@ -13,12 +15,14 @@ from pykernels._messages import explain
 from pykernels._nullspace import Nullspace, as_columns
 from pykernels._options import Options
 from pykernels._partition import Partition
-from pykernels._preconditioners import NAMES, build_named
+from pykernels._precond.choice import NAMES, build_named, first_choice, patience
 from pykernels._progress import ProgressBar
 from pykernels._ranks import ALONE
 from pykernels._result import REASONS, Result
 from pykernels._sources import Source, as_source
 from pykernels._space import Operation, Space, choose_space
+
+SLOW = len(REASONS)  # PK_SLOW
 
 
 def _as_preconditioner(M: Any, A: Source) -> Source | None:
@@ -98,53 +102,79 @@ class System:
     def prepare(self) -> None:
         space, dtype = self.space, self.dtype
         A = self.A.native(space, dtype, self.wrap)
-        self.M_handle: object = None
-        self.preconditioner = "none"
-        if self.M:
-            self.M_handle, self.preconditioner = (
-                self.M.native(space, dtype, self.wrap),
-                self.M.title,
-            )
-        elif self.M_name:
-            self.M_handle, self.preconditioner = build_named(self.M_name, self.A, A, space)
+        self.A_handle = A
         self.nullspace = None if self.columns is None else Nullspace(self.columns, space, dtype, A)
-        modes, nullity = (
-            (self.nullspace.packed(), len(self.nullspace.modes)) if self.nullspace else (None, 0)
-        )
-        self.solver = _core.solver(space.call(), A, self.M_handle, modes, nullity, self.A.reused)
+        self.patience = patience(self.A) if self.M_name == "auto" else 0
+        if self.M:
+            self._use(self.M.native(space, dtype, self.wrap), self.M.title)
+        else:
+            name = first_choice(self.M_name, self.A)
+            self._use(build_named(name, self.A, A, space, dtype), name)
         self.setup_seconds = perf_counter() - self.started
+
+    def _use(self, M: object, name: str) -> None:
+        self.solver, self.M_handle, self.preconditioner = None, M, name
+        nullspace = self.nullspace
+        modes, nullity = (nullspace.packed(), len(nullspace.modes)) if nullspace else (None, 0)
+        tuned = self.A.reused or name == "amg"
+        self.solver = _core.solver(self.space.call(), self.A_handle, M, modes, nullity, tuned)
 
     def _first_iterate(self, b: Any, x0: Any) -> Any:
         x = self.space.backend.empty(self.n, self.dtype)
         if isinstance(x0, str) and self.M_handle:
-            _core.multiply(self.space.call(), self.M_handle, b, x)
+            # At unit length, since M may work in single precision.
+            size = complex(_core.norm(self.space.call(), b) or 1)
+            unit = self.space.map(Operation.DIVIDE, b, size, self.space.copy(b))
+            _core.multiply(self.space.call(), self.M_handle, unit, x)
+            self.space.map(Operation.MULTIPLY, x, size, x)
         elif x0 is not None:
             self.space.map(Operation.COPY, b if isinstance(x0, str) else x0, 0j, x)
         return x
 
-    def solve(self, b: Any, x0: Any, options: Options) -> Result:
-        """Solve for buffers from `take`."""
-        started, wrap, callback = perf_counter(), self.wrap, options.callback
-        b, discarded = self.nullspace.project(b) if self.nullspace else (b, 0.0)
-        x = self._first_iterate(b, x0)
-        rtol = options.rtol
-        if rtol is None:
-            rtol = 1e-5 if is_single(self.dtype) else 1e-8
-        bar = ProgressBar(rtol) if options.progress else None
-        code, residual, steps, threads, layout, moved = _core.solve(
+    def _iterate(self, b: Any, x: Any, has_guess: bool, options: Options, bar: Any) -> Any:
+        wrap, callback = self.wrap, options.callback
+        return _core.solve(
             self.space.call(),
             self.solver,
             b,
             x,
-            x0 is not None,
-            rtol,
+            has_guess,
+            options.rtol or 0.0,
             options.atol,
             10 * self.A.shape[0] if options.maxiter is None else options.maxiter,
             options.maxiter is not None,
+            self.patience,
             partial(self.space.backend.empty, self.n, self.dtype),
             None if callback is None else lambda iterate: callback(wrap(iterate)),
             bar,
         )
+
+    def strengthen(self) -> None:
+        """Move "auto" on to multigrid."""
+        started, self.patience, self.solver = perf_counter(), 0, None
+        self._use(build_named("amg", self.A, self.A_handle, self.space, self.dtype), "amg")
+        self.setup_seconds += perf_counter() - started
+
+    def solve(self, b: Any, x0: Any, options: Options) -> Result:
+        """Solve for buffers from `take`."""
+        started, set_up, wrap = perf_counter(), self.setup_seconds, self.wrap
+        b, discarded = self.nullspace.project(b) if self.nullspace else (b, 0.0)
+        x = self._first_iterate(b, x0)
+        rtol = (1e-5 if is_single(self.dtype) else 1e-8) if options.rtol is None else options.rtol
+        options = options._replace(rtol=rtol)
+        bar = ProgressBar(rtol) if options.progress else None
+        code, residual, steps, *ran = self._iterate(b, x, x0 is not None, options, bar)
+        last_switch = 0
+        if code == SLOW:
+            last_switch = len(steps) - 1
+            self.strengthen()
+            if options.maxiter is not None:
+                options = options._replace(maxiter=options.maxiter - last_switch)
+            if bar:
+                bar.made = last_switch
+            code, residual, later, *ran = self._iterate(b, x, True, options, bar)
+            steps = np.concatenate([steps, later[1:]])
+        threads, layout, moved = ran
         if bar:
             bar.close(len(steps) - 1, residual)
         fields = {
@@ -157,9 +187,10 @@ class System:
             "preconditioner": self.preconditioner,
             "layout": layout,
             "setup_seconds": self.setup_seconds,
-            "solve_seconds": perf_counter() - started,
+            "solve_seconds": perf_counter() - started - (self.setup_seconds - set_up),
             "message": explain(REASONS[code], residual, self.A, self.dtype, self.preconditioner),
             "_steps": steps,
+            "_last_switch": last_switch,
             "_rtol": rtol,
             "_bytes": moved,
         }

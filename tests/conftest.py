@@ -50,9 +50,11 @@ def threads(request):
     pk.set_threads(before)
 
 
-@pytest.fixture(params=[None, "jacobi", "auto"])
+@pytest.fixture(params=[None, "jacobi", "ic", "amg", "auto"])
 def builtin_M(request):
     """No preconditioner, and each one that can be asked for by name."""
+    if request.param == "ic" and request.node.callspec.params.get("backend") == "cuda":
+        pytest.skip("incomplete Cholesky is for CPUs")
     return request.param
 
 

@@ -197,7 +197,7 @@ def test_cuda_source_is_copied_flat(buildsys, tmp_path):
         "core/recurrence.h",
         "_cuda_source/stale.cu",
     ):
-        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     buildsys.package_data.copy_cuda_source(tmp_path, tmp_path)
     assert {path.name for path in tmp_path.glob("_cuda_source/*")} == {

@@ -39,9 +39,9 @@ typedef struct {
     pk_hook interrupt; /* polled in long work */
 
     _Atomic(pk_status) status;
-    bool failed;
+    _Atomic bool failed;
     char message[512];
-    unsigned large_blocks; /* allocated so far */
+    _Atomic unsigned large_blocks; /* allocated so far */
 } pk_context;
 
 /* Record an error, unless one is there already. Returns false, for `return pk_fail(...)`. */

@@ -19,6 +19,13 @@ typedef struct {
     const void *weights;
 } pk_cg_vectors;
 
+/* step = keep step + gain weights (b - product); x += step. With no product, x starts from zero. */
+typedef struct {
+    double keep, gain;
+    const void *weights, *b, *product;
+    void *step, *x;
+} pk_relaxation;
+
 struct pk_kernels {
     /* out = left (operation) right; out may be either */
     void (*map)(pk_team *, pk_range, pk_operation, pk_operand left, pk_operand right, void *out);
@@ -28,6 +35,10 @@ struct pk_kernels {
     void (*gather)(pk_team *, pk_range, const int32_t *index, const void *x, void *out);
     /* out[index[i]] = x[i] */
     void (*scatter)(pk_team *, pk_range, const int32_t *index, const void *x, void *out);
+
+    /* For real types. out = scale x, as the real type `to` */
+    void (*convert)(pk_team *, pk_range, double scale, const void *x, pk_type to, void *out);
+    void (*relax)(pk_team *, pk_range, const pk_relaxation *);
 
     /* partial[0] + i partial[1] += sum of x y, of conj(x) y, or without y of x */
     void (*dot)(pk_team *, pk_range, bool conjugate, const void *x, const void *y);

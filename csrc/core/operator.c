@@ -14,6 +14,14 @@ void pk_operator_destroy(pk_operator *op)
         op->destroy(op);
 }
 
+pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op)
+{
+    if (pk_ok(context))
+        return op;
+    pk_operator_destroy(op);
+    return NULL;
+}
+
 void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y)
 {
     if (op->apply_dot && !both) {

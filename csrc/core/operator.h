@@ -51,6 +51,9 @@ struct pk_operator {
 /* Safe on NULL and on half-built operators. */
 void pk_operator_destroy(pk_operator *op);
 
+/* For the end of a constructor: after any error, destroy it and return NULL. */
+pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op);
+
 /* y = A x, and the sums of real_dot(x, y). */
 void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y);
 

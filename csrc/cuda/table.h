@@ -34,6 +34,20 @@ static void scatter(pk_team *team, pk_range rows, const int32_t *index, const vo
     launch(team, PK_KERNEL_permute, rows.end, &(pk_permute_args){rows.end, true, index, x, out});
 }
 
+static void convert(pk_team *team, pk_range rows, double scale, const void *x, pk_type to,
+                    void *out)
+{
+    launch(team, PK_KERNEL_convert, rows.end,
+           &(pk_convert_args){rows.end, scale, to == PK_FLOAT32, x, out});
+}
+
+static void relax(pk_team *team, pk_range rows, const pk_relaxation *r)
+{
+    launch(
+        team, PK_KERNEL_relax, rows.end,
+        &(pk_relax_args){rows.end, r->keep, r->gain, r->weights, r->b, r->product, r->step, r->x});
+}
+
 static void reduce(pk_team *team, pk_reduce_args args)
 {
     pk_cuda_launch_summing(team, PK_TYPE, PK_KERNEL_reduce, args.n, &args, &args.partials);
@@ -119,6 +133,8 @@ const pk_kernels PK_TABLE = {
     .axpy = axpy,
     .gather = gather,
     .scatter = scatter,
+    .convert = convert,
+    .relax = relax,
     .dot = dot,
     .real_dot = real_dot,
     .squares = squares,

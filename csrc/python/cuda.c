@@ -83,7 +83,8 @@ static PyObject *alloc(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     pk_context *context = &call.context;
     py_call_begin(&call);
-    void *block = pinned ? pk_cuda_alloc_pinned(context, bytes) : pk_backend_alloc(context, bytes, 1);
+    void *block =
+        pinned ? pk_cuda_alloc_pinned(context, bytes) : pk_backend_alloc(context, bytes, 1);
     PyObject *owner = NULL;
     if (py_call_end(&call))
         owner = PyCapsule_New(block, NULL, pinned ? free_pinned_block : free_device_block);

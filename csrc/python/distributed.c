@@ -22,49 +22,29 @@ static void finish(pk_context *context, void *functions)
     run(context, functions, 1);
 }
 
-static bool is_row_list(PyArrayObject *array, int64_t count)
-{
-    return PyArray_TYPE(array) == NPY_INT32 && PyArray_ISCARRAY_RO(array) &&
-           PyArray_SIZE(array) == count;
-}
-
-static int csr_from(PyObject *tuple, void *out)
-{
-    pk_raw_csr raw;
-    if (!py_raw_csr_from(tuple, &raw))
-        return 0;
-    if (raw.offset_size != 8 || raw.column_size != 4) {
-        PyErr_SetString(PyExc_ValueError, "expected 64-bit offsets and 32-bit columns");
-        return 0;
-    }
-    *(pk_csr *)out = (pk_csr){raw.type, raw.rows, raw.cols, raw.offsets, raw.columns, raw.values};
-    return 1;
-}
-
 static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
     pk_operator *owned;
-    PyArrayObject *send_rows, *border_rows;
+    py_indices send_rows, border_rows;
     py_view outgoing, ghosts;
     PyObject *functions;
     pk_halo halo = {.start = start, .finish = finish};
     pk_border *border = &halo.border;
-    if (!PyArg_ParseTuple(arguments, "O&O&O!O&O!O&O&O&O!", py_call_from, &call, py_operator_from,
-                          &owned, &PyArray_Type, &send_rows, py_view_from, &outgoing, &PyArray_Type,
-                          &border_rows, csr_from, &border->inner, csr_from, &border->outer,
-                          py_view_from, &ghosts, &PyTuple_Type, &functions))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&O&O!", py_call_from, &call, py_operator_from,
+                          &owned, py_indices_from, &send_rows, py_view_from, &outgoing,
+                          py_indices_from, &border_rows, py_csr_from, &border->inner, py_csr_from,
+                          &border->outer, py_view_from, &ghosts, &PyTuple_Type, &functions))
         return NULL;
-    if (!owned || !owned->tune || !is_row_list(send_rows, outgoing.size) ||
-        !is_row_list(border_rows, border->outer.rows) || ghosts.size != border->outer.cols ||
-        PyTuple_Size(functions) != 2)
+    if (!owned || send_rows.size != outgoing.size || border_rows.size != border->outer.rows ||
+        ghosts.size != border->outer.cols || PyTuple_Size(functions) != 2)
         return PyErr_Format(PyExc_ValueError, "the halo does not fit the matrix");
     halo.send_count = outgoing.size;
-    halo.send_rows = PyArray_DATA(send_rows);
+    halo.send_rows = send_rows.data;
     halo.outgoing = outgoing.data;
     halo.staged = outgoing.on_host && !pk_on_host(&call.context);
     halo.state = functions;
-    border->rows = PyArray_DATA(border_rows);
+    border->rows = border_rows.data;
     border->ghosts = ghosts.data;
     py_call_begin(&call);
     pk_operator *op = pk_distributed_matrix(&call.context, owned, &halo);

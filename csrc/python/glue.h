@@ -55,14 +55,37 @@ PyObject *py_copy_of(pk_space space, PyObject *make, const void *data);
 PyObject *py_scalar(pk_type type, pk_number value);
 int py_number_from(PyObject *number, void *out);
 
-/* operators.c */
+static inline bool py_require(bool condition)
+{
+    if (!condition)
+        PyErr_SetString(PyExc_ValueError, "the arrays have the wrong types or sizes");
+    return condition;
+}
+
+static inline bool py_holds_doubles(const py_view *view, int64_t count)
+{
+    return view->on_host && view->type == PK_FLOAT64 && view->size == count;
+}
+
+typedef struct {
+    int32_t *data;
+    int64_t size;
+} py_indices;
+
+/* indices.c: "O&" converters. A matrix is (rows, cols, offsets, columns, values). */
 int py_raw_csr_from(PyObject *tuple, void *out);
+int py_csr_from(PyObject *tuple, void *out);      /* checked already, with pk_csr's widths */
+int py_real_csr_from(PyObject *tuple, void *out); /* and in double */
+int py_indices_from(PyObject *object, void *out); /* or None */
+
+/* operators.c */
 int py_operator_from(PyObject *capsule, void *op);
 PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 
 extern PyObject *py_backend_error, *py_other_rank_error;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
-    py_solver_methods[], py_cuda_methods[], py_dlpack_methods[];
+    py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_setup_methods[],
+    py_preconditioner_methods[];
 
 #endif

@@ -36,37 +36,6 @@ PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive)
     return capsule;
 }
 
-static bool is_index_array(PyArrayObject *array)
-{
-    return PyArray_ISSIGNED(array) && PyArray_ISCARRAY_RO(array) &&
-           (PyArray_ITEMSIZE(array) == 4 || PyArray_ITEMSIZE(array) == 8);
-}
-
-/* From (rows, cols, offsets, columns, values). */
-int py_raw_csr_from(PyObject *tuple, void *out)
-{
-    long long rows, cols;
-    PyArrayObject *offsets, *columns;
-    py_view values;
-    if (!PyArg_ParseTuple(tuple, "LLO!O!O&", &rows, &cols, &PyArray_Type, &offsets, &PyArray_Type,
-                          &columns, py_view_from, &values))
-        return 0;
-    if (!is_index_array(offsets) || !is_index_array(columns) || PyArray_SIZE(offsets) != rows + 1) {
-        PyErr_SetString(PyExc_ValueError, "the index arrays have the wrong type or size");
-        return 0;
-    }
-    *(pk_raw_csr *)out = (pk_raw_csr){.type = values.type,
-                                      .rows = rows,
-                                      .cols = cols,
-                                      .capacity = pk_min(values.size, PyArray_SIZE(columns)),
-                                      .offsets = PyArray_DATA(offsets),
-                                      .columns = PyArray_DATA(columns),
-                                      .values = values.data,
-                                      .offset_size = (int)PyArray_ITEMSIZE(offsets),
-                                      .column_size = (int)PyArray_ITEMSIZE(columns)};
-    return 1;
-}
-
 static PyObject *check_csr(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;

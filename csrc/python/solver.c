@@ -83,11 +83,12 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_view b, x;
     observer watcher = {.call = &call};
     pk_request request = {0};
-    long long maxiter;
+    long long maxiter, patience;
     int has_guess, callers_maxiter;
-    if (!PyArg_ParseTuple(arguments, "O&OO&O&pddLpOOO", py_call_from, &call, &capsule, py_view_from,
-                          &b, py_view_from, &x, &has_guess, &request.rtol, &request.atol, &maxiter,
-                          &callers_maxiter, &watcher.make, &watcher.iterate, &watcher.progress))
+    if (!PyArg_ParseTuple(arguments, "O&OO&O&pddLpLOOO", py_call_from, &call, &capsule,
+                          py_view_from, &b, py_view_from, &x, &has_guess, &request.rtol,
+                          &request.atol, &maxiter, &callers_maxiter, &patience, &watcher.make,
+                          &watcher.iterate, &watcher.progress))
         return NULL;
     pk_solver *solver = PyCapsule_GetPointer(capsule, CAPSULE);
     if (!solver)
@@ -100,6 +101,7 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments)
     request.x = x.data;
     request.has_guess = has_guess;
     request.maxiter = maxiter;
+    request.patience = patience;
     request.callers_maxiter = callers_maxiter;
     request.observer = (pk_observer){watcher.iterate == Py_None ? NULL : show_iterate,
                                      watcher.progress == Py_None ? NULL : show_progress, &watcher};

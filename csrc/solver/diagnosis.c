@@ -114,6 +114,13 @@ bool pk_is_breakdown(pk_solve *solve)
     return !(fabs(pq) > 4 * pk_epsilon(solve->space.type) * energy);
 }
 
+/* r.z has vanished or changed sign. A built-in M is definite if A is. */
+static pk_reason blame_for_rz(const pk_solve *solve)
+{
+    const pk_operator *M = solve->solver->system.M;
+    return M && M->definite ? PK_INDEFINITE : PK_BAD_PRECONDITIONER;
+}
+
 /* The gain, the sum of 1 / |r|^2, is 1 / |r|^2 of the minimal residual method: it grows steadily
  * on a sound system, however CG's own residual jumps about. */
 pk_reason pk_diagnose_stall(pk_solve *solve)
@@ -125,7 +132,7 @@ pk_reason pk_diagnose_stall(pk_solve *solve)
     if (asymmetry != PK_UNDECIDED || solve->gain >= 1.01 * solve->last_gain)
         return asymmetry;
     if (solve->cg.rz_changed_sign)
-        return PK_BAD_PRECONDITIONER;
+        return blame_for_rz(solve);
     return solve->cg.pq_changed_sign ? PK_INDEFINITE : PK_UNDECIDED;
 }
 
@@ -146,7 +153,7 @@ pk_reason pk_diagnose_failure(pk_solve *solve)
     if (asymmetry != PK_UNDECIDED)
         return asymmetry;
     if (cg->halt == PK_CG_ORTHOGONAL || cg->rz_changed_sign)
-        return PK_BAD_PRECONDITIONER;
+        return blame_for_rz(solve);
     if (cg->pq_changed_sign)
         return PK_INDEFINITE;
     if (cg->halt == PK_CG_FLAT)

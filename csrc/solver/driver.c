@@ -272,14 +272,27 @@ static void keep_if_best(pk_solve *solve, double residual)
     }
 }
 
+/* By the rate over the latter half, of the smooth residual that the gain gives. The first
+ * iterations say little, so a tenth of the patience is always spent. */
+static bool is_slow(const pk_solve *solve)
+{
+    double patience = (double)solve->request->patience, made = (double)solve->iterations;
+    double goal = fmax(solve->tolerance / solve->b_norm, pk_epsilon(solve->space.type));
+    double fallen = log(solve->gain / solve->last_gain) / 2;
+    double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
+    return patience > 0 && made >= patience / 10 && made / 2 * to_fall > patience * fallen;
+}
+
 static pk_reason at_checkpoint(pk_solve *solve)
 {
     int64_t made = solve->iterations;
     if (made % PK_CG_MAX_STEPS == 0)
         keep_if_best(solve, solve->residual);
-    if (made < FIRST_CHECKPOINT / 2 || !is_power_of_two(made))
+    if (made < PK_CG_MAX_STEPS / 2 || !is_power_of_two(made))
         return PK_UNDECIDED;
     pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
+    if (reason == PK_UNDECIDED && is_slow(solve))
+        return on_request(solve, PK_SLOW);
     solve->last_gain = solve->gain;
     return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);
 }

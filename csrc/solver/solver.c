@@ -2,6 +2,8 @@
 #include "core/memory.h"
 #include "solver/state.h"
 
+#include <string.h>
+
 static pk_space space_of(pk_context *context, const pk_solver *solver)
 {
     return (pk_space){context, solver->A->type, solver->A->rows};
@@ -16,12 +18,23 @@ static void permute(pk_space space, pk_solver *solver, void **vector)
     *vector = permuted;
 }
 
-static void permute_preconditioner(pk_space space, pk_solver *solver)
+static bool same_order(const pk_form *one, const pk_form *other, int64_t n)
 {
+    return one && one->position &&
+           !memcmp(one->position, other->position, (size_t)n * sizeof(int32_t));
+}
+
+/* A preconditioner may have been built in this very order. */
+static void permute_preconditioner(pk_space space, pk_solver *solver, const pk_form *form)
+{
+    pk_operator *M = solver->system.M;
+    const pk_form *own = M && M->definite && M->tune ? M->tune(M, space.context) : NULL;
     if (solver->v.weights) {
         solver->permuted_weights = pk_vector_alloc(space);
         pk_vector_gather(space, solver->order, solver->v.weights, solver->permuted_weights);
         solver->v.weights = solver->permuted_weights;
+    } else if (same_order(own, form, space.n)) {
+        solver->M = own->op;
     } else if (solver->M) {
         solver->M = solver->permuted_M = pk_permuted(space.context, solver->M, solver->order);
     }
@@ -37,8 +50,8 @@ void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool h
         solver->order = form->order;
     }
     pk_space space = space_of(context, solver);
-    if (solver->order)
-        permute_preconditioner(space, solver);
+    if (form && form->order)
+        permute_preconditioner(space, solver, form);
     if (solver->order && running) {
         permute(space, solver, &solver->v.x);
         permute(space, solver, &solver->v.r);

@@ -14,13 +14,14 @@ typedef enum {
     PK_INCONSISTENT,
     PK_BAD_PRECONDITIONER,
     PK_NOT_FINITE,
+    PK_SLOW, /* see `patience` */
     PK_UNDECIDED,
 } pk_reason;
 
 /* All borrowed. */
 typedef struct {
     pk_operator *A;
-    const pk_operator *M;  /* or NULL */
+    pk_operator *M;        /* or NULL */
     const void *nullspace; /* orthonormal vectors, one after another */
     int64_t nullity;
     bool reused; /* A will serve many solves, so tuning it always pays */
@@ -40,6 +41,7 @@ typedef struct {
     double rtol, atol;
     int64_t maxiter;
     bool callers_maxiter; /* so reaching it is no failure to explain */
+    int64_t patience; /* if not 0: end early, once it seems that more iterations than this remain */
     pk_observer observer;
 } pk_request;
 

@@ -2,6 +2,8 @@
 
 #include "core/team.h"
 
+#include <math.h>
+
 typedef struct {
     const pk_csr *A;
     void *out;
@@ -35,6 +37,18 @@ static void extract_diagonal(pk_team *team, void *argument)
 void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out)
 {
     pk_run_on_host(context, pk_csr_threads(context, A), extract_diagonal, &(extraction){A, out});
+}
+
+double pk_csr_typical_diagonal(const pk_csr *A)
+{
+    double mean = 1, count = 0;
+    for (int64_t i = 0; i < A->rows; i += 1 + A->rows / 1024) {
+        int64_t k = pk_csr_find(A, i, i);
+        double size = k < 0 ? 0 : fabs(pk_get(A->type, A->values, k).re);
+        if (size > 0)
+            mean = count++ == 0 ? size : mean + (size - mean) / count;
+    }
+    return mean;
 }
 
 int pk_csr_threads(const pk_context *context, const pk_csr *A)

@@ -67,6 +67,9 @@ int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j);
 
 void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out);
 
+/* About the mean size of the diagonal entries that are not zero, or 1. */
+double pk_csr_typical_diagonal(const pk_csr *A);
+
 /* The threads that one pass over A deserves. */
 int pk_csr_threads(const pk_context *context, const pk_csr *A);
 

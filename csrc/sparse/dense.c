@@ -119,8 +119,5 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .destroy = destroy};
     for (int thread = 0; thread < threads; thread++)
         matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);
-    if (pk_ok(context))
-        return &matrix->op;
-    destroy(&matrix->op);
-    return NULL;
+    return pk_operator_if_ok(context, &matrix->op);
 }

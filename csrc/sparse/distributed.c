@@ -186,7 +186,7 @@ static distributed *create(pk_context *context, pk_operator *owned, const pk_hal
                        .backend = context->backend,
                        .packed = halo->outgoing,
                        .border = halo->border};
-    A->marks = pk_alloc_zeros(context, pk_ceil_div(owned->rows, PK_CHUNK), 1);
+    A->marks = pk_alloc_zeros(context, pk_ceil_div(pk_max(owned->rows, owned->cols), PK_CHUNK), 1);
     A->send_rows = place_rows(context, A, halo->send_rows, halo->send_count, position, SENT);
     A->border.rows = place_rows(context, A, halo->border.rows, outer->rows, position, BORDER);
     if (!pk_on_host(context)) {
@@ -232,8 +232,8 @@ pk_operator *pk_distributed_matrix(pk_context *context, pk_operator *owned, cons
     distributed *A = create(context, owned, halo, NULL);
     if (!A)
         return NULL;
-    A->op.residual = residual;
-    A->op.diagonal = diagonal;
-    A->op.tune = tune;
+    A->op.residual = owned->residual ? residual : NULL;
+    A->op.diagonal = owned->diagonal ? diagonal : NULL;
+    A->op.tune = owned->tune ? tune : NULL;
     return &A->op;
 }

@@ -50,7 +50,8 @@ static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
 
 /* The layouts. Each returns NULL on failure. */
 pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A); /* borrows A's arrays */
-pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A);
+/* `generous` spends memory on padding, where rows of unequal length cannot be sorted. */
+pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A, bool generous);
 
 /* Build slices for a GPU, and move them into its memory. After a failure they may be half there. */
 pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A);

@@ -14,6 +14,7 @@ typedef struct {
     pk_layout base;
     pk_slices storage;
     int height;
+    bool generous;
 } slices_layout;
 
 /* What one thread built. */
@@ -31,7 +32,7 @@ typedef struct {
 typedef struct {
     const pk_csr_view *A;
     pk_type type;
-    int full_height;
+    const slices_layout *layout;
     int64_t first, height, entries, longest;
     pk_range row[MAX_HEIGHT];
     pk_range reads; /* columns */
@@ -42,11 +43,10 @@ static int64_t in_units(int64_t bytes)
     return pk_ceil_div(bytes, PK_SLICE_UNIT);
 }
 
-/* The most that some rows may take: a little more than as compressed rows; or on a GPU, which is
- * slow on ragged slices, twice as much. */
-static int64_t allowance(pk_type type, int full_height, int64_t rows, int64_t entries)
+/* The most that some rows may take: a little more than as compressed rows, or twice as much. */
+static int64_t allowance(pk_type type, bool generous, int64_t rows, int64_t entries)
 {
-    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * (full_height == PK_WARP ? 10 : 6) / 5;
+    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * (generous ? 10 : 6) / 5;
 }
 
 static void widen(pk_range *range, int64_t begin, int64_t end)
@@ -127,8 +127,9 @@ static void write_ragged(const slice_rows *slice, char *record)
 static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
 {
     int64_t size = pk_sizeof(slice->type), padded = slice->longest * slice->height;
-    int64_t allowed = allowance(slice->type, slice->full_height, slice->height, slice->entries);
-    bool whole = slice->height == slice->full_height;
+    int64_t allowed =
+        allowance(slice->type, slice->layout->generous, slice->height, slice->entries);
+    bool whole = slice->height == slice->layout->height;
 
     if (whole && !slice->A->order) {
         int64_t run_bytes = slice->height * size + 4;
@@ -156,15 +157,15 @@ static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
     return slice->entries * (size + 4) + 4 * slice->height;
 }
 
-static slice_rows read_slice(const pk_csr_view *A, int height, int64_t first)
+static slice_rows read_slice(const pk_csr_view *A, const slices_layout *layout, int64_t first)
 {
     const pk_csr *csr = A->csr;
     slice_rows slice;
     slice.A = A;
     slice.type = csr->type;
-    slice.full_height = height;
+    slice.layout = layout;
     slice.first = first;
-    slice.height = pk_min(height, csr->rows - first);
+    slice.height = pk_min(layout->height, csr->rows - first);
     slice.entries = slice.longest = 0;
     slice.reads = (pk_range){csr->cols, 0};
     for (int lane = 0; lane < slice.height; lane++) {
@@ -191,7 +192,7 @@ static unsigned hash(const char *record, int64_t bytes)
 static int64_t first_record(const slices_layout *layout, int64_t c)
 {
     int64_t entries = layout->base.chunks[c].work_before;
-    return in_units(allowance(layout->base.op.type, layout->height, 0, entries)) +
+    return in_units(allowance(layout->base.op.type, layout->generous, 0, entries)) +
            c * PK_CHUNK / layout->height;
 }
 
@@ -208,7 +209,7 @@ static void build_rows(pk_team *team, void *argument)
     for (int64_t c = mine.begin; c < mine.end && (c % 16 || pk_team_poll(team)); c++) {
         pk_range rows = pk_layout_rows(base, (pk_range){c, c + 1}), reads = {base->op.cols, 0};
         for (int64_t i = rows.begin; i < rows.end; i += height) {
-            slice_rows slice = read_slice(task->A, height, i);
+            slice_rows slice = read_slice(task->A, task->layout, i);
             char *record = storage->records + next * PK_SLICE_UNIT;
             pk_slice form;
             int64_t bytes = write_slice(&slice, record, &form);
@@ -248,13 +249,15 @@ static void destroy(pk_operator *op)
     pk_layout_destroy(op);
 }
 
-static slices_layout *build_slices(pk_context *context, int height, int threads, build *task)
+static slices_layout *build_slices(pk_context *context, int height, bool generous, int threads,
+                                   build *task)
 {
     slices_layout *layout = pk_layout_create(context, sizeof *layout, task->A, "slices", destroy);
     if (!layout)
         return NULL;
     pk_layout *base = &layout->base;
     layout->height = height;
+    layout->generous = generous;
     int64_t count = pk_ceil_div(base->op.rows, height),
             units = first_record(layout, base->chunk_count);
     if (units > UINT32_MAX)
@@ -273,11 +276,11 @@ static slices_layout *build_slices(pk_context *context, int height, int threads,
     return (slices_layout *)pk_layout_finish(context, base);
 }
 
-pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A)
+pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A, bool generous)
 {
     build task;
     task.A = A;
-    return (pk_layout *)build_slices(context, pk_slice_height(A->csr->type),
+    return (pk_layout *)build_slices(context, pk_slice_height(A->csr->type), generous,
                                      pk_csr_threads(context, A->csr), &task);
 }
 
@@ -286,7 +289,7 @@ pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A)
 {
     build task = {.A = A};
     int threads = pk_csr_threads(context, A->csr);
-    slices_layout *layout = build_slices(context, PK_WARP, threads, &task);
+    slices_layout *layout = build_slices(context, PK_WARP, true, threads, &task);
     if (!layout)
         return (pk_warp_slices){0};
     const pk_slices *host = &layout->storage;

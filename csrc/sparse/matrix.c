@@ -141,7 +141,7 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
     if (!pk_on_host(context))
         matrix->product = pk_warps(context, &view);
     else
-        matrix->product = (pk_operator *)(reused ? pk_layout_slices(context, &view)
+        matrix->product = (pk_operator *)(reused ? pk_layout_slices(context, &view, false)
                                                  : pk_layout_rows_of(context, view.csr));
     if (!matrix->product) {
         destroy(&matrix->op);

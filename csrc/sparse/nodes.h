@@ -4,7 +4,7 @@
 
 #include "core/formats.h"
 
-enum { PK_MAX_NODE = 6 };
+enum { PK_MAX_NODE = 16 };
 
 /* Walks along the rows of one node, a block at a time. */
 typedef struct {
@@ -23,7 +23,10 @@ static inline int32_t pk_node_of(int32_t column, int size)
 
 static inline pk_node_walk pk_node_walk_start(const pk_csr *A, int size, int64_t node)
 {
-    pk_node_walk walk = {.A = A, .size = size, .ends = A->offsets + node * size + 1};
+    pk_node_walk walk;
+    walk.A = A;
+    walk.size = size;
+    walk.ends = A->offsets + node * size + 1;
     for (int r = 0; r < size; r++)
         walk.block[r].end = A->offsets[node * size + r];
     return walk;

@@ -16,6 +16,7 @@ typedef struct {
     pk_layout *product;
     bool is_sliced;
     pk_form *form;
+    bool keeps_order;
 } tuning;
 
 static pk_csr_view view_of(const tuning *t)
@@ -67,7 +68,8 @@ static void use_slices(const tuning *t)
 {
     pk_csr_view view = view_of(t);
     use(t, NULL);
-    use(t, t->is_sliced && !view.order ? t->product : pk_layout_slices(t->context, &view));
+    use(t, t->is_sliced && !view.order ? t->product
+                                       : pk_layout_slices(t->context, &view, t->keeps_order));
 }
 
 /* Each thread reads again the rows that reach back into its own, so those must be few. */
@@ -78,7 +80,7 @@ static bool try_blocks(const tuning *t, int size, int64_t most_bytes)
     double bytes = (double)pk_csr_entries(t->A) / 2 * (scalar + 4.0 / size / size);
     if (survey.fill < 0.7 || bytes > survey.fill * (double)most_bytes)
         return false;
-    bool scattered = pk_is_scattered(t->A, size);
+    bool scattered = !t->keeps_order && pk_is_scattered(t->A, size);
     if (!scattered && survey.reach * pk_csr_threads(t->context, t->A) > 0.75 * (double)t->A->rows)
         return false;
     use(t, NULL);
@@ -93,7 +95,7 @@ static void choose(const tuning *t)
     const pk_csr *A = t->A;
     int64_t unpadded = pk_csr_entries(A) * (pk_sizeof(A->type) + 2);
     bool may_halve = !pk_is_complex(A->type) && unpadded > CACHED_BYTES;
-    bool scattered = pk_is_scattered(A, 1);
+    bool scattered = !t->keeps_order && pk_is_scattered(A, 1);
     int64_t to_beat = unpadded * 4 / 5;
     if (!scattered) {
         use_slices(t);
@@ -101,7 +103,7 @@ static void choose(const tuning *t)
             return; /* a stencil, whose slices repeat */
         to_beat = pk_min(to_beat, t->form->op->bytes * 4 / 5);
     }
-    bool padded = !scattered && t->form->op->bytes > unpadded * 23 / 20;
+    bool padded = !t->keeps_order && !scattered && t->form->op->bytes > unpadded * 23 / 20;
     if (may_halve && (try_blocks(t, 3, to_beat) || try_blocks(t, 2, to_beat)))
         return;
     if (may_halve && !scattered && !t->form->order &&
@@ -136,7 +138,7 @@ pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *produc
 {
     pk_form *form = create_form(context);
     if (form)
-        choose(&(tuning){context, A, product, is_sliced, form});
+        choose(&(tuning){context, A, product, is_sliced, form, false});
     return keep_if_whole(context, form, &product->op);
 }
 
@@ -156,6 +158,20 @@ pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *prod
         form->order = pk_backend_adopt(context, form->order, A->rows * (int64_t)sizeof(int32_t));
     }
     return keep_if_whole(context, form, product);
+}
+
+pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halve)
+{
+    if (!pk_on_host(context))
+        return pk_warps(context, &(pk_csr_view){.csr = A});
+    if (!may_halve)
+        return (pk_operator *)pk_layout_slices(context, &(pk_csr_view){.csr = A}, true);
+    pk_form form = {0};
+    pk_layout *rows = pk_layout_rows_of(context, A);
+    if (rows)
+        choose(&(tuning){context, A, rows, false, &form, true});
+    pk_operator_destroy((pk_operator *)rows);
+    return pk_operator_if_ok(context, form.op);
 }
 
 void pk_form_destroy(pk_form *form, const pk_operator *borrowed)

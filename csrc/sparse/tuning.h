@@ -10,4 +10,7 @@ pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *produc
 pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *product);
 void pk_form_destroy(pk_form *form, const pk_operator *borrowed);
 
+/* A's product alone, in A's own order, with nothing borrowed. If it `may_halve`, A is square. */
+pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halve);
+
 #endif

@@ -48,8 +48,5 @@ pk_operator *pk_warps(pk_context *context, const pk_csr_view *A)
                              .apply_dot = apply_dot,
                              .residual = residual,
                              .destroy = destroy};
-    if (pk_ok(context))
-        return &self->op;
-    destroy(&self->op);
-    return NULL;
+    return pk_operator_if_ok(context, &self->op);
 }

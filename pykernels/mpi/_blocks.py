@@ -8,26 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, is_single, plain
-from pykernels._csr import Csr, checked_csr
-from pykernels._partition import INDEX, Partition, split
+from pykernels._arrays import Array, DType, is_single
+from pykernels._csr import Csr, checked_csr, for_c
+from pykernels._halo import border_of, couple, select
+from pykernels._partition import INDEX, Partition
 from pykernels._sources import Kept
 from pykernels._space import Space
-
-
-def _select(csr: Csr, chosen: Array, columns: Array, width: int) -> Any:
-    """The chosen entries, on new columns."""
-    offsets = np.concatenate([[0], np.cumsum(chosen, dtype=INDEX)])[csr.offsets]
-    block = sp.csr_array((csr.values[chosen], columns, offsets), shape=(csr.rows, width))
-    if max(block.nnz, width, csr.rows) < 2**31:
-        block.indices, block.indptr = block.indices.astype(np.int32), block.indptr.astype(np.int32)
-    block.sort_indices()
-    return block
-
-
-def _for_c(block: Any, dtype: DType) -> Csr:
-    indices = plain(block.indptr, INDEX), plain(block.indices, np.dtype(np.int32))
-    return Csr(block.shape[0], block.shape[1], *indices, plain(block.data, dtype))
 
 
 class Blocks(Kept):
@@ -41,41 +27,29 @@ class Blocks(Kept):
         end = rows.offsets[-1]
         rows = rows._replace(columns=rows.columns[:end], values=rows.values[:end])
         inside = (rows.columns >= INDEX.type(first)) & (rows.columns < INDEX.type(first + n))
-        self.owned = _select(rows, inside, rows.columns[inside] - INDEX.type(first), n)
+        self.owned = select(rows, inside, rows.columns[inside] - INDEX.type(first), n)
         self.ghosts, places = np.unique(rows.columns[~inside].astype(INDEX), return_inverse=True)
-        outer = _select(rows, ~inside, places, self.ghosts.size)
-        self.border = np.flatnonzero(np.diff(outer.indptr)).astype(np.int32)
-        self.outer = outer[self.border]
+        outer = select(rows, ~inside, places, self.ghosts.size)
+        self.border, self.outer = border_of(outer)
         self.halo = partition.route(self.ghosts)
-        self.nnz = sum(partition.ranks.gather_all(int(end)))
+        self.entries = sum(partition.ranks.gather_all(int(end)))
         self.native(space, self.dtype)
 
     def build(self, space: Space, dtype: DType) -> object:
         alone = space.alone()
         owned = _core.sparse(alone.call(), *checked_csr(self.owned, dtype, alone, "A"), True)
-        direct = not alone.backend.on_host and self.partition.ranks.gpu_aware
-        outgoing, ghosts = (
-            alone.backend.message_buffer(rows.size, dtype, direct)
-            for rows in (self.halo.local, self.ghosts)
-        )
-        hooks = self.partition.ranks.plan(
-            split(outgoing, self.halo.arrivals), split(ghosts, self.halo.counts)
-        )
         # Only a single-precision residual reads the border rows whole.
         inner = self.owned[self.border if is_single(dtype) else self.border[:0]]
-        return _core.distributed(
-            alone.call(),
-            owned,
-            self.halo.local.astype(np.int32),
-            outgoing,
-            self.border,
-            _for_c(inner, dtype),
-            _for_c(self.outer, dtype),
-            ghosts,
-            hooks,
-        )
+        return couple(space, dtype, owned, self.halo, self.border, inner, self.outer)
 
-    def entries(self) -> tuple[Array, Array, Array]:
+    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
+        lengths = np.zeros(self.owned.shape[0] + 1, INDEX)
+        lengths[self.border + 1] = np.diff(self.outer.indptr)
+        shape = self.owned.shape[0], self.ghosts.size
+        outer = sp.csr_array((self.outer.data, self.outer.indices, lengths.cumsum()), shape)
+        return for_c(sp.hstack([self.owned, outer], format="csr"), dtype), self.ghosts
+
+    def triples(self) -> tuple[Array, Array, Array]:
         """This rank's local rows, columns in the partition's numbers, and values."""
         owned, outer = self.owned.tocoo(), self.outer.tocoo()
         return (
@@ -88,7 +62,7 @@ class Blocks(Kept):
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         partition = self.partition
-        i, j, values = self.entries()
+        i, j, values = self.triples()
         mirror = partition.route(j)
         places = (
             np.concatenate([i, mirror.local]),

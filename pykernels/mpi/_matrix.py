@@ -45,14 +45,6 @@ def common_type(values: Array, ranks: Ranks, name: str) -> DType:
     return dtype
 
 
-def _by_columns(array: Array, move: Any) -> Array:
-    """Apply a function of a 1-D array to each column."""
-    if array.ndim == 1:
-        return np.asarray(move(array))
-    columns = [move(column) for column in array.T]
-    return np.stack(columns, axis=1) if columns else move(array.sum(axis=1))[:, None][:, :0]
-
-
 class DistributedOperator(Operator):
     """A square operator whose rows are spread over ranks."""
 
@@ -121,8 +113,7 @@ class DistributedOperator(Operator):
         partition = self._partition
         with partition.ranks.together():
             local, rows = self._local(x, "x"), global_indices(indices, partition.size, "indices")
-            numbers = partition.locate(rows.ravel())
-            taken = _by_columns(local, lambda column: partition.fetch(column, numbers))
+            taken = partition.fetch(local, partition.locate(rows.ravel()))
             return taken.reshape(rows.shape + local.shape[1:])
 
     def _local(self, x: Any, name: str) -> Array:
@@ -153,7 +144,7 @@ class DistributedMatrix(DistributedOperator):
     @property
     def nnz(self) -> int:
         """The entries stored, on all ranks."""
-        return self._source.nnz
+        return self._source.entries
 
     def diagonal(self) -> Array:
         """This rank's share of the diagonal."""

@@ -38,9 +38,10 @@ namespace {
 #define QUOTE_(symbol) #symbol
 #define QUOTE(symbol) QUOTE_(symbol)
 #define ADD(name)                                                                                  \
-    static int added_##name = standin::add_kernel(                                                 \
-        {QUOTE(PK_PASTE(name, PK_TYPE_ID)),                                                        \
-         [](const void *a) { PK_PASTE(name, PK_TYPE_ID)                                            \
-                             (*(const pk_##name##_args *)a); },          \
-         sizeof(pk_##name##_args)});
+    static int added_##name = standin::add_kernel({QUOTE(PK_PASTE(name, PK_TYPE_ID)),              \
+                                                   [](const void *a) {                             \
+                                                       PK_PASTE(name, PK_TYPE_ID)                  \
+                                                       (*(const pk_##name##_args *)a);             \
+                                                   },                                              \
+                                                   sizeof(pk_##name##_args)});
 PK_CUDA_KERNELS(ADD)

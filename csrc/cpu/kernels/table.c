@@ -20,6 +20,8 @@ const pk_kernels PK_VARIANT(kernels) = {
     .cg_measure = PK_VARIANT(cg_measure),
     .cg_settle = PK_VARIANT(cg_settle),
 #if !PK_COMPLEX
+    .convert = PK_VARIANT(convert),
+    .relax = PK_VARIANT(relax),
     .diagonals = PK_VARIANT(diagonals),
     .blocks = PK_VARIANT(blocks),
     .tile = PK_VARIANT(tile),

@@ -24,6 +24,8 @@ PK_KERNEL(slices);
 PK_KERNEL(diagonals);
 PK_KERNEL(blocks);
 PK_KERNEL(tile);
+PK_KERNEL(convert);
+PK_KERNEL(relax);
 PK_KERNEL(cg_update);
 PK_KERNEL(cg_measure);
 PK_KERNEL(cg_settle);

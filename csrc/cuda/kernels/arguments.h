@@ -43,6 +43,21 @@ typedef struct {
     void *out;
 } pk_permute_args;
 
+typedef struct {
+    long long n;
+    double scale;
+    int to_single;
+    const void *x;
+    void *out;
+} pk_convert_args;
+
+typedef struct {
+    long long n;
+    double keep, gain;
+    const void *weights, *b, *product;
+    void *step, *x;
+} pk_relax_args;
+
 typedef enum { PK_SUM, PK_DOT, PK_CONJUGATE_DOT, PK_REAL_DOTS, PK_SQUARES } pk_reduction;
 
 typedef struct {
@@ -96,6 +111,8 @@ typedef struct {
     X(map)                                                                                         \
     X(axpy)                                                                                        \
     X(permute)                                                                                     \
+    X(convert)                                                                                     \
+    X(relax)                                                                                       \
     X(reduce)                                                                                      \
     X(direction)                                                                                   \
     X(residual)                                                                                    \

@@ -36,7 +36,8 @@ PK_INLINE void block_sum(double sums[2])
     __syncthreads(); // every warp has written
     if (threadIdx.x < PK_WARP)
         for (int k = 0; k < 2; k++)
-            sums[k] = warp_sum_part(threadIdx.x < blockDim.x / PK_WARP ? of_warp[threadIdx.x][k] : 0);
+            sums[k] =
+                warp_sum_part(threadIdx.x < blockDim.x / PK_WARP ? of_warp[threadIdx.x][k] : 0);
 }
 
 PK_INLINE void leave_partials(pk_partials *partials, double sums[2])

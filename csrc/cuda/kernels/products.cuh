@@ -25,7 +25,8 @@ PK_INLINE total multiply_columns(int width, const scalar *values, const scalar *
         for (int u = 0; u < AT_ONCE; u++) {
             int column = k + u < width ? k + u : k;
             long long at = (long long)column * PK_WARP + lane;
-            places[u] = kind == PK_SLICE_RUNS ? offsets[column] + lane : read<streamed>(offsets + at);
+            places[u] =
+                kind == PK_SLICE_RUNS ? offsets[column] + lane : read<streamed>(offsets + at);
             entries[u] = k + u < width ? read<streamed>(values + at) : scalar{};
         }
         for (int u = 0; u < AT_ONCE; u++)
@@ -36,7 +37,8 @@ PK_INLINE total multiply_columns(int width, const scalar *values, const scalar *
 
 // A thread for each short row; then the whole warp for each long one.
 template <typename total>
-PK_INLINE total multiply_ragged(int width, int height, const scalar *values, const scalar *x, int lane)
+PK_INLINE total multiply_ragged(int width, int height, const scalar *values, const scalar *x,
+                                int lane)
 {
     const int *offsets = (const int *)(values + width), *lengths = offsets + width;
     total mine = {};
@@ -71,9 +73,11 @@ template <typename total, bool streamed> PK_INLINE double multiply_slices(const 
         const pk_slice slice = next;
         if (first + thread_count() < a.rows)
             next = a.slices[(first + thread_count()) / PK_WARP];
-        const scalar *values = (const scalar *)(a.records + (long long)slice.record * PK_SLICE_UNIT);
+        const scalar *values =
+            (const scalar *)(a.records + (long long)slice.record * PK_SLICE_UNIT);
         const scalar *x = (const scalar *)a.x + first;
-        const int width = slice.width, height = a.rows - first < PK_WARP ? a.rows - first : +PK_WARP;
+        const int width = slice.width,
+                  height = a.rows - first < PK_WARP ? a.rows - first : +PK_WARP;
         total sum;
         if (slice.kind == PK_SLICE_RUNS)
             sum = multiply_columns<total, streamed, PK_SLICE_RUNS, int>(width, values, x, lane);
@@ -133,8 +137,9 @@ PK_KERNEL(dense)
 {
     const int lane = threadIdx.x % PK_WARP;
     for (long long i = thread_index() / PK_WARP; i < a.rows; i += thread_count() / PK_WARP) {
-        scalar y = a.b ? as<scalar>(as<wide>(((const scalar *)a.b)[i]) - dense_row<wide>(a, i, lane))
-                       : dense_row<scalar>(a, i, lane);
+        scalar y =
+            a.b ? as<scalar>(as<wide>(((const scalar *)a.b)[i]) - dense_row<wide>(a, i, lane))
+                : dense_row<scalar>(a, i, lane);
         if (lane == 0)
             ((scalar *)a.y)[i] = y;
     }
@@ -154,7 +159,8 @@ PK_KERNEL(border)
         scalar *y = (scalar *)a.y + a.rows[k];
         wide outer = sparse_row(a.outer, k);
         if (a.b)
-            *y = as<scalar>(as<wide>(((const scalar *)a.b)[a.rows[k]]) - sparse_row(a.inner, k) - outer);
+            *y = as<scalar>(as<wide>(((const scalar *)a.b)[a.rows[k]]) - sparse_row(a.inner, k) -
+                            outer);
         else
             *y = as<scalar>(as<wide>(*y) + outer);
     }

@@ -2,8 +2,11 @@
 #define PK_PASTE_(name, type) pk_##name##_##type
 #define PK_PASTE(name, type) PK_PASTE_(name, type)
 #define PK_KERNEL(name)                                                                            \
-    extern "C" __global__ void __launch_bounds__(PK_BLOCK, 2)                                      \
+    extern "C" __global__ void __launch_bounds__(PK_BLOCK, PK_RESIDENT_BLOCKS)                     \
         PK_PASTE(name, PK_TYPE_ID)(const pk_##name##_args a)
+
+// Two resident blocks leave a thread 64 registers, which on sm_100 is too few for some kernels.
+#define PK_RESIDENT_BLOCKS (__CUDA_ARCH__ >= 1000 ? 1 : 2)
 
 #define PK_COMPLEX (PK_TYPE_ID >= 2)
 

@@ -42,6 +42,28 @@ PK_KERNEL(permute)
             ((const scalar *)a.x)[a.scatters ? i : a.index[i]];
 }
 
+PK_KERNEL(convert)
+{
+    for (long long i = thread_index(); i < a.n; i += thread_count()) {
+        double value = a.scale * ((const real *)a.x)[i];
+        if (a.to_single)
+            ((float *)a.out)[i] = (float)value;
+        else
+            ((double *)a.out)[i] = value;
+    }
+}
+
+PK_KERNEL(relax)
+{
+    real *step = (real *)a.step, *x = (real *)a.x;
+    for (long long i = thread_index(); i < a.n; i += thread_count()) {
+        real residual = ((const real *)a.b)[i] - (a.product ? ((const real *)a.product)[i] : 0);
+        real change = (real)a.gain * ((const real *)a.weights)[i] * residual;
+        step[i] = change = a.keep != 0 ? (real)a.keep * step[i] + change : change;
+        x[i] = a.product ? x[i] + change : change;
+    }
+}
+
 PK_KERNEL(reduce)
 {
     double sums[2] = {0, 0};

@@ -1,0 +1,95 @@
+#include "core/memory.h"
+#include "core/vector.h"
+#include "precond/compose.h"
+
+#include <pthread.h>
+
+typedef struct adapter adapter;
+
+typedef struct {
+    pk_operator op;
+    adapter *whole;
+    const int32_t *position; /* in the back end's memory; NULL in inner's own order */
+} face;
+
+struct adapter {
+    face natural, ordered;
+    pk_form form;
+    const pk_operator *inner;
+    double scale;
+    void *in, *out;
+    pthread_mutex_t turn;
+};
+
+/* With a position, y holds x in inner's order on the way in, and `in` the result on the way out. */
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const int32_t *position = ((const face *)op)->position;
+    adapter *self = ((const face *)op)->whole;
+    const pk_operator *inner = self->inner;
+    pk_type real = pk_is_single(op->type) ? PK_FLOAT32 : PK_FLOAT64;
+    pk_range rows = pk_team_share(team, op->rows), reals = pk_team_share(team, inner->rows);
+    if (team->index == 0)
+        pthread_mutex_lock(&self->turn);
+    if (position)
+        pk_kernels_of(team, op->type)->scatter(team, rows, position, x, y);
+    pk_team_barrier(team);
+    pk_kernels_of(team, real)->convert(team, reals, 1, position ? y : x, inner->type, self->in);
+    pk_team_barrier(team);
+    inner->apply(inner, team, self->in, self->out);
+    pk_team_barrier(team);
+    pk_kernels_of(team, inner->type)
+        ->convert(team, reals, self->scale, self->out, real, position ? self->in : y);
+    pk_team_barrier(team);
+    if (position) {
+        pk_kernels_of(team, op->type)->gather(team, rows, position, self->in, y);
+        pk_team_barrier(team);
+    }
+    if (team->index == 0)
+        pthread_mutex_unlock(&self->turn);
+}
+
+static const pk_form *tune(pk_operator *op, pk_context *context)
+{
+    (void)context;
+    return &((adapter *)op)->form;
+}
+
+static void destroy(pk_operator *op)
+{
+    adapter *self = (adapter *)op;
+    pk_backend_free(self->form.backend, (void *)self->natural.position);
+    pk_backend_free(self->form.backend, self->in);
+    pk_backend_free(self->form.backend, self->out);
+    pthread_mutex_destroy(&self->turn);
+    pk_free(self);
+}
+
+pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type type, double scale,
+                        const int32_t *position)
+{
+    int64_t rows = inner->rows / (pk_is_complex(type) ? 2 : 1);
+    int64_t bytes = inner->rows * pk_sizeof(inner->type), own_bytes = rows * pk_sizeof(type);
+    adapter *self = pk_alloc(context, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    pk_operator op = {.type = type,
+                      .rows = rows,
+                      .cols = rows,
+                      .bytes = inner->bytes + 2 * (bytes + own_bytes),
+                      .name = inner->name,
+                      .definite = true,
+                      .apply = apply,
+                      .tune = tune,
+                      .destroy = destroy};
+    *self = (adapter){
+        .natural = {op, self, NULL}, .ordered = {op, self, NULL}, .inner = inner, .scale = scale};
+    self->form = (pk_form){
+        .op = &self->ordered.op, .backend = context->backend, .position = (int32_t *)position};
+    pthread_mutex_init(&self->turn, NULL);
+    if (position)
+        self->natural.position = pk_backend_copy(context, position, 4 * rows);
+    self->in = pk_backend_alloc(context, pk_max(bytes, position ? own_bytes : 0), 1);
+    self->out = pk_backend_alloc(context, bytes, 1);
+    return pk_operator_if_ok(context, &self->natural.op);
+}

@@ -1,0 +1,41 @@
+#include "core/memory.h"
+#include "core/vector.h"
+#include "precond/compose.h"
+
+typedef struct {
+    pk_operator op;
+    const pk_operator *first, *second;
+    const pk_backend *backend;
+    void *between;
+} chain;
+
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const chain *self = (const chain *)op;
+    self->first->apply(self->first, team, x, self->between);
+    pk_team_barrier(team);
+    self->second->apply(self->second, team, self->between, y);
+}
+
+static void destroy(pk_operator *op)
+{
+    pk_backend_free(((chain *)op)->backend, ((chain *)op)->between);
+    pk_free(op);
+}
+
+pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_operator *second)
+{
+    chain *self = pk_alloc(context, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (chain){.first = first, .second = second, .backend = context->backend};
+    self->between = pk_vector_alloc((pk_space){context, first->type, first->rows});
+    self->op = (pk_operator){.type = first->type,
+                             .rows = second->rows,
+                             .cols = first->cols,
+                             .bytes = first->bytes + second->bytes,
+                             .name = second->name,
+                             .apply = apply,
+                             .destroy = destroy};
+    return pk_operator_if_ok(context, &self->op);
+}

@@ -1,0 +1,25 @@
+/* Preconditioners from Cholesky factors of a real A, in double, with a positive diagonal. Each is
+ * definite whatever A is: a pivot below `noise` times its diagonal entry, as in a singular A, is
+ * replaced by that entry. Columns past the last row are ignored. */
+#ifndef PK_FACTORS_H
+#define PK_FACTORS_H
+
+#include "core/operator.h"
+#include "sparse/builder.h"
+
+/* blocks.c: for each size x size block on the diagonal, W = L^-1, where L L^T is the block; or with
+ * `squared`, its inverse W^T W. `out` takes them one after another, each row after row. */
+void pk_invert_blocks(pk_context *context, const pk_csr *A, int size, double noise, bool squared,
+                      double *out);
+
+/* ic.c: incomplete Cholesky with `fill` levels, on the host. */
+typedef struct {
+    int64_t entries;
+    int parts;    /* factored apart, one for each thread */
+    double shift; /* the most that any needed, relative to the diagonal */
+} pk_ic_report;
+
+pk_operator *pk_incomplete_cholesky(pk_context *context, const pk_csr *A, int fill, double noise,
+                                    pk_ic_report *report);
+
+#endif

@@ -1,0 +1,142 @@
+/* S A S + shift I is about L L^T, where S scales the diagonal to 1; M = S (L L^T)^-1 S.
+ *
+ * The shift grows until no pivot breaks down (Manteuffel), which it must once the matrix is
+ * diagonally dominant. Each part of the rows is factored, and solved with, by itself. */
+#include "core/memory.h"
+#include "precond/factors.h"
+#include "precond/fill.h"
+
+#include <math.h>
+
+enum { FEWEST_PART_ROWS = 16384 };
+
+typedef struct {
+    pk_operator op;
+    int parts;
+    pk_csr L;        /* below the diagonal */
+    double *scale;   /* S */
+    double *inverse; /* of L's diagonal */
+} ic;
+
+typedef struct {
+    ic *M;
+    const pk_csr *A;
+    double noise;
+    double *row; /* zero between uses */
+    double shifts[PK_MAX_THREADS];
+} factoring;
+
+/* l_ij = (a_ij - the sum over k < j of l_ik l_jk) / l_jj, on L's pattern. Returns the pivot. */
+static double factor_row(const factoring *task, int64_t first, int64_t i, double shift)
+{
+    const pk_csr *A = task->A, *L = &task->M->L;
+    const double *scale = task->M->scale;
+    double *values = (double *)L->values, *row = task->row, pivot = 1 + shift;
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1] && A->columns[k] < i; k++)
+        if (A->columns[k] >= first)
+            row[A->columns[k]] = scale[i] * ((const double *)A->values)[k] * scale[A->columns[k]];
+    for (int64_t k = L->offsets[i]; k < L->offsets[i + 1]; k++) {
+        int32_t j = L->columns[k];
+        double rest = row[j];
+        for (int64_t t = L->offsets[j]; t < L->offsets[j + 1]; t++)
+            rest -= values[t] * row[L->columns[t]];
+        values[k] = row[j] = rest * task->M->inverse[j];
+        pivot -= row[j] * row[j];
+    }
+    for (int64_t k = L->offsets[i]; k < L->offsets[i + 1]; k++)
+        row[L->columns[k]] = 0;
+    return pivot;
+}
+
+static bool factor_part(pk_team *team, const factoring *task, pk_range rows, double shift)
+{
+    for (int64_t i = rows.begin; i < rows.end && (i % 1024 || pk_team_poll(team)); i++) {
+        double pivot = factor_row(task, rows.begin, i, shift);
+        if (!(pivot > -task->noise))
+            return false;
+        task->M->inverse[i] = pivot > task->noise ? 1 / sqrt(pivot) : 1;
+    }
+    return true;
+}
+
+static void factor(pk_team *team, void *argument)
+{
+    factoring *task = argument;
+    for (int part = team->index; part < task->M->parts; part += team->size) {
+        pk_range rows = pk_part_rows(task->A->rows, task->M->parts, part);
+        double shift = 0;
+        while (isfinite(shift) && !factor_part(team, task, rows, shift))
+            shift = shift < 1e3 ? fmax(1e-3, 2 * shift) : shift * shift;
+        /* The least shift that works leaves pivots that are nearly zero. */
+        if (shift > 0 && !factor_part(team, task, rows, shift *= 1.5))
+            pk_fail(team->context, PK_INVALID,
+                    "A's entries are too large for its diagonal to factor");
+        task->shifts[part] = shift;
+    }
+}
+
+static void solve_part(const ic *M, pk_range rows, const double *x, double *y)
+{
+    const int64_t *offsets = M->L.offsets;
+    const int32_t *columns = M->L.columns;
+    const double *values = M->L.values;
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        double rest = M->scale[i] * x[i];
+        for (int64_t k = offsets[i]; k < offsets[i + 1]; k++)
+            rest -= values[k] * y[columns[k]];
+        y[i] = rest * M->inverse[i];
+    }
+    for (int64_t i = rows.end - 1; i >= rows.begin; i--) {
+        double solved = y[i] * M->inverse[i];
+        for (int64_t k = offsets[i + 1] - 1; k >= offsets[i]; k--)
+            y[columns[k]] -= values[k] * solved;
+        y[i] = M->scale[i] * solved;
+    }
+}
+
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const ic *M = (const ic *)op;
+    for (int part = team->index; part < M->parts; part += team->size)
+        solve_part(M, pk_part_rows(op->rows, M->parts, part), x, y);
+}
+
+static void destroy(pk_operator *op)
+{
+    ic *M = (ic *)op;
+    pk_csr_free(&M->L);
+    pk_free(M->scale);
+    pk_free(M->inverse);
+    pk_free(M);
+}
+
+pk_operator *pk_incomplete_cholesky(pk_context *context, const pk_csr *A, int fill, double noise,
+                                    pk_ic_report *report)
+{
+    int64_t n = A->rows;
+    ic *M = pk_alloc_zeros(context, 1, sizeof *M);
+    if (!M)
+        return NULL;
+    M->op = (pk_operator){
+        .type = PK_FLOAT64, .rows = n, .cols = n, .name = "ic", .apply = apply, .destroy = destroy};
+    M->parts = context->backend->launch
+                   ? (int)pk_max(1, pk_min(context->threads, n / FEWEST_PART_ROWS))
+                   : 1;
+    M->L = pk_fill_pattern(context, A, M->parts, fill);
+    M->scale = pk_alloc(context, n, sizeof(double));
+    M->inverse = pk_alloc(context, n, sizeof(double));
+    factoring task = {M, A, noise, pk_alloc_zeros(context, n, sizeof(double)), {0}};
+    if (pk_ok(context)) {
+        double typical = pk_csr_typical_diagonal(A);
+        pk_csr_diagonal(context, A, M->scale);
+        for (int64_t i = 0; i < n; i++)
+            M->scale[i] = 1 / sqrt(M->scale[i] != 0 ? fabs(M->scale[i]) : typical);
+        pk_run_on_host(context, M->parts, factor, &task);
+        *report = (pk_ic_report){pk_csr_entries(&M->L) + n, M->parts, 0};
+        for (int part = 0; part < M->parts; part++)
+            report->shift = fmax(report->shift, task.shifts[part]);
+        M->op.bytes = 24 * report->entries + 32 * n;
+    }
+    pk_free(task.row);
+    return pk_operator_if_ok(context, &M->op);
+}

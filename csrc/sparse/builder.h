@@ -1,0 +1,48 @@
+/* New real matrices in double, for set-up work. Their arrays come from pk_alloc. */
+#ifndef PK_BUILDER_H
+#define PK_BUILDER_H
+
+#include "core/team.h"
+#include "sparse/csr.h"
+
+typedef struct pk_page pk_page;
+
+/* Where one thread puts its rows, in order, without knowing their lengths beforehand. */
+typedef struct {
+    pk_context *context;
+    int64_t *lengths;
+    pk_page *first, *last;
+} pk_builder;
+
+typedef struct {
+    int32_t *columns;
+    double *values;
+} pk_row;
+
+/* Room for row i, to be filled at once. Its arrays are NULL after any error. */
+pk_row pk_builder_row(pk_builder *builder, int64_t i, int64_t length);
+
+/* Makes the rows of some consecutive groups. */
+typedef void pk_row_maker(pk_team *team, pk_builder *builder, pk_range groups,
+                          const void *argument);
+
+/* A matrix of groups * group_size rows; zeroed after any error. */
+pk_csr pk_csr_build(pk_context *context, int threads, int64_t groups, int group_size, int64_t cols,
+                    pk_row_maker *make, const void *argument);
+void pk_csr_free(pk_csr *A);
+
+/* Sort keys that are a column in the high half, and anything in the low half. */
+void pk_sort_keys(uint64_t *keys, int64_t count);
+
+static inline uint64_t pk_key(int64_t column, int64_t place)
+{
+    return (uint64_t)column << 32 | (uint64_t)place;
+}
+
+pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A);
+pk_csr pk_csr_permute(pk_context *context, const pk_csr_view *A);
+
+/* The 2n x 2m real matrix that acts on a complex vector's parts as the complex A does. */
+pk_csr pk_csr_real_form(pk_context *context, const pk_csr *A);
+
+#endif

@@ -1,0 +1,106 @@
+/* The same entries in other places. */
+#include "core/memory.h"
+#include "sparse/builder.h"
+
+#include <string.h>
+
+enum { MOST_TRANSPOSERS = 16 }; /* each counts every column */
+
+typedef struct {
+    const pk_csr *A;
+    int64_t *cursors; /* of each thread, in each column */
+    int64_t *offsets;
+    int32_t *columns;
+    double *values;
+} transposition;
+
+static void transpose_rows(pk_team *team, void *argument)
+{
+    const transposition *task = argument;
+    const pk_csr *A = task->A;
+    pk_range rows = pk_team_share(team, A->rows);
+    int64_t *cursor = task->cursors + team->index * A->cols;
+    memset(cursor, 0, (size_t)A->cols * sizeof *cursor);
+    for (int64_t k = A->offsets[rows.begin]; k < A->offsets[rows.end]; k++)
+        cursor[A->columns[k]]++;
+    pk_team_barrier(team);
+    for (int64_t j = 0, total = 0; team->index == 0 && j < A->cols; task->offsets[++j] = total)
+        for (int thread = 0; thread < team->size; thread++) {
+            int64_t count = task->cursors[thread * A->cols + j];
+            task->cursors[thread * A->cols + j] = total;
+            total += count;
+        }
+    pk_team_barrier(team);
+    for (int64_t i = rows.begin; i < rows.end && (i % 4096 || pk_team_poll(team)); i++)
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+            int64_t at = cursor[A->columns[k]]++;
+            task->columns[at] = (int32_t)i;
+            task->values[at] = ((const double *)A->values)[k];
+        }
+}
+
+pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A)
+{
+    int threads = (int)pk_min(MOST_TRANSPOSERS, pk_csr_threads(context, A));
+    transposition task = {.A = A};
+    task.cursors = pk_alloc(context, threads * A->cols, sizeof(int64_t));
+    task.offsets = pk_alloc_zeros(context, A->cols + 1, sizeof(int64_t));
+    task.columns = pk_alloc(context, pk_csr_entries(A), sizeof(int32_t));
+    task.values = pk_alloc(context, pk_csr_entries(A), sizeof(double));
+    pk_run_on_host(context, threads, transpose_rows, &task);
+    pk_free(task.cursors);
+    return (pk_csr){PK_FLOAT64, A->cols, A->rows, task.offsets, task.columns, task.values};
+}
+
+static void permute_rows(pk_team *team, pk_builder *builder, pk_range rows, const void *argument)
+{
+    const pk_csr_view *A = argument;
+    uint64_t *keys = pk_alloc(team->context, A->csr->cols, sizeof *keys);
+    for (int64_t i = rows.begin; keys && i < rows.end && (i % 4096 || pk_team_poll(team)); i++) {
+        pk_view_prefetch(A, i);
+        pk_range from = pk_view_row(A, i);
+        int64_t length = from.end - from.begin;
+        pk_row row = pk_builder_row(builder, i, length);
+        for (int64_t k = 0; k < length; k++)
+            keys[k] = pk_key(pk_view_column(A, from.begin + k), k);
+        pk_sort_keys(keys, length);
+        for (int64_t k = 0; row.values && k < length; k++) {
+            row.columns[k] = (int32_t)(keys[k] >> 32);
+            row.values[k] = ((const double *)A->csr->values)[from.begin + (uint32_t)keys[k]];
+        }
+    }
+    pk_free(keys);
+}
+
+pk_csr pk_csr_permute(pk_context *context, const pk_csr_view *A)
+{
+    const pk_csr *csr = A->csr;
+    return pk_csr_build(context, pk_csr_threads(context, csr), csr->rows, 1, csr->cols,
+                        permute_rows, A);
+}
+
+/* a + ib becomes the block [a -b; b a]. */
+static void expand_rows(pk_team *team, pk_builder *builder, pk_range rows, const void *argument)
+{
+    const pk_csr *A = argument;
+    for (int64_t i = 2 * rows.begin; i < 2 * rows.end && (i % 4096 || pk_team_poll(team)); i++) {
+        int64_t begin = A->offsets[i / 2], length = A->offsets[i / 2 + 1] - begin;
+        pk_row row = pk_builder_row(builder, i, 2 * length);
+        for (int64_t k = 0; row.values && k < length; k++) {
+            pk_number value = pk_get(A->type, A->values, begin + k);
+            row.columns[2 * k] = 2 * A->columns[begin + k];
+            row.columns[2 * k + 1] = 2 * A->columns[begin + k] + 1;
+            row.values[2 * k] = i % 2 ? value.im : value.re;
+            row.values[2 * k + 1] = i % 2 ? value.re : -value.im;
+        }
+    }
+}
+
+pk_csr pk_csr_real_form(pk_context *context, const pk_csr *A)
+{
+    if (A->cols > INT32_MAX / 2 - 64)
+        pk_fail(context, PK_INVALID,
+                "this preconditioner takes 2^30 complex rows on a rank at most");
+    return pk_csr_build(context, pk_csr_threads(context, A), A->rows, 2, 2 * A->cols, expand_rows,
+                        A);
+}

@@ -1,0 +1,45 @@
+"""The messages and the border rows that make one rank's block a distributed operator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pykernels import _core
+from pykernels._arrays import Array, DType
+from pykernels._csr import Csr, for_c
+from pykernels._partition import INDEX, Route, split
+from pykernels._space import Space
+
+
+def select(csr: Csr, chosen: Array, columns: Array, width: int) -> Any:
+    """The chosen entries, on new columns."""
+    offsets = np.concatenate([[0], np.cumsum(chosen, dtype=INDEX)])[csr.offsets]
+    block = sp.csr_array((csr.values[chosen], columns, offsets), shape=(csr.rows, width))
+    if max(block.nnz, width, csr.rows) < 2**31:
+        block.indices, block.indptr = block.indices.astype(np.int32), block.indptr.astype(np.int32)
+    block.sort_indices()
+    return block
+
+
+def border_of(outer: Any) -> tuple[Array, Any]:
+    """The rows that have any entries, and those rows alone."""
+    rows = np.flatnonzero(np.diff(outer.indptr)).astype(np.int32)
+    return rows, outer[rows]
+
+
+def couple(
+    space: Space, dtype: DType, owned: object, halo: Route, border: Array, inner: Any, outer: Any
+) -> object:
+    """`halo` is the route of the columns of `outer`."""
+    direct = not space.backend.on_host and halo.ranks.gpu_aware
+    outgoing, ghosts = (
+        space.backend.message_buffer(count, dtype, direct)
+        for count in (halo.local.size, outer.shape[1])
+    )
+    hooks = halo.ranks.plan(split(outgoing, halo.arrivals), split(ghosts, halo.counts))
+    send_rows, blocks = halo.local.astype(np.int32), (for_c(inner, dtype), for_c(outer, dtype))
+    call = space.alone().call()
+    return _core.distributed(call, owned, send_rows, outgoing, border, *blocks, ghosts, hooks)

@@ -1,0 +1,1 @@
+"""Setting up the built-in preconditioners, from steps in C."""
