@@ -23,10 +23,10 @@ lint: .venv/extra-lint .venv/extra-plot
 bench: .venv/extra-mpich .venv/extra-metis
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# PETSc and MKL, for `make bench` to compare with.
+# PETSc, PyAMG and MKL, for `make bench` to compare with.
 peers:
 	micromamba create --yes --prefix $(abspath $(PYKERNELS_PEERS)) --override-channels \
-		--channel conda-forge petsc4py 'petsc=*=real*' mpi4py mpich scipy mkl-devel
+		--channel conda-forge petsc4py 'petsc=*=real*' mpi4py mpich scipy pyamg mkl-devel
 
 clean:
 	rm -rf .venv build dist *.egg-info

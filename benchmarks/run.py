@@ -15,6 +15,7 @@ from workloads import LARGE, SMALL
 
 SECTIONS = [
     "iteration",
+    "solves",
     "layouts",
     "conditions",
     "calls",

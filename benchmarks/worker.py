@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import peers
 
-Argument = str | int | None
+Argument = str | float | None
 
 
 def measure_all(

@@ -3,6 +3,9 @@
 prepare(A, b)     does the set-up, and returns `iterate(k)`, which runs k unpreconditioned
                   iterations from zero and returns how many it made. This alone adds a column
                   to the iteration table.
+solver(A, b, method, modes)
+                  returns `solve()`, which sets up the named preconditioner, solves to `RTOL`,
+                  and returns the iterations and the recomputed relative residual.
 cg                SciPy's function, or one with its signature.
 dot, axpy         `dot(x, y)` and `axpy(alpha, x, y)` on NumPy arrays.
 absent()          why the peer cannot run here, or None.
@@ -14,6 +17,8 @@ launcher(ranks)   the command that starts the peer's Python, such as
 import pkgutil
 from importlib import import_module
 from types import ModuleType
+
+RTOL = 1e-8
 
 
 def load(name: str) -> ModuleType:

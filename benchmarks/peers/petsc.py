@@ -1,13 +1,27 @@
-"""PETSc's CG on bound ranks with consecutive rows, in the fastest of AIJ, SBAIJ and BAIJ."""
+"""PETSc's CG on bound ranks with consecutive rows. The plain iteration runs in the fastest of
+AIJ, SBAIJ and BAIJ, and preconditioned solves in AIJ, which is assembled before the clock starts.
+"""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from environment import PEERS, missing_from_peers, on_ranks
 from scipy.sparse import csr_array
 from timing import best_seconds
 from workloads import Vector
+
+from peers import RTOL
+
+METHODS = {
+    "jacobi": "-pc_type jacobi",
+    "gamg": "-pc_type gamg",
+    "gamg 0.02": "-pc_type gamg -pc_gamg_threshold 0.02",
+    "boomeramg": "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS "
+    "-pc_hypre_boomeramg_interp_type ext+i -pc_hypre_boomeramg_P_max 4 "
+    "-pc_hypre_boomeramg_agg_nl 1",
+}
 
 
 def absent() -> str | None:
@@ -40,9 +54,9 @@ def _solver(PETSc: Any, matrix: Any, share: Vector) -> Callable[[int], int]:
     return iterate
 
 
-def prepare(A: csr_array, b: Vector) -> Callable[[int], int]:
+def _spread(PETSc: Any, A: csr_array) -> tuple[Any, slice]:
+    """The matrix, and this rank's rows."""
     from mpi4py.MPI import COMM_WORLD as world
-    from petsc4py import PETSc
 
     n, block = A.shape[0], _block_size(A)
     first, end = (n // block * rank // world.size * block for rank in (world.rank, world.rank + 1))
@@ -50,6 +64,45 @@ def prepare(A: csr_array, b: Vector) -> Callable[[int], int]:
     csr = rows.indptr.astype(PETSc.IntType), rows.indices.astype(PETSc.IntType), rows.data
     aij = PETSc.Mat().createAIJ(((end - first, n),) * 2, bsize=block, csr=csr)
     aij.setOption(PETSc.Mat.Option.SYMMETRIC, True)
+    return aij, slice(first, end)
+
+
+def prepare(A: csr_array, b: Vector) -> Callable[[int], int]:
+    from petsc4py import PETSc
+
+    aij, mine = _spread(PETSc, A)
     formats = [aij, *(aij.convert(name, PETSc.Mat()) for name in ("sbaij", "baij"))]
-    solvers = [_solver(PETSc, matrix, b[first:end]) for matrix in formats]
+    solvers = [_solver(PETSc, matrix, b[mine]) for matrix in formats]
     return min(solvers, key=lambda iterate: best_seconds(partial(iterate, 20), repeat=3))
+
+
+def solver(
+    A: csr_array, b: Vector, method: str, modes: Vector | None
+) -> Callable[[], tuple[int, float]]:
+    from petsc4py import PETSc
+
+    aij, mine = _spread(PETSc, A)
+    aij.setOption(PETSc.Mat.Option.SPD, True)
+
+    def vector(whole: Vector) -> Any:
+        share = aij.createVecLeft()
+        share.array[:] = whole[mine]
+        return share
+
+    if modes is not None:
+        orthonormal = [vector(column) for column in np.linalg.qr(modes)[0].T]
+        aij.setNearNullSpace(PETSc.NullSpace().create(vectors=orthonormal))
+    PETSc.Options().insertString(f"-ksp_type cg -ksp_norm_type unpreconditioned {METHODS[method]}")
+    rhs = vector(b)
+
+    def solve() -> tuple[int, float]:
+        ksp, x = PETSc.KSP().create(), rhs.duplicate()
+        ksp.setOperators(aij)
+        ksp.setTolerances(rtol=RTOL, atol=0, divtol=1e300, max_it=100_000)
+        ksp.setFromOptions()
+        ksp.solve(rhs, x)
+        iterations = ksp.getIterationNumber()
+        ksp.destroy()
+        return iterations, (rhs - aij @ x).norm() / rhs.norm()
+
+    return solve
