@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from operator import index
@@ -12,6 +11,8 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import FLOAT64, Array, DType, complex_like, require_finite
+from pykernels._device_arrays import is_on_gpu
+from pykernels._kernels import norm
 from pykernels._kinds import on_host
 from pykernels._matrix import Operator
 from pykernels._precond.choice import require_diagonal
@@ -21,6 +22,7 @@ from pykernels._precond.problem import Problem
 from pykernels._ranks import ALONE
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
+from pykernels._vector import Vector
 
 Recipe = Callable[[Source, object, Space, DType], tuple[object, str]]
 
@@ -54,23 +56,13 @@ class Preconditioner(Operator):
             super().__init__(_Built(source, title, recipe))
             self._source.native(space, self.dtype)
 
-    def matvec(self, x: Any) -> Any:
-        """A cycle may work in single precision, so an array is first brought into its range."""
-        if not isinstance(x, np.ndarray) or x.dtype.char not in "dD" or self._source.title != "amg":
-            return super().matvec(x)
-        ranks = self._source.space.ranks if self._source.space else ALONE
-        largest = max(ranks.gather_all(float(np.abs(x).max(initial=0))))
-        scale = 2.0 ** max(-1000, min(1000, math.frexp(largest)[1]))
-        return super().matvec(x / scale) * scale
-
-    _matvec = _matmat = matvec
-
     def _adjoint(self) -> Self:
         return self
 
     def __repr__(self) -> str:
         details = f": {self._source.summary}" if self._source.summary else ""
-        return f"<{type(self).__name__} preconditioner for {self.shape[0]:,} unknowns of {self.dtype}{details}>"
+        unknowns = f"{self.shape[0]:,} unknowns of {self.dtype}"
+        return f"<{type(self).__name__} preconditioner for {unknowns}{details}>"
 
 
 def _count(value: Any, least: int, name: str, A: Source) -> int:
@@ -159,14 +151,34 @@ class AMG(Preconditioner):
                 source.space.ranks.require_same(
                     near_nullspace=vectors is not None and vectors.shape[1], block_size=block_size
                 )
-            if vectors is not None and vectors.dtype.kind == "c" != (source.dtype or FLOAT64).kind:
-                raise TypeError(
-                    f"near_nullspace is complex, so A must be {complex_like(source.dtype or FLOAT64)}"
-                )
+            dtype = source.dtype or FLOAT64
+            if vectors is not None and vectors.dtype.kind == "c" != dtype.kind:
+                raise TypeError(f"near_nullspace is complex, so A must be {complex_like(dtype)}")
             size = None if block_size is None else _block_size(block_size, source)
             return source, partial(_amg, vectors, size)
 
         self._build(A, "amg", prepare)
+
+    def matvec(self, x: Any) -> Any:
+        """The cycle may work in single precision, so each column is brought into its range."""
+        if isinstance(x, Vector):
+            sizes: Any = norm(x)
+        elif is_on_gpu(x):  # its library may have no arithmetic
+            return super().matvec(x)
+        else:
+            ranks = self._source.space.ranks if self._source.space else ALONE
+            with ranks.together():
+                x = on_host(x, "x")
+                mine = np.abs(x).max(axis=0, initial=0) if x.ndim in (1, 2) else 1
+                ranks.require_same(columns=np.shape(mine))
+                sizes = np.max(ranks.gather_all(mine), axis=0)
+        exponents = np.frexp(sizes)[1].clip(-1000, 1000)
+        if x.dtype.char not in "dD" or np.all(np.abs(exponents) < 30):
+            return super().matvec(x)
+        scale = 2.0**exponents if exponents.ndim else 2.0 ** int(exponents)
+        return super().matvec(x / scale) * scale
+
+    _matvec = _matmat = matvec
 
 
 def _vectors(value: Any, A: Source) -> Array:
