@@ -1,10 +1,12 @@
 """The scripts under examples/ run and give right answers."""
 
+import re
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import scipy.io
+import scipy.sparse.linalg as sla
 from models import T, easy_system
 from support import TESTS, error, python
 
@@ -45,3 +47,29 @@ def test_own_loop_on_vectors_in_a_thread_pool(conjugate_gradient, backend):
         found = list(pool.map(lambda k: conjugate_gradient(A, A.vector(k * b)), range(1, 5)))
     for k, vector in enumerate(found, 1):
         assert error(vector.to_numpy(), k * x) < 1e-4
+
+
+def draw(name, folder, *options):
+    """The report of an example that draws a picture."""
+    pytest.importorskip("skfem")
+    report = python(EXAMPLES / name, folder / "picture.png", *options).stdout
+    assert (folder / "picture.png").read_bytes().startswith(b"\x89PNG")
+    return report
+
+
+@pytest.mark.unsanitized
+def test_heat_matches_a_direct_solve(tmp_path):
+    report = draw("heat.py", tmp_path, "--side", 50)
+    heat = runpy.run_path(str(EXAMPLES / "heat.py"))
+    A, b, temperature, free = heat["assemble"](heat["make_mesh"](50))
+    temperature[free] = sla.spsolve(A, b)
+    assert (temperature.min(), temperature.max()) == pytest.approx((20, 100))
+    mean = float(re.search(r"temperature ([\d.]+)", report)[1])
+    assert mean == pytest.approx(temperature.mean(), abs=1e-3)
+
+
+@pytest.mark.unsanitized
+def test_beam_sags_as_theory_says(tmp_path):
+    sag = float(re.search(r"sags ([\d.]+)", draw("beam.py", tmp_path, "--cells", 4))[1])
+    load, stiffness = 7850 * 9.81 * 0.1**2, 210e9 * 0.1**4 / 12
+    assert sag == pytest.approx(1e6 * load / (8 * stiffness), rel=0.05)
