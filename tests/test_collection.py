@@ -20,13 +20,22 @@ def test_positive_definite(collection, cpu_backend, name):
     assert residual(A, x, b) <= 1e-8
 
 
+@pytest.mark.parametrize("M", ["ic", "amg", "auto"])
+@pytest.mark.parametrize("name", POSITIVE_DEFINITE.split())
+def test_positive_definite_with_stronger_preconditioners(collection, name, M):
+    A = collection(name)
+    b = A @ random(A.shape[0], A.dtype)
+    assert residual(A, pk.solve(A, b, M=M), b) <= 1e-8
+
+
+@pytest.mark.parametrize("M", [None, "jacobi", "ic"])
 @pytest.mark.parametrize(
     ("name", "reasons"), [("zenios", "indefinite inconsistent"), ("orsirr_1", "not_symmetric")]
 )
-def test_hopeless_solve_ends_early(collection, cpu_backend, name, reasons):
+def test_hopeless_solve_ends_early(collection, cpu_backend, M, name, reasons):
     A = collection(name)
     n = A.shape[0]
-    assert failed_solve(reasons, A, np.ones(n), backend=cpu_backend).iterations < 5 * n
+    assert failed_solve(reasons, A, np.ones(n), M=M, backend=cpu_backend).iterations < 5 * n
 
 
 def test_tolerance_beyond_a_direct_solve(collection, cpu_backend):

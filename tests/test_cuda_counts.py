@@ -34,3 +34,16 @@ def test_the_loop_stays_on_the_device(M):
     assert large["waits"] <= EXTRA / 8
     assert large["allocations"] == 0
     assert large["copied_bytes"] == small["copied_bytes"]  # so no vector is among them
+
+
+def test_the_cycle_stays_on_the_device():
+    def of_an_iteration(n):
+        A = pk.Matrix(T(n), "cuda")
+        M = pk.AMG(A)
+        counts(A, M, 1)
+        return dict(zip(COUNTERS, counts(A, M, 3) - counts(A, M, 2), strict=True))
+
+    small, large = of_an_iteration(210), of_an_iteration(420)
+    assert large["launches"] > 10
+    assert large["allocations"] == 0
+    assert large["copied_bytes"] == small["copied_bytes"]

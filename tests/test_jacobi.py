@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import scipy.sparse.linalg as sla
+from definite import assert_hermitian_and_positive
 from models import diagonal, easy_system, random
 from support import assert_solved, error, tight
 
@@ -52,3 +54,18 @@ def test_scipy_takes_it():
     A = diagonal(SPREAD)
     x, _ = sla.cg(A, SPREAD, M=pk.Jacobi(A), maxiter=1)
     assert error(x, np.ones(12)) < 1e-12
+
+
+@pytest.mark.parametrize("size", [2, 4, 18])
+def test_blocks_are_inverted(backend, dtype, size):
+    A, b, _ = easy_system(6, dtype)
+    block_of = np.arange(36) // size
+    blocks = A.toarray() * (block_of[:, None] == block_of)
+    M = pk.Jacobi(pk.Matrix(A, backend), block_size=size)
+    assert error(M @ b, np.linalg.solve(blocks, b)) < tight(dtype)
+    assert f"blocks of {size}" in str(M)
+
+
+def test_singular_and_indefinite_blocks_are_made_definite():
+    A = sp.block_diag([[[1, -1], [-1, 1]], [[1, 5], [5, 1]], [[0, 0], [0, 0]], [[2, 0], [0, -2]]])
+    assert_hermitian_and_positive(pk.Jacobi(A, block_size=2) @ np.eye(8), 1e-12)

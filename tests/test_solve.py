@@ -129,7 +129,7 @@ def test_stops_at_the_first_iterate_within_tolerance(backend, builtin_M, rtol, a
     seen = []
     options = {"rtol": rtol, "atol": atol, "M": builtin_M, "backend": backend}
     pk.cg(A, b, callback=lambda x: seen.append(residual(A, x, b)), **options)
-    assert seen[-1] <= goal < min(seen[:-1])
+    assert seen[-1] <= goal < min(seen[:-1], default=1)
     assert pk.cg(A, b, **options).iterations == len(seen)
 
 
