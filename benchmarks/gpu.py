@@ -1,5 +1,5 @@
 """On a machine with a GPU: run the back-end suite there, then time CG against CuPy's and against
-the device's copy bandwidth. Needs an installed pykernels, pytest and CuPy."""
+the device's copy bandwidth. Needs an installed pykernels, pytest and CuPy 14."""
 
 import argparse
 import subprocess

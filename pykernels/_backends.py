@@ -81,6 +81,9 @@ _OPENERS: dict[str, Callable[[], Backend]] = {
 _opened: dict[str, Backend] = {}
 
 
+os.register_at_fork(after_in_child=lambda: _opened.pop("cuda", None))
+
+
 def get_backend(name: str) -> Backend:
     """The named back end, or `BackendError` with the reason and the cure."""
     if not isinstance(name, str) or name not in _OPENERS:

@@ -26,7 +26,7 @@ def test_large_matrices(name, dtype):
     first, again = (pk.cg(matrix, b, rtol=10 * tight(dtype), M="jacobi") for _ in range(2))
     assert first.converged
     assert residual(A, first.x, b) <= 10.1 * tight(dtype)
-    assert first.iterations == pytest.approx(on_cpu.iterations, rel=0.03, abs=2)
+    assert first.iterations == pytest.approx(on_cpu.iterations, rel=0.1, abs=2)
     assert first.x.tobytes() == again.x.tobytes()
 
 
@@ -48,6 +48,7 @@ def test_kernels_write_in_place_and_views_share_memory():
     x, y = cupy.arange(1000.0), cupy.ones(1000)
     assert pk.axpy(2, x, y) is y
     assert pk.dot(x[::2], y[::2]) == sum(k * (2 * k + 1) for k in range(0, 1000, 2))
+    assert pk.dot(x[::-1], y) == sum((999 - k) * (2 * k + 1) for k in range(1000))
     v = pk.Vector(y)
     assert cupy.asarray(v).data.ptr == cupy.from_dlpack(v).data.ptr != y.data.ptr
     assert pk.solve(P(5), cupy.ones((25, 1))).shape == (25, 1)

@@ -105,3 +105,12 @@ def test_single_precision_stagnates_under_the_merged_recurrence():
     result = failed_solve("stagnated", A, b, rtol=1e-6)
     assert result.residual == pytest.approx(residual(A, result.x, b), rel=1e-3)
     assert result.residual < 1e-3
+
+
+def test_identity_rows_among_scattered_nodes_that_fit_two_block_sizes(threads):
+    node = 2 * np.eye(6) + 0.3
+    node[[0, 0, 0, 3, 3], [3, 4, 5, 1, 2]] = node[[3, 4, 5, 1, 2], [0, 0, 0, 3, 3]] = 0
+    A = shuffled(sp.csr_array(sp.kron(grid((150, 151)), sp.csr_array(node), format="csr")), 6)
+    b = 1.0 * (np.arange(A.shape[0]) % 1000 > 0)
+    A = sp.csr_array(sp.diags(b) @ A + sp.diags(1 - b))
+    assert residual(A, pk.cg(A, b, rtol=1e-8).x, b) <= 1e-8

@@ -8,65 +8,15 @@
 
 enum { LINE = 64, HUGE_PAGE = 2 << 20, STAGGER = 9 * LINE + 8192 };
 
-static _Atomic int64_t refusal_countdown = -1;
-static _Atomic int64_t live_allocations;
-
-static char *align_up(char *address, uintptr_t alignment)
-{
-    return address + (alignment - (uintptr_t)address % alignment) % alignment;
-}
-
-static bool refused(void)
-{
-    return refusal_countdown >= 0 && atomic_fetch_sub(&refusal_countdown, 1) == 0;
-}
-
-/* A large block takes huge pages: a sweep then misses the TLB, and a first touch faults, 512 times
- * less often. Blocks start at different offsets, or equal indices would share a cache set. */
-static char *place_large(pk_context *context, char *raw, size_t bytes)
-{
-    char *page = align_up(raw + sizeof raw, HUGE_PAGE);
-    size_t offset = (size_t)(context->large_blocks++ % 8) * STAGGER;
+/* Stands just before each block. */
+typedef struct {
+    header head;
+    memcpy(&head, (char *)block - sizeof head, sizeof head);
 #ifdef MADV_HUGEPAGE
-    (void)madvise(page, (offset + bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#else
-    (void)bytes;
+    if (head.huge_bytes) /* or malloc would keep the pages, in holes that fit nothing later */
+        (void)madvise(align_up(head.raw, HUGE_PAGE), head.huge_bytes, MADV_DONTNEED);
 #endif
-    return page + offset;
-}
-
-void *pk_alloc(pk_context *context, int64_t count, int64_t size)
-{
-    if (!pk_ok(context))
-        return NULL;
-    double wanted = (double)count * (double)size;
-    bool large = wanted >= HUGE_PAGE;
-    size_t slack = large ? 2 * HUGE_PAGE : 2 * LINE;
-    char *raw = wanted < 0x1p60 && !refused() ? malloc((size_t)(count * size) + slack) : NULL;
-    if (!raw) {
-        pk_fail(context, PK_NO_MEMORY, "could not allocate %.0f bytes", wanted);
-        return NULL;
-    }
-    char *block = large ? place_large(context, raw, (size_t)(count * size))
-                        : align_up(raw + sizeof raw, LINE);
-    memcpy(block - sizeof raw, &raw, sizeof raw);
-    live_allocations++;
-    return block;
-}
-
-void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size)
-{
-    void *block = pk_alloc(context, count, size);
-    return block ? memset(block, 0, (size_t)(count * size)) : NULL;
-}
-
-void pk_free(void *block)
-{
-    if (!block)
-        return;
-    char *raw;
-    memcpy(&raw, (char *)block - sizeof raw, sizeof raw);
-    free(raw);
+    free(head.raw);
     live_allocations--;
 }
 

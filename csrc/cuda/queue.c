@@ -19,6 +19,9 @@ static pk_cuda_lane *create_lane(pk_context *context)
     }
     lane->scratch = pk_cuda_alloc(context, 1, sizeof(pk_cuda_scratch));
     lane->pinned = pk_cuda_alloc_pinned(context, sizeof(pk_cuda_scratch));
+    if (lane->pinned) /* fetch_scalars copies more than the kernels have written */
+        pk_cuda_upload(context, lane->scratch, memset(lane->pinned, 0, sizeof *lane->pinned),
+                       sizeof *lane->pinned);
     if (pk_ok(context) && pk_cuda_check(context, pk_cu.create_event(&lane->mark, CU_EVENT_UNTIMED),
                                         "create an event"))
         return lane;
@@ -69,7 +72,13 @@ int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t thr
     int64_t warps = pk_max(1, pk_ceil_div(threads, PK_WARP));
     unsigned size = (unsigned)pk_min(PK_BLOCK, warps * PK_WARP);
     unsigned blocks = (unsigned)pk_min(loaded->blocks, pk_ceil_div(warps * PK_WARP, size));
-    int status = pk_cu.launch(loaded->function, blocks, 1, 1, size, 1, 1, 0, NULL, &args, NULL);
+    cu_launch_attribute early = {.id = CU_LAUNCH_EARLY, .value = {.flag = 1}};
+    cu_launch shape = {.grid = {blocks, 1, 1},
+                       .block = {size, 1, 1},
+                       .attributes = &early,
+                       .attribute_count =
+                           pk_device_of(team->context)->launches_early};
+    int status = pk_cu.launch(&shape, loaded->function, &args, NULL);
     return pk_cuda_check(team->context, status, "launch a kernel") ? (int)blocks : 0;
 }
 

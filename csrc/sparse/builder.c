@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SMALLEST_PAGE = 1 << 10, LARGEST_PAGE = 1 << 20 }; /* entries */
+enum { SMALLEST_PAGE = 1 << 10, LARGEST_PAGE = 330000 }; /* entries: two huge pages */
 
 struct pk_page {
     pk_page *next;

@@ -104,7 +104,8 @@ static void choose(const tuning *t)
         to_beat = pk_min(to_beat, t->form->op->bytes * 4 / 5);
     }
     bool padded = !t->keeps_order && !scattered && t->form->op->bytes > unpadded * 23 / 20;
-    if (may_halve && (try_blocks(t, 3, to_beat) || try_blocks(t, 2, to_beat)))
+    /* An order made for nodes of 3 would split nodes of 2. */
+    if (may_halve && (try_blocks(t, 3, to_beat) || (!t->form->order && try_blocks(t, 2, to_beat))))
         return;
     if (may_halve && !scattered && !t->form->order &&
         pk_count_diagonals(A) * A->rows * pk_sizeof(A->type) <= to_beat) {

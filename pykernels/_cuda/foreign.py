@@ -37,7 +37,10 @@ class ForeignArray:
         if code not in _DLPACK_KINDS or lanes != 1 or bits % 8:
             raise TypeError(f"{self.name} has a type that NumPy lacks: convert it to float32")
         self.dtype: DType = np.dtype(f"{_DLPACK_KINDS[code]}{bits // 8}")
-        self.strides = steps and tuple(step * self.dtype.itemsize for step in steps)
+        # Some versions of CuPy divide a negative stride as if it were unsigned.
+        self.strides = steps and tuple(
+            (s * self.dtype.itemsize + 2**63) % 2**64 - 2**63 for s in steps
+        )
 
     def _from_interface(self, interface: dict[str, Any]) -> None:
         if interface.get("mask") is not None:

@@ -152,11 +152,11 @@ def finest_level(
     block_size = block_size or _find_block_size(problem)
     modes, size = _real_modes(vectors, block_size, problem), block_size * problem.parts
     if max(size, modes.shape[1]) > MOST_IN_A_NODE:
-        raise ValueError(
-            f"block_size and near_nullspace's columns may each be {MOST_IN_A_NODE // problem.parts} at most"
-        )
+        most = MOST_IN_A_NODE // problem.parts
+        raise ValueError(f"block_size and near_nullspace's columns may each be {most} at most")
     position = _core.tuned_position(problem.space.alone().call(), handle)
-    modes = problem.follow(position, block_size, modes)
+    problem.follow(position, block_size)
+    modes = modes if problem.order is None else modes[problem.order]
     return Level(problem.rows.in_whole_nodes(size), size, modes)
 
 

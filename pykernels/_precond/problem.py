@@ -1,4 +1,4 @@
-"""A as every set-up wants it: real, in double, with a positive diagonal, in the iteration's order."""
+"""A for set-up: real, in double, with a positive diagonal, in the iteration's order."""
 
 from __future__ import annotations
 
@@ -34,12 +34,11 @@ class Problem:
         if self.sign < 0:
             csr = csr._replace(values=-csr.values)
         self.rows = Rows(csr, ghosts, Partition(space.ranks, csr.rows))
-        self.position: Array | None = None
+        self.position: Array | None = None  # of the caller's unknowns
+        self.order: Array | None = None  # of the reals
 
-    def follow(
-        self, position: Array | None, block_size: int, vectors: Array | None = None
-    ) -> Array | None:
-        """Collective: move to the iteration's order, and `vectors` too, if it keeps nodes whole."""
+    def follow(self, position: Array | None, block_size: int) -> None:
+        """Collective: move to the iteration's order, if it keeps nodes whole."""
         A = self.rows
         if position is not None and block_size > 1:
             firsts = position[::block_size]
@@ -49,7 +48,7 @@ class Problem:
                 position = None
         self.position = position
         if not any(self.space.ranks.gather_all(position is not None)):
-            return vectors
+            return
         own = np.arange(A.csr.rows, dtype=np.int32)
         places = own if position is None else unknowns_of(position, self.parts)
         order = np.empty_like(own)
@@ -63,7 +62,7 @@ class Problem:
         )
         csr = Csr(*_core.permute(self.space.alone().call(), A.csr, order, places))
         self.rows = Rows(csr, ghosts, A.columns)
-        return None if vectors is None else vectors[order]
+        self.order = order
 
     def finish(self, inner: object, scale: float = 1) -> object:
         """The preconditioner, from `inner`, which approximates the inverse of scale times A."""

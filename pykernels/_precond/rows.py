@@ -125,7 +125,7 @@ class Rows(NamedTuple):
 
 
 def unknowns_of(nodes: Array, size: int) -> Array:
-    return (nodes[:, None] * size + np.arange(size, dtype=nodes.dtype)).ravel()
+    return np.ravel(nodes[:, None] * size + np.arange(size, dtype=nodes.dtype))
 
 
 def side_by_side(left: Any, right: Any) -> Csr:
