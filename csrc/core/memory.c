@@ -10,6 +10,66 @@ enum { LINE = 64, HUGE_PAGE = 2 << 20, STAGGER = 9 * LINE + 8192 };
 
 /* Stands just before each block. */
 typedef struct {
+    char *raw;
+    size_t huge_bytes; /* 0 for a small block */
+} header;
+
+static _Atomic int64_t refusal_countdown = -1;
+static _Atomic int64_t live_allocations;
+
+static char *align_up(char *address, uintptr_t alignment)
+{
+    return address + (alignment - (uintptr_t)address % alignment) % alignment;
+}
+
+static bool refused(void)
+{
+    return refusal_countdown >= 0 && atomic_fetch_sub(&refusal_countdown, 1) == 0;
+}
+
+/* A large block takes huge pages: a sweep then misses the TLB, and a first touch faults, 512 times
+ * less often. Blocks start at different offsets, or equal indices would share a cache set. */
+static char *place_large(pk_context *context, header *head, size_t bytes)
+{
+    char *page = align_up(head->raw, HUGE_PAGE);
+    size_t offset = LINE + (size_t)(context->large_blocks++ % 8) * STAGGER;
+    head->huge_bytes = (offset + bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE;
+#ifdef MADV_HUGEPAGE
+    (void)madvise(page, head->huge_bytes, MADV_HUGEPAGE);
+#endif
+    return page + offset;
+}
+
+void *pk_alloc(pk_context *context, int64_t count, int64_t size)
+{
+    if (!pk_ok(context))
+        return NULL;
+    double wanted = (double)count * (double)size;
+    bool large = wanted >= HUGE_PAGE;
+    size_t slack = large ? 2 * HUGE_PAGE : 2 * LINE;
+    char *raw = wanted < 0x1p60 && !refused() ? malloc((size_t)(count * size) + slack) : NULL;
+    if (!raw) {
+        pk_fail(context, PK_NO_MEMORY, "could not allocate %.0f bytes", wanted);
+        return NULL;
+    }
+    header head = {raw, 0};
+    char *block = large ? place_large(context, &head, (size_t)(count * size))
+                        : align_up(raw + sizeof head, LINE);
+    memcpy(block - sizeof head, &head, sizeof head);
+    live_allocations++;
+    return block;
+}
+
+void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size)
+{
+    void *block = pk_alloc(context, count, size);
+    return block ? memset(block, 0, (size_t)(count * size)) : NULL;
+}
+
+void pk_free(void *block)
+{
+    if (!block)
+        return;
     header head;
     memcpy(&head, (char *)block - sizeof head, sizeof head);
 #ifdef MADV_HUGEPAGE
