@@ -24,6 +24,7 @@ SECTIONS = [
     "memory",
     "rank_memory",
     "messages",
+    "many",
     "scaling",
 ]
 

@@ -14,12 +14,14 @@ if not hand_over():
 
         from pykernels import gallery, mpi
         from pykernels._backends import backends
+        from pykernels._batch import cg_batch
         from pykernels._cg import cg, solve
         from pykernels._errors import BackendError, ConvergenceError, ConvergenceWarning
         from pykernels._kernels import axpy, dot, norm, vdot
         from pykernels._matrix import Matrix, operator
         from pykernels._preconditioners import AMG, IC, Jacobi, rigid_body_modes
         from pykernels._result import Reason, Result
+        from pykernels._solver import Solver
         from pykernels._spmv import spmv
         from pykernels._threads import get_threads, set_threads
         from pykernels._vector import Vector
@@ -36,10 +38,12 @@ __all__ = [
     "Matrix",
     "Reason",
     "Result",
+    "Solver",
     "Vector",
     "axpy",
     "backends",
     "cg",
+    "cg_batch",
     "dot",
     "gallery",
     "get_threads",

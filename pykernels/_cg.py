@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-from pykernels._errors import ConvergenceError, ConvergenceWarning
+from pykernels._columns import solve_once
+from pykernels._errors import ConvergenceError
 from pykernels._options import refuse_keywords
-from pykernels._result import Reason, Result
-from pykernels._system import solve_once
+from pykernels._result import Result, warn_unless_expected
 from pykernels.mpi._shortcut import solve_on
 
 
@@ -42,13 +41,9 @@ def cg(
     """
     if unknown:
         refuse_keywords("cg", unknown)
-    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress)
-    result, _ = solve_once(*problem) if comm is None else solve_on(comm, *problem)
-    asked_for = result.reason is Reason.STOPPED or (
-        result.reason is Reason.MAXITER and maxiter is not None
-    )
-    if not (result.converged or asked_for):
-        warnings.warn(result.message, ConvergenceWarning, stacklevel=2)
+    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress), True
+    result = solve_once(*problem) if comm is None else solve_on(comm, *problem)
+    warn_unless_expected(result, maxiter)
     return result
 
 
@@ -70,12 +65,13 @@ def solve(
 ) -> Any:
     """The x of A x = b, in the shape of b, or `ConvergenceError`.
 
-    The arguments are those of `cg`. `rtol` is 1e-8 by default, or 1e-5 in single precision.
+    The arguments are those of `cg`, but b may have several columns.
+    `rtol` is 1e-8 by default, or 1e-5 in single precision.
     """
     if unknown:
         refuse_keywords("solve", unknown)
-    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress)
-    result, dimensions = solve_once(*problem) if comm is None else solve_on(comm, *problem)
+    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress), False
+    result = solve_once(*problem) if comm is None else solve_on(comm, *problem)
     if not result.converged:
         raise ConvergenceError(result)
-    return result.x if dimensions == 1 else result.x[:, None]
+    return result.x

@@ -119,3 +119,17 @@ def incomplete_cholesky(
     call: _Call, A: _Csr, fill: int, noise: float, /
 ) -> tuple[object, int, int, float]: ...
 def tuned_position(call: _Call, A: object, /) -> _Array | None: ...
+def solve_batch(
+    call: _Call,
+    matrices: tuple[Any, ...],
+    names: tuple[str, ...],
+    starts: _Array,
+    b: _Array,
+    x: _Array,
+    has_guess: bool,
+    rtol: float,
+    atol: float,
+    maxiter: int,
+    jacobi: bool,
+    /,
+) -> tuple[_Array, _Array, int]: ...

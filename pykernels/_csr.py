@@ -113,3 +113,21 @@ def checked_csr(matrix: Any, dtype: DType, space: Space, name: str) -> tuple[Csr
     summed = csr.to_scipy().copy()
     summed.sum_duplicates()
     return checked_csr(summed, dtype, space, name)
+
+
+def on_pattern(old: Any, new: Any) -> Any:
+    """The values of one sorted CSR matrix on the pattern of another, zero where it has none."""
+    if np.array_equal(old.indptr, new.indptr) and np.array_equal(old.indices, new.indices):
+        return new
+    new = sp.coo_array(new)
+    kept = new.data != 0
+    rows, columns = new.row[kept], new.col[kept]
+    numbered = sp.csr_array((np.arange(1, old.nnz + 1), old.indices, old.indptr), old.shape)
+    places = numbered[rows, columns] if rows.size else np.empty(0, int)
+    for k in np.flatnonzero(places == 0)[:1]:
+        raise ValueError(
+            f"A_new has an entry in row {rows[k]}, column {columns[k]}, outside A's pattern"
+        )
+    values = np.zeros(old.nnz, new.dtype)
+    values[places - 1] = new.data[kept]
+    return sp.csr_array((values, old.indices, old.indptr), old.shape)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
 from pykernels._arrays import Array, DType, promote, require_finite, scalar_type
-from pykernels._csr import Csr, checked_csr
+from pykernels._csr import Csr, checked_csr, on_pattern
 from pykernels._kinds import on_host
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
@@ -62,6 +62,23 @@ class Copy(Kept):
 
     def build(self, space: Space, dtype: DType) -> object:
         return self.own.native(space, dtype, space.backend.download)
+
+    def with_values(self, new: Source) -> Source:
+        given = new.own if isinstance(new, Copy) else new
+        if not isinstance(given, Explicit):
+            raise TypeError("A_new must be a sparse or dense matrix, as A is")
+        old, matrix = self.own.matrix, given.matrix
+        if isinstance(old, np.ndarray):
+            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        else:
+            matrix = checked_csr(
+                sp.csr_array(matrix) if isinstance(matrix, np.ndarray) else matrix,
+                given.dtype,
+                self.space,
+                "A_new",
+            )[0].to_scipy()
+            matrix = on_pattern(old, matrix)
+        return Copy(Explicit(matrix.astype(self.dtype, copy=False), "A_new"), self.space)
 
     def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
         return self.own.local_rows(space, dtype)

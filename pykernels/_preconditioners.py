@@ -34,6 +34,11 @@ class _Built(Kept):
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
         self.A, self.title, self.recipe, self.summary = A, title, recipe, ""
 
+    def refreshed(self, A: Source) -> Source:
+        fresh = _Built(A, self.title, self.recipe)
+        fresh.dtype = self.dtype
+        return fresh
+
     def build(self, space: Space, dtype: DType) -> object:
         handle, self.summary = self.recipe(
             self.A, self.A.native(space, dtype, np.asarray), space, dtype

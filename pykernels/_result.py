@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import warnings
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 from pykernels._arrays import Array
+from pykernels._errors import ConvergenceWarning
 from pykernels._lanczos import extreme_eigenvalues
 
 
@@ -31,6 +33,7 @@ REASONS = tuple(Reason)
 class Result(tuple[Any, int]):
     """`(x, info)`, as SciPy returns, and the rest of what is known about the solve."""
 
+    columns: tuple[Result, ...] = ()  # for a b of shape (n, k), each column's own
     reason: Reason
     message: str
     residual: float
@@ -116,3 +119,12 @@ class Result(tuple[Any, int]):
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def warn_unless_expected(result: Result, maxiter: int | None) -> None:
+    """The caller's own maxiter or callback is no cause for a warning."""
+    for column in result.columns or (result,):
+        ran_out = column.reason is Reason.MAXITER and maxiter is not None
+        if not (column.converged or column.reason is Reason.STOPPED or ran_out):
+            warnings.warn(column.message, ConvergenceWarning, stacklevel=3)
+            return

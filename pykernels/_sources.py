@@ -40,6 +40,16 @@ class Source(ABC):
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         """The C operator. The caller's own code gets its vectors through `wrap`."""
 
+    def refreshed(self, A: Source) -> Source:
+        """As a preconditioner: the same for new values of A, if it is one of ours."""
+        return self
+
+    def with_values(self, new: Source) -> Source:
+        """The values of `new`, on this one's pattern."""
+        if new.entries or self.entries:
+            raise TypeError("A_new must be the same kind of matrix as A")
+        return new
+
     def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
         """After `native`: this rank's rows, and the numbers of the columns past its own."""
         raise ValueError(
@@ -158,6 +168,8 @@ class Kept(Source):
 
 
 def as_source(value: Any, name: str) -> Source:
+    if isinstance(value, Source):
+        return value
     if sp.issparse(value):
         return Explicit(value, name)
     source = getattr(value, "_source", None)

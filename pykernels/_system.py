@@ -10,15 +10,15 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import complex_like, is_single, promote, scalar_type
-from pykernels._kinds import as_values, spaces_of, to_buffer, wrapper_like
+from pykernels._kinds import Wrap, as_values, spaces_of, to_buffer, wrapper_like
 from pykernels._messages import explain
 from pykernels._nullspace import Nullspace, as_columns
 from pykernels._options import Options
 from pykernels._partition import Partition
 from pykernels._precond.choice import NAMES, build_named, first_choice, patience
+from pykernels._precond.multigrid import Memory
 from pykernels._progress import ProgressBar
-from pykernels._ranks import ALONE
-from pykernels._result import REASONS, Result
+from pykernels._result import REASONS, Reason, Result
 from pykernels._sources import Source, as_source
 from pykernels._space import Operation, Space, choose_space
 
@@ -46,6 +46,16 @@ def _as_guess(x0: Any) -> Any:
     return x0 if x0 is None or isinstance(x0, str) else as_values(x0, "x0")
 
 
+class _Kind:
+    """Wraps buffers as the kind that the latest b is."""
+
+    def __init__(self, wrap: Wrap) -> None:
+        self.current = wrap
+
+    def __call__(self, buffer: Any) -> Any:
+        return self.current(buffer)
+
+
 class System:
     """Checks the arguments, and settles the type and the back end. Then `prepare` builds."""
 
@@ -71,7 +81,9 @@ class System:
             spaces.append(Space(self.M.space.backend, self.M.space.partition or _partition_of(A)))
         self.space = choose_space(backend, spaces)
         self.space.require_partition(_partition_of(A))
-        self.wrap = wrapper_like(self.b, self.space)
+        self.wrap = _Kind(wrapper_like(self.b, self.space))
+        self.memory: Memory | None = None
+        self.is_prepared = False
 
     def take(self, values: Any, name: str) -> Any:
         """The caller's vector as a finite buffer, which is not to be written."""
@@ -86,10 +98,13 @@ class System:
     def agree(self, options: Options) -> Options:
         """Make sure that every rank will take the same steps."""
         ranks = self.space.ranks
+        if ranks.size == 1:
+            return options
         ranks.require_same(
             rtol=options.rtol,
             atol=options.atol,
             maxiter=options.maxiter,
+            columns=self.b.shape[1:] if self.b.shape[1:] != (1,) else (),
             dtype=(self.dtype.name, scalar_type(self.b.dtype, "b").name),
             M=self.M_name or (self.M and self.M.title),
             x0=self.x0 if self.x0 is None or isinstance(self.x0, str) else "an array",
@@ -99,7 +114,9 @@ class System:
             options = options._replace(callback=lambda x: None)
         return options._replace(progress=options.progress and ranks.rank == 0)
 
-    def prepare(self) -> None:
+    def prepare(self) -> System:
+        if self.is_prepared:
+            return self
         space, dtype = self.space, self.dtype
         A = self.A.native(space, dtype, self.wrap)
         self.A_handle = A
@@ -109,8 +126,9 @@ class System:
             self._use(self.M.native(space, dtype, self.wrap), self.M.title)
         else:
             name = first_choice(self.M_name, self.A)
-            self._use(build_named(name, self.A, A, space, dtype), name)
-        self.setup_seconds = perf_counter() - self.started
+            self._use(build_named(name, self.A, A, space, dtype, self.memory), name)
+        self.setup_seconds, self.is_prepared = perf_counter() - self.started, True
+        return self
 
     def _use(self, M: object, name: str) -> None:
         self.solver, self.M_handle, self.preconditioner = None, M, name
@@ -152,7 +170,9 @@ class System:
     def strengthen(self) -> None:
         """Move "auto" on to multigrid."""
         started, self.patience, self.solver = perf_counter(), 0, None
-        self._use(build_named("amg", self.A, self.A_handle, self.space, self.dtype), "amg")
+        self._use(
+            build_named("amg", self.A, self.A_handle, self.space, self.dtype, self.memory), "amg"
+        )
         self.setup_seconds += perf_counter() - started
 
     def solve(self, b: Any, x0: Any, options: Options) -> Result:
@@ -174,6 +194,9 @@ class System:
                 bar.made = last_switch
             code, residual, later, *ran = self._iterate(b, x, True, options, bar)
             steps = np.concatenate([steps, later[1:]])
+            if code >= REASONS.index(Reason.NOT_SYMMETRIC) and residual > 1:
+                self.space.map(Operation.COPY, 0j, 0j, x)  # Jacobi had gone astray already
+                residual = 1.0
         threads, layout, moved = ran
         if bar:
             bar.close(len(steps) - 1, residual)
@@ -195,19 +218,3 @@ class System:
             "_bytes": moved,
         }
         return Result(wrap(x), fields)
-
-
-def solve_once(
-    A: Any, M: Any, b: Any, x0: Any, backend: str | None, nullspace: Any, options: Any
-) -> tuple[Result, int]:
-    """The result, and how many dimensions b has. `options` are those of `Options`, unchecked."""
-    source = as_source(A, "A")
-    ranks = source.space.ranks if source.space else ALONE
-    with ranks.together():
-        checked = Options.check(*options)
-        system = System(source, M, b, x0, backend, nullspace)
-        b, x0 = system.take(system.b, "b"), system.take(system.x0, "x0")
-        if ranks.size > 1:
-            checked = system.agree(checked)
-        system.prepare()
-        return system.solve(b, x0, checked), system.b.ndim

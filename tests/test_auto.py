@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from models import T, easy_system, random
 from numpy.testing import assert_array_equal
+from pdes import floating
+from scipy.sparse.csgraph import laplacian
 from support import failed_solve, residual
 
 import pykernels as pk
@@ -81,3 +84,23 @@ def test_operator_cannot_move_on():
 
 def test_failure_without_a_preconditioner_suggests_it(collection):
     assert 'M="auto"' in failed_solve("maxiter", collection("nos1"), random(237), rtol=1e-8).message
+
+
+@pytest.mark.parametrize("M", ["amg", "auto"])
+def test_singular_in_single_precision(M):
+    A, b = (0.1 * floating(300)).astype("float32"), random(90_000, "float32")
+    assert pk.cg(A, b - b.mean(), rtol=1e-4, M=M).converged
+
+
+def test_a_failure_after_the_switch_is_no_worse_than_zero():
+    A, b = floating(300), 1 + random(90_000)
+    assert residual(A, failed_solve("inconsistent", A, b, M="auto").x, b) <= 1
+
+
+def test_multigrid_does_not_fill_in_on_a_random_graph():
+    ends = np.random.default_rng(0).integers(20_000, size=(2, 80_000))
+    edges = sp.csr_array((np.ones(80_000), tuple(ends)), shape=(20_000, 20_000))
+    A = sp.csr_array(laplacian(edges + edges.T) + 1e-3 * sp.eye_array(20_000))
+    M, b = pk.AMG(A), random(20_000)
+    assert float(repr(M).split("complexity ")[1].split(",")[0]) < 2.5
+    assert residual(A, pk.solve(A, b, M=M, maxiter=60), b) <= 1e-8

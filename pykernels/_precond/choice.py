@@ -5,7 +5,7 @@ from __future__ import annotations
 from pykernels import _core
 from pykernels._arrays import DType
 from pykernels._precond.factors import incomplete_cholesky
-from pykernels._precond.multigrid import multigrid
+from pykernels._precond.multigrid import Memory, multigrid
 from pykernels._precond.problem import Problem
 from pykernels._sources import Source
 from pykernels._space import Space
@@ -41,7 +41,9 @@ def patience(A: Source) -> int:
     return min((800 if A.entries > 40 * n else 500) + 1_000_000 // A.entries, 5 * n)
 
 
-def build_named(name: str, A: Source, handle: object, space: Space, dtype: DType) -> object:
+def build_named(
+    name: str, A: Source, handle: object, space: Space, dtype: DType, memory: Memory | None
+) -> object:
     if name == "none":
         return None
     if name == "jacobi":
@@ -49,4 +51,4 @@ def build_named(name: str, A: Source, handle: object, space: Space, dtype: DType
         return _core.jacobi(space.call(), handle)
     if name == "ic":
         return incomplete_cholesky(Problem(A, space, dtype), handle, 0)[0]
-    return multigrid(Problem(A, space, dtype), handle)[0]
+    return multigrid(Problem(A, space, dtype), handle, memory=memory)[0]

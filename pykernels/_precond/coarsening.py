@@ -3,6 +3,7 @@ prolongator and the coarse matrix are global."""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pykernels._space import Space
 
 STRONG = 0.2  # of the strongest coupling, to share an aggregate
 KEPT = 0.25  # and to widen the prolongator
+MOST_GROWTH = 3  # of the entries, from a level to the next
 LEAST_GAIN = 1.25  # a level that is not so much smaller is not worth having
 
 
@@ -26,7 +28,8 @@ class Level(NamedTuple):
 
 
 def prolongator(level: Level, space: Space, largest: float) -> tuple[Rows, Array] | None:
-    """P and the coarse level's modes. `largest` is about the largest eigenvalue of D^-1 A."""
+    """P and the coarse level's modes. `largest` is about the largest eigenvalue of D^-1 A;
+    infinity leaves P unsmoothed."""
     A, size, count, call = level.A, level.node_size, level.modes.shape[1], space.alone().call()
     couplings = A.csr if size == 1 else Csr(*_core.couplings(call, A.csr, size))
     aggregate_of = np.empty(couplings.rows, np.int32)
@@ -48,8 +51,19 @@ def prolongator(level: Level, space: Space, largest: float) -> tuple[Rows, Array
         fetched = coarse.fetch(inverses.reshape(-1, count), ghosts)
         inverses = np.concatenate([inverses.ravel(), fetched.ravel()])
     modes = size, count, A.with_ghosts(level.modes), aggregate_of, aggregates + ghosts.size // count
-    P = _core.prolongator(call, A.csr, couplings, modes, inverses, KEPT, 4 / 3 / largest)
+    kept = KEPT if largest < math.inf else math.inf
+    P = _core.prolongator(call, A.csr, couplings, modes, inverses, kept, 4 / 3 / largest)
     return Rows(Csr(*P), ghosts, coarse), R.reshape(-1, count).copy()
+
+
+def fills_in(R: Rows, A: Rows, P: Rows, group: int, space: Space) -> bool:
+    """Would R A P be far denser than A, as in a random graph? By its first rows, on one rank."""
+    rows = 16 * group
+    if A.is_spread or R.csr.rows <= rows:
+        return False
+    first = R.csr._replace(rows=rows, offsets=R.csr.offsets[: rows + 1])
+    sample = Csr(*_core.galerkin(space.call(), first, A.csr, P.csr, group, np.empty(0), 0.0))
+    return sample.values.size / rows * R.csr.rows > MOST_GROWTH * A.csr.values.size
 
 
 def galerkin(

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import FLOAT32, FLOAT64, Array, is_single
+from pykernels._arrays import FLOAT32, FLOAT64, Array, DType, is_single
 from pykernels._csr import Csr
 from pykernels._lanczos import extreme_eigenvalues
 from pykernels._partition import INDEX, Partition
-from pykernels._precond.coarsening import Level, galerkin, prolongator
+from pykernels._precond.coarsening import Level, fills_in, galerkin, prolongator
 from pykernels._precond.problem import Problem, diagonal_of
 from pykernels._precond.rows import Rows
 from pykernels._ranks import ALONE
@@ -27,8 +28,36 @@ DEGREE = 2  # of the smoother
 NO_GHOSTS = np.empty(0, INDEX)
 
 
+class Transfer:
+    """Between a level and the next."""
+
+    def __init__(self, P: Rows, R: Rows, modes: Array) -> None:
+        self.P, self.R, self.modes = P, R, modes
+        self._operators: dict[DType, tuple[object, object]] = {}
+
+    @classmethod
+    def of(cls, level: Level, space: Space, largest: float) -> Transfer | None:
+        if (found := prolongator(level, space, largest)) is None:
+            return None
+        return cls(found[0], found[0].transposed(space, level.A.columns), found[1])
+
+    def operators(self, space: Space, dtype: DType) -> tuple[object, object]:
+        if dtype not in self._operators:
+            self._operators[dtype] = self.R.operator(space, dtype), self.P.operator(space, dtype)
+        return self._operators[dtype]
+
+
+@dataclass
+class Memory:
+    """What a hierarchy leaves for the next one on the same pattern: its order and transfers."""
+
+    position: Array | None = None
+    transfers: list[Transfer | None] = field(default_factory=list)
+
+
 class Hierarchy:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, memory: Memory | None = None) -> None:
+        self.kept = memory.transfers if memory else None
         A, self.noise = problem.rows, problem.noise
         sizes = np.abs(diagonal_of(A.csr, problem.space))
         mine = sizes.min(initial=math.inf, where=sizes > 0), sizes.max(initial=0), A.csr.values.size
@@ -53,24 +82,27 @@ class Hierarchy:
         jacobi = self._jacobi(diagonal, space)
         largest = self._largest_eigenvalue(product, jacobi, A.csr.rows, space)
         smoother = space.alone().call(), product, jacobi, SAFETY * largest, DEGREE
-        transfer = prolongator(level, space, largest)
+        transfer = self._transfer(level, space, largest)
         if transfer is None:
             return _core.cycle(*smoother, None, None, None)
-        P, modes = transfer
-        R = P.transposed(space, A.columns)
-        levels.append(
-            Level(
-                galerkin(R, A, P, modes.shape[1], diagonal, self.noise, space),
-                modes.shape[1],
-                modes,
-            )
-        )
-        del level, A, transfer, diagonal
-        restrict = R.operator(space, self.dtype)
-        del R
-        prolong = P.operator(space, self.dtype)
-        del P
+        size = transfer.modes.shape[1]
+        coarse = galerkin(transfer.R, A, transfer.P, size, diagonal, self.noise, space)
+        levels.append(Level(coarse, size, transfer.modes))
+        del level, A, coarse, diagonal
+        restrict, prolong = transfer.operators(space, self.dtype)
+        del transfer
         return _core.cycle(*smoother, restrict, self.build(levels, space), prolong)
+
+    def _transfer(self, level: Level, space: Space, largest: float) -> Transfer | None:
+        depth = len(self.sizes) - 1
+        if self.kept is not None and depth < len(self.kept):
+            return self.kept[depth]
+        transfer = Transfer.of(level, space, largest)
+        if transfer and fills_in(transfer.R, level.A, transfer.P, transfer.modes.shape[1], space):
+            transfer = Transfer.of(level, space, math.inf)
+        if self.kept is not None:
+            self.kept.append(transfer)
+        return transfer
 
     def _jacobi(self, diagonal: Array, space: Space) -> object:
         scaled = (self.scale * diagonal).astype(self.dtype)
@@ -90,7 +122,8 @@ class Hierarchy:
     def _factored(self, A: Csr, space: Space) -> object:
         """As W^T W, which stays definite when it is rounded."""
         W = np.empty((A.rows, A.rows))
-        _core.invert_blocks(space.call(), A, A.rows, self.noise, False, W)
+        noise = self.noise * (100 if self.sizes[1:] else 1)  # each coarsening magnifies it
+        _core.invert_blocks(space.call(), A, A.rows, noise, False, W)
         space.backend.empty(0, self.dtype)  # which loads its kernels
         halves = (
             np.ascontiguousarray(half / math.sqrt(self.scale), self.dtype) for half in (W, W.T)
@@ -147,24 +180,34 @@ def _real_modes(vectors: Array | None, block_size: int, problem: Problem) -> Arr
 
 
 def finest_level(
-    problem: Problem, handle: object, vectors: Array | None, block_size: int | None
+    problem: Problem,
+    handle: object,
+    vectors: Array | None,
+    block_size: int | None,
+    memory: Memory | None = None,
 ) -> Level:
     block_size = block_size or _find_block_size(problem)
     modes, size = _real_modes(vectors, block_size, problem), block_size * problem.parts
     if max(size, modes.shape[1]) > MOST_IN_A_NODE:
         most = MOST_IN_A_NODE // problem.parts
         raise ValueError(f"block_size and near_nullspace's columns may each be {most} at most")
-    position = _core.tuned_position(problem.space.alone().call(), handle)
-    problem.follow(position, block_size)
+    memory = memory or Memory()
+    if not memory.transfers:
+        memory.position = _core.tuned_position(problem.space.alone().call(), handle)
+    problem.follow(memory.position, block_size)
     modes = modes if problem.order is None else modes[problem.order]
     return Level(problem.rows.in_whole_nodes(size), size, modes)
 
 
 def multigrid(
-    problem: Problem, handle: object, vectors: Array | None = None, block_size: int | None = None
+    problem: Problem,
+    handle: object,
+    vectors: Array | None = None,
+    block_size: int | None = None,
+    memory: Memory | None = None,
 ) -> tuple[object, str]:
-    levels = [finest_level(problem, handle, vectors, block_size)]
-    hierarchy, size = Hierarchy(problem), levels[0].node_size // problem.parts
+    levels = [finest_level(problem, handle, vectors, block_size, memory)]
+    hierarchy, size = Hierarchy(problem, memory), levels[0].node_size // problem.parts
     del problem.rows
     cycle = hierarchy.build(levels, problem.space)
     rows, entries = zip(*hierarchy.sizes, strict=True)

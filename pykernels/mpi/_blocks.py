@@ -9,10 +9,10 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, is_single
-from pykernels._csr import Csr, checked_csr, for_c
+from pykernels._csr import Csr, checked_csr, for_c, on_pattern
 from pykernels._halo import border_of, couple, select
 from pykernels._partition import INDEX, Partition
-from pykernels._sources import Kept
+from pykernels._sources import Kept, Source
 from pykernels._space import Space
 
 
@@ -42,11 +42,34 @@ class Blocks(Kept):
         inner = self.owned[self.border if is_single(dtype) else self.border[:0]]
         return couple(space, dtype, owned, self.halo, self.border, inner, self.outer)
 
-    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
+    def with_values(self, new: Source) -> Source:
+        if not isinstance(new, Blocks) or not self.partition.matches(new.partition):
+            raise ValueError(
+                "A_new must be a distributed matrix on A's partition: make it with like=A"
+            )
+        fresh = object.__new__(Blocks)
+        fresh.__dict__.update(self.__dict__, _handles={})
+        fresh.owned = on_pattern(self.owned, new.owned).astype(self.dtype, copy=False)
+        old, given = (blocks._outer_by_number() for blocks in (self, new))
+        values = on_pattern(old, given).data.astype(self.dtype, copy=False)
+        fresh.outer = sp.csr_array(
+            (values, self.outer.indices, self.outer.indptr), self.outer.shape
+        )
+        return fresh
+
+    def _outer_offsets(self) -> Array:
+        """Of `outer`, had it every row."""
         lengths = np.zeros(self.owned.shape[0] + 1, INDEX)
         lengths[self.border + 1] = np.diff(self.outer.indptr)
+        return lengths.cumsum()
+
+    def _outer_by_number(self) -> Any:
+        arrays = self.outer.data, self.ghosts[self.outer.indices], self._outer_offsets()
+        return sp.csr_array(arrays, (self.owned.shape[0], self.partition.size))
+
+    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
         shape = self.owned.shape[0], self.ghosts.size
-        outer = sp.csr_array((self.outer.data, self.outer.indices, lengths.cumsum()), shape)
+        outer = sp.csr_array((self.outer.data, self.outer.indices, self._outer_offsets()), shape)
         return for_c(sp.hstack([self.owned, outer], format="csr"), dtype), self.ghosts
 
     def triples(self) -> tuple[Array, Array, Array]:

@@ -2,60 +2,89 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from pykernels._arrays import require_finite
+from pykernels._columns import solve_once
 from pykernels._kinds import on_host
-from pykernels._nullspace import as_columns
 from pykernels._options import Options
-from pykernels._ranks import Ranks
+from pykernels._ranks import ALONE, Ranks
 from pykernels._result import Result
 from pykernels._sources import as_source
-from pykernels._system import solve_once
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._matrix import DistributedOperator
 from pykernels.mpi._start import ranks_of
 
 
-def _spread(D: DistributedOperator, ranks: Ranks, value: Any, name: str) -> Any:
-    """This rank's share of rank 0's array; or rank 0's None or string."""
-    is_array = value is not None and not isinstance(value, str)
-    if ranks.rank == 0 and (is_array or name == "b"):
-        n = D.shape[0]
-        value = on_host(value, name)
-        if name == "nullspace":
-            value = as_columns(value, n)
-        elif value.shape not in ((n,), (n, 1)):
-            raise ValueError(f"{name} must have shape ({n},) or ({n}, 1), not {value.shape}")
-        require_finite(value, name)
-    is_array, word = ranks.broadcast((is_array, None if is_array else value), 0)
-    return D.scatter(value) if is_array else word
+class Spread:
+    """Rank 0's matrix over the ranks. Use it inside `ranks.together()`."""
+
+    def __init__(self, A: Any, comm: Any, backend: str | None) -> None:
+        self.ranks = ranks = ranks_of(comm)
+        space = as_source(A, "A").space if ranks.rank == 0 else None
+        own_backend = ranks.broadcast(space.backend.name if space else None, 0)
+        self.D = distribute(A, comm=comm, backend=backend or own_backend)
+
+    def share(self, value: Any, name: str) -> Any:
+        """This rank's share of rank 0's array; or rank 0's None or string."""
+        is_array = value is not None and not isinstance(value, str)
+        if self.ranks.rank == 0 and (is_array or name == "b"):
+            n, value = self.D.shape[0], on_host(value, name)
+            if value.ndim not in (1, 2) or len(value) != n:
+                raise ValueError(f"{name} must have {n} rows, not shape {value.shape}")
+            require_finite(value, name)
+        is_array, word = self.ranks.broadcast((is_array, None if is_array else value), 0)
+        return self.D.scatter(value) if is_array else word
+
+    def solve(self, b: Any, x0: Any, options: Any, run: Callable[..., Result]) -> Result:
+        """run(b, x0, options) solves on the shares."""
+        checked, D = Options.check(*options), self.D
+        b, x0 = self.share(b, "b"), self.share(x0, "x0")
+        if any(self.ranks.gather_all(checked.callback is not None)):
+            callback = checked.callback or (lambda x: None)
+            checked = checked._replace(callback=lambda x: callback(D.gather(x, None)))
+        result = run(b, x0, checked)
+        x: Any = D.gather(result.x, None)
+        columns = tuple(Result(x[:, k], vars(column)) for k, column in enumerate(result.columns))
+        return Result(x, dict(vars(result), columns=columns))
 
 
-def solve_on(
-    comm: Any, A: Any, M: Any, b: Any, x0: Any, backend: str | None, nullspace: Any, options: Any
-) -> tuple[Result, int]:
-    """As `solve_once`."""
+def ranks_to_spread_over(comm: Any, A: Any, M: Any) -> Ranks:
+    """Those of `comm`; or one, if there is nothing to spread."""
     ranks = ranks_of(comm)
     if isinstance(A, DistributedOperator):
         with A._partition.ranks.together():
             if A._partition.ranks is not ranks:
                 raise ValueError("A is distributed over another communicator than comm")
-        return solve_once(A, M, b, x0, backend, nullspace, options)
+        return ALONE
     with ranks.together():
         if M is not None and not isinstance(M, str):
             raise TypeError(f"with comm=, M must be a name or None, not {type(M).__name__}")
-        if ranks.size == 1:
-            return solve_once(A, M, b, x0, backend, nullspace, options)
-        checked = Options.check(*options)
-        space = as_source(A, "A").space if ranks.rank == 0 else None
-        own_backend = ranks.broadcast(space.backend.name if space else None, 0)
-        backend = backend or own_backend
-        D = distribute(A, comm=comm, backend=backend)
-        b, x0 = _spread(D, ranks, b, "b"), _spread(D, ranks, x0, "x0")
-        nullspace = _spread(D, ranks, nullspace, "nullspace")
-        if any(ranks.gather_all(checked.callback is not None)):
-            callback = checked.callback or (lambda x: None)
-            checked = checked._replace(callback=lambda x: callback(D.gather(x, None)))
-        result, dimensions = solve_once(D, M, b, x0, backend, nullspace, checked)
-        return Result(D.gather(result.x, None), result.__dict__), dimensions
+    return ranks
+
+
+def solve_on(
+    comm: Any,
+    A: Any,
+    M: Any,
+    b: Any,
+    x0: Any,
+    backend: str | None,
+    nullspace: Any,
+    options: Any,
+    flat: bool,
+) -> Result:
+    """As `solve_once`."""
+    ranks = ranks_to_spread_over(comm, A, M)
+    if ranks.size == 1:
+        return solve_once(A, M, b, x0, backend, nullspace, options, flat)
+    with ranks.together():
+        spread = Spread(A, comm, backend)
+        modes = spread.share(nullspace, "nullspace")
+        return spread.solve(
+            b,
+            x0,
+            options,
+            lambda b, x0, options: solve_once(spread.D, M, b, x0, backend, modes, options, flat),
+        )

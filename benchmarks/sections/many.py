@@ -1,0 +1,48 @@
+"""Many solves: a batch of small systems, and new values for a Solver."""
+
+from types import ModuleType
+
+import numpy as np
+import table
+from timing import best_seconds
+from worker import measure, measure_all
+from workloads import load
+
+
+def batch_ms(peer: ModuleType, count: int, threads: int | None) -> float:
+    """In one call on so many threads; or, with none, in a Python loop."""
+    A, _ = load("poisson2d-100")
+    matrices = [A * (1 + k / count) for k in range(count)]
+    rhs = list(np.random.default_rng(0).standard_normal((count, A.shape[0])))
+    if threads is None:
+        return 1e3 * best_seconds(lambda: list(map(peer.cg, matrices, rhs)), repeat=1)
+    peer.pk.set_threads(threads)
+    return 1e3 * best_seconds(lambda: peer.pk.cg_batch(matrices, rhs), repeat=7)
+
+
+def update_ms(peer: ModuleType, problem: str) -> list[float]:
+    A, _ = load(problem)
+    solver, new = peer.pk.Solver(A, "amg"), 2 * A
+    calls = lambda: peer.pk.Solver(new, "amg"), lambda: solver.update(new)
+    return [1e3 * best_seconds(call, repeat=2) for call in calls]
+
+
+def report(problems: list[str] | None) -> None:
+    count = 100 if problems else 10_000
+    loop = measure("scipy", batch_ms, count, None)
+    one, two = (measure("pykernels", batch_ms, count, threads) for threads in (1, 2))
+    table.start(
+        f"{count:,} systems of 100 unknowns, in ms",
+        "against",
+        "that",
+        "2 threads",
+        "speed-up",
+        "target",
+    )
+    table.row("scipy in a loop", loop, two, *table.at_least(loop / two, 30))
+    table.row("1 thread", one, two, *table.at_least(one / two, 1.6))
+
+    table.start("A Solver with multigrid, in ms", "problem", "fresh", "update", "share", "target")
+    for problem in problems or ["diffusion3d"]:
+        fresh, update = measure_all("pykernels", update_ms, problem)
+        table.row(problem, fresh, update, *table.at_most(update / fresh, 0.5))

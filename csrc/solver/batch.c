@@ -1,0 +1,95 @@
+#include "solver/batch.h"
+
+#include "core/memory.h"
+#include "precond/jacobi.h"
+#include "sparse/dense.h"
+#include "sparse/matrix.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum { TYPICAL_ITERATIONS = 32 };
+
+typedef struct {
+    pk_batch_system *systems;
+    int64_t count;
+    const pk_request *request;
+    bool jacobi;
+    _Atomic int64_t next;
+    int threads;
+} batch;
+
+static int poll_team(void *team)
+{
+    return !pk_team_poll(team);
+}
+
+/* NULL if it cannot be solved with; then the outcome says why. */
+static pk_operator *create_matrix(pk_context *context, pk_batch_system *system)
+{
+    const pk_raw_csr *raw = &system->A;
+    system->outcome = (pk_outcome){.reason = PK_NOT_FINITE, .residual = 1, .layout = "csr"};
+    if (!raw->offsets) {
+        pk_operator *A =
+            pk_dense_matrix(context, &(pk_dense){raw->type, raw->rows, raw->cols, raw->values});
+        if (!A || isfinite(A->magnitude))
+            return A;
+        pk_operator_destroy(A);
+        return NULL;
+    }
+    pk_csr_report report = pk_csr_check(context, raw);
+    if (report.fault != PK_CSR_NOT_FINITE)
+        system->outcome.reason = PK_UNDECIDED;
+    return report.fault || !report.sorted ? NULL
+                                          : pk_sparse_matrix(context, raw, report.magnitude, false);
+}
+
+static void solve_one(pk_context *context, const batch *task, pk_batch_system *system)
+{
+    pk_operator *A = create_matrix(context, system);
+    pk_operator *M = A && task->jacobi ? pk_jacobi(context, A) : NULL;
+    pk_solver *solver =
+        A && pk_ok(context) ? pk_solver_create(context, &(pk_system){.A = A, .M = M}) : NULL;
+    if (solver) {
+        pk_request request = *task->request;
+        request.b = system->b;
+        request.x = system->x;
+        if (!request.callers_maxiter)
+            request.maxiter = 10 * A->rows;
+        pk_outcome *outcome = &system->outcome;
+        *outcome = pk_solver_solve(context, solver, &request);
+        int64_t bytes = (outcome->iterations + 1) * (int64_t)sizeof *outcome->history;
+        void *history = pk_alloc(context, bytes, 1);
+        outcome->history = history ? memcpy(history, outcome->history, (size_t)bytes) : NULL;
+    } else if (system->outcome.reason == PK_NOT_FINITE) {
+        memset(system->x, 0, (size_t)(system->A.rows * pk_sizeof(system->A.type)));
+    }
+    pk_solver_destroy(solver);
+    pk_operator_destroy(M);
+    pk_operator_destroy(A);
+}
+
+static void take_systems(pk_team *team, void *argument)
+{
+    batch *task = argument;
+    pk_context alone = {.backend = team->backend, .threads = 1, .interrupt = {poll_team, team}};
+    if (team->index == 0)
+        task->threads = team->size;
+    for (int64_t k; pk_ok(&alone) && (k = task->next++) < task->count;)
+        solve_one(&alone, task, &task->systems[k]);
+    if (!pk_ok(&alone))
+        pk_fail(team->context, alone.status, "%s", alone.message);
+}
+
+int pk_solve_batch(pk_context *context, pk_batch_system *systems, int64_t count,
+                   const pk_request *request, bool jacobi)
+{
+    batch task = {.systems = systems, .count = count, .request = request, .jacobi = jacobi};
+    int64_t bytes = 0;
+    for (int64_t k = 0; k < count; k++)
+        bytes += TYPICAL_ITERATIONS * systems[k].A.capacity * pk_sizeof(systems[k].A.type);
+    pk_run_on_host(context, (int)pk_min(pk_threads_for(context, bytes), pk_max(1, count)),
+                   take_systems, &task);
+    return task.threads;
+}

@@ -1,0 +1,37 @@
+"""Solver across ranks."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from models import P, T, diagonal, random
+from support import residual
+
+import pykernels as pk
+from pykernels import mpi
+
+A = P(6)
+NEW = sp.csr_array(sp.kron(sp.eye_array(6), T(6)) + diagonal(np.linspace(1, 9, 36)))
+
+
+def test_the_shortcut_with_columns_and_an_update():
+    solver, B = pk.Solver(A, comm=pk.world()), random((36, 2))
+    assert residual(A, solver.solve(B).columns[1].x, B[:, 1]) <= 1e-8
+    solver.update(NEW)
+    assert residual(NEW, solver.solve(B).x, B) <= 1e-8
+
+
+def test_an_update_outside_the_pattern_leaves_it_usable():
+    D = mpi.distribute(A)
+    solver, b = pk.Solver(D, "amg"), random(36)
+    solver.update(mpi.distribute(NEW, like=D))
+    with pytest.raises(ValueError, match="outside"):
+        solver.update(mpi.distribute(A + sp.eye_array(36, k=30), like=D))
+    assert residual(NEW, D.gather(solver.solve(D.scatter(b)).x, None), b) <= 1e-8
+
+
+def test_a_batch_is_shared_and_comes_back_in_order():
+    matrices, rhs = [T(n) for n in range(1, 6)], [random(n) for n in range(1, 6)]
+    given = (matrices, rhs) if pk.world().rank == 0 else (None, None)
+    results = pk.cg_batch(*given, rtol=1e-10, backend="serial", comm=pk.world())
+    assert max(map(residual, matrices, (result.x for result in results), rhs)) <= 1e-10
+    assert len(results) == 5

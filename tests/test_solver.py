@@ -1,0 +1,102 @@
+"""Solver, and right-hand sides of several columns, against single solves."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from models import N, P, T, diagonal, easy_system, random
+from numpy.testing import assert_array_equal
+from structures import grid, shuffled
+from support import error, residual, tight
+
+import pykernels as pk
+from pykernels import _core
+
+
+def test_repeat_solves_equal_single_ones(backend, dtype, builtin_M):
+    A, _, _ = easy_system(6, dtype)
+    solver = pk.Solver(A, builtin_M, backend)
+    for b in random((2, 36), dtype):
+        single = pk.cg(pk.Matrix(A, backend), b, rtol=tight(dtype), M=builtin_M)
+        assert_array_equal(solver.solve(b, rtol=tight(dtype)).x, single.x)
+
+
+def test_a_repeat_solve_allocates_nothing_in_c():
+    solver, b = pk.Solver(P(40), "amg"), random(1600)
+    solver.solve(b)
+    _core.refuse_allocation(0)
+    try:
+        assert solver.solve(b).converged
+    finally:
+        _core.refuse_allocation(-1)
+
+
+def test_it_keeps_a_copy_and_follows_the_type_and_kind_of_b(backend):
+    A = T(20)
+    solver, b = pk.Solver(A, backend=backend), random(20, complex)
+    A.data[:] = 0
+    assert residual(T(20), solver.solve(b).x, b) <= 1e-8
+    assert residual(T(20), solver.solve(pk.Vector(b.real, backend)).x.to_numpy(), b.real) <= 1e-8
+
+
+def test_each_column_stops_on_its_own(backend):
+    A, B = P(7), random((49, 4)) * [1, 1e-9, 0, 1]
+    B[:, 3] = np.linalg.eigh(A.toarray())[1][:, 0]
+    result = pk.Solver(A, None, backend).solve(B)
+    assert result.converged
+    assert [column.iterations for column in result.columns][2:] == [0, 1]
+    for k, column in enumerate(result.columns):
+        assert_array_equal(column.x, pk.cg(pk.Matrix(A, backend), B[:, k], rtol=1e-8).x)
+        assert_array_equal(result.x[:, k], column.x)
+    assert error(pk.solve(A, B, B, backend=backend)[:, 0], result.x[:, 0]) < 1e-6
+
+
+def test_one_bad_column_is_named_and_spoils_no_other():
+    B = random((30, 3))
+    B[:, [0, 2]] -= B[:, [0, 2]].mean(axis=0)
+    with pytest.raises(pk.ConvergenceError, match="Column 1") as caught:
+        pk.solve(N(30), B)
+    assert [column.converged for column in caught.value.result.columns] == [True, False, True]
+    B[4, 2] = np.nan
+    with pytest.raises(ValueError, match="row 4, column 2"):
+        pk.solve(N(30), B)
+
+
+@pytest.mark.parametrize("M", [None, "jacobi", "amg", pk.Jacobi, pk.AMG])
+def test_update_on_a_part_of_the_pattern(backend, M):
+    A, b = P(16), random(256)
+    solver = pk.Solver(A, M(A) if callable(M) else M, backend)
+    new = sp.csr_array(sp.kron(sp.eye_array(16), T(16)) + diagonal(np.linspace(1, 9, 256)))
+    solver.update(new)
+    assert residual(new, solver.solve(b).x, b) <= 1e-8
+    solver.update(diagonal(np.arange(1, 257)))
+    assert solver.solve(b).iterations == 1 or M in (None, "amg")
+    with pytest.raises(ValueError, match="row 0, column 5"):
+        solver.update(A + sp.eye_array(256, k=5))
+    assert error(solver.solve(b).x, b / np.arange(1, 257)) < 1e-6
+
+
+def test_updated_multigrid_is_as_good_as_new():
+    A = shuffled(grid((41, 40, 43)))
+    new, b = sp.csr_array(7 * A + diagonal(1e-3 * A.diagonal())), random(A.shape[0])
+    solver = pk.Solver(A, "amg")
+    solver.update(new)
+    result = solver.solve(b)
+    assert residual(new, result.x, b) <= 1e-8
+    assert result.iterations <= pk.Solver(new, "amg").solve(b).iterations + 1
+
+
+def test_auto_moves_on_once_repeated_solves_have_paid_for_it():
+    solver, b = pk.Solver(P(80)), random(6400)
+    used = [solver.solve(b).preconditioner for _ in range(8)]
+    assert (used[0], used[-1]) == ("jacobi", "amg")
+
+
+def test_threads_take_turns_and_a_callback_cannot_re_enter():
+    solver, rhs = pk.Solver(P(30), "amg"), random((8, 900))
+    with ThreadPoolExecutor(4) as pool:
+        for b, result in zip(rhs, pool.map(solver.solve, rhs), strict=True):
+            assert residual(P(30), result.x, b) <= 1e-8
+    with pytest.raises(RuntimeError, match="inside"):
+        solver.solve(rhs[0], callback=solver.solve)
