@@ -76,8 +76,7 @@ int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t thr
     cu_launch shape = {.grid = {blocks, 1, 1},
                        .block = {size, 1, 1},
                        .attributes = &early,
-                       .attribute_count =
-                           pk_device_of(team->context)->launches_early};
+                       .attribute_count = pk_device_of(team->context)->launches_early};
     int status = pk_cu.launch(&shape, loaded->function, &args, NULL);
     return pk_cuda_check(team->context, status, "launch a kernel") ? (int)blocks : 0;
 }

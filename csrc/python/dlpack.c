@@ -40,8 +40,8 @@ static PyObject *read_capsule(PyObject *Py_UNUSED(module), PyObject *capsule)
     const tensor *t = PyCapsule_GetPointer(capsule, CAPSULE);
     if (!t)
         return NULL;
-    return Py_BuildValue("KiiiNN", (unsigned long long)((uintptr_t)t->data + t->byte_offset),
-                         t->code, t->bits, t->lanes, tuple_of(t->shape, t->ndim),
+    return Py_BuildValue("KiiiNN", (unsigned long long)(uintptr_t)t->data + t->byte_offset, t->code,
+                         t->bits, t->lanes, tuple_of(t->shape, t->ndim),
                          tuple_of(t->strides, t->ndim));
 }
 

@@ -59,7 +59,7 @@ static void reorder(const tuning *t, bool by_levels, int node_size)
     }
     if (node_size == 1)
         pk_order_by_length(t->context, t->A, form->order);
-    if (pk_ok(t->context))
+    if (form->order && pk_ok(t->context))
         for (int32_t i = 0; i < n; i++)
             form->position[form->order[i]] = i;
 }

@@ -33,7 +33,12 @@ template <bool streamed, pk_slice_kind kind, typename offset> struct lane_reader
 template <typename total, bool streamed, pk_slice_kind kind, typename offset>
 PK_INLINE total multiply_columns(int width, const scalar *values, const scalar *x, int lane)
 {
-    enum { AT_ONCE = sizeof(total) > 8 ? 2 : 8, RUNS = kind == PK_SLICE_RUNS };
+    enum {
+        AT_ONCE = sizeof(total) > sizeof(real) * 2 ? 2
+                  : sizeof(total) > 8              ? 4
+                                                   : 8,
+        RUNS = kind == PK_SLICE_RUNS
+    };
     const offset *offsets = (const offset *)(values + (long long)width * PK_WARP);
     const lane_reader<streamed, kind, offset> start = {values + lane, RUNS ? x + lane : x,
                                                        RUNS ? offsets : offsets + lane};

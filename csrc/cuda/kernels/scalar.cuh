@@ -20,8 +20,8 @@ PK_INLINE void follow_previous_kernel()
 #endif
 }
 
-// Two resident blocks leave a thread 64 registers, which on sm_100 is too few for some kernels.
-#define PK_RESIDENT_BLOCKS (__CUDA_ARCH__ >= 1000 ? 1 : 2)
+// Two resident blocks leave a thread 64 registers: too few for complex128, and on sm_100.
+#define PK_RESIDENT_BLOCKS (PK_TYPE_ID == 3 || __CUDA_ARCH__ >= 1000 ? 1 : 2)
 
 #define PK_COMPLEX (PK_TYPE_ID >= 2)
 
