@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import struct
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -62,10 +63,27 @@ def explain(complaint: str) -> str:
     return f"a library is damaged or unusable ({complaint}). {REINSTALL}"
 
 
+def _refuse_cut_libraries() -> None:
+    """The loader maps an ELF file's segments unchecked, and crashes on one that is cut short."""
+    for path in bundle_folder().glob("*.so*"):
+        with suppress(OSError, struct.error), path.open("rb") as file:
+            head = file.read(64)
+            if not head.startswith(b"\x7fELF\x02\x01"):
+                continue
+            start, size, count = struct.unpack_from("<32xQ14xHH", head)
+            file.seek(start)
+            table, length = file.read(size * count), path.stat().st_size
+            ends = (sum(struct.unpack_from("<8xQ16xQ", table, k * size)) for k in range(count))
+            if start + size * count > length or any(end > length for end in ends):
+                raise ImportError(f"{path}: file too short")
+
+
 def load(name: str) -> ModuleType:
     """An extension module of this package, or an `ImportError` with the reason and the cure."""
     module = f"pykernels.{name}"
     try:
+        if name == "_openmp":
+            _refuse_cut_libraries()
         return import_module(module)
     except ImportError as error:
         note = PACKAGE / f"{name}_absent.txt"

@@ -54,6 +54,12 @@ def test_damaged_bundled_library(copy):
 
 
 @linux
+def test_bundled_library_that_is_cut_short(copy):
+    library = copy.link("_openmp", BUNDLED)
+    library.write_bytes(library.read_bytes()[:5000])
+    assert f"{library.name}: file too short" in why_no_openmp(copy)
+
+
 def test_missing_system_library(copy):
     copy.link("_openmp", "libhelper.so.1").unlink()
     message = why_no_openmp(copy, LD_LIBRARY_PATH="/no/where")

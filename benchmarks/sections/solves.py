@@ -67,8 +67,8 @@ def poisson_iterations(peer: ModuleType, side: int) -> float:
     return peer.solver(poisson(side, 3), b, "amg", None)()[0]
 
 
-def _race(problem: str, label: str, methods: dict[str, str], with_modes: bool) -> Times:
-    """Print a row. A method gets a second run if that could make it the best so far."""
+def _race(problem: str, methods: dict[str, str], with_modes: bool) -> tuple[Times, list[str]]:
+    """The times, and a table's cells. A method gets a second run if that could make it the best."""
     times: Times = {}
     cells = []
     for method, peer in methods.items():
@@ -77,38 +77,44 @@ def _race(problem: str, label: str, methods: dict[str, str], with_modes: bool) -
         arguments = problem, method, with_modes, again_below
         times[method], iterations = measure_all(peer, solve_seconds, *arguments)
         cells.append(f"{times[method]:.3g} ({iterations})")
-    table.row(label, *cells)
-    return times
+    return times, cells
 
 
 def report(problems: list[str] | None) -> None:
-    ours, with_modes = {}, {}
+    """Each problem's peers run right after ours, since a shared machine drifts."""
+    usable = [peer for peer in ("petsc", "pyamg") if peers.usable(peer)]
+    methods = {method: peer for method, peer in THEIRS.items() if peer in usable}
+    ours, with_modes, theirs = {}, {}, {}
     table.start("Our set-up plus solve, in s (iterations)", "problem", "amg", "auto", *FIXED[1:])
     for problem in problems or LARGE:
-        methods = dict.fromkeys(("amg", "auto", *FIXED), "pykernels")
-        ours[problem] = _race(problem, problem, methods, False)
+        ours[problem], cells = _race(
+            problem, dict.fromkeys(("amg", "auto", *FIXED), "pykernels"), False
+        )
+        table.row(problem, *cells)
         if problem == "elasticity":
-            seconds = _race(problem, "with its modes", {"amg": "pykernels"}, True)["amg"]
-            with_modes[problem] = {"auto": seconds, "amg": seconds}
-    _report_peers(ours | with_modes)
+            times, cells = _race(problem, {"amg": "pykernels"}, True)
+            with_modes[problem] = times | {"auto": times["amg"]}
+            table.row("with its modes", *cells, "", "", "")
+        theirs[problem] = _race(problem, methods, problem == "elasticity")
+    if methods:
+        _report_peers(ours | with_modes, theirs, list(methods))
     _report_auto(ours | ({} if problems else _collection_times()))
     _report_growth((8, 16) if problems else (32, 128))
     if platform.libc_ver()[0] == "glibc":
         _report_memory(list(ours))
 
 
-def _report_peers(ours: dict[str, Times]) -> None:
-    usable = [peer for peer in ("petsc", "pyamg") if peers.usable(peer)]
-    methods = {method: peer for method, peer in THEIRS.items() if peer in usable}
-    if not methods:
-        return
+def _report_peers(
+    ours: dict[str, Times], raced: dict[str, tuple[Times, list[str]]], methods: list[str]
+) -> None:
     table.start("PETSc's and PyAMG's set-up plus solve, in s (iterations)", "problem", *methods)
-    theirs = {name: _race(name, name, methods, name == "elasticity") for name in ours}
+    for problem, (_, cells) in raced.items():
+        table.row(problem, *cells)
 
     headings = "problem", "any / auto", "target", "multigrid / amg", "target"
     table.start("The best peer against ours", *headings)
     auto, amg = [], []
-    for problem, row in theirs.items():
+    for problem, (row, _) in raced.items():
         auto.append(min(row.values()) / ours[problem]["auto"])
         amg.append(min(row[m] for m in row if m != "jacobi") / ours[problem]["amg"])
         table.row(problem, *table.at_least(auto[-1], 1), f"{amg[-1]:.2f}x", "")
