@@ -48,7 +48,6 @@ typedef struct {
     pk_backend backend;
     void *context;
     int multiprocessors;
-    bool launches_early; /* see follow_previous_kernel */
     pk_cuda_kernel kernels[PK_TYPE_COUNT][PK_KERNEL_COUNT];
 
     pthread_mutex_t mutex; /* for what follows */

@@ -15,23 +15,7 @@ enum {
     CU_CAPABILITY_MINOR = 76,
     CU_POINTER_DEVICE = 9,
     CU_EVENT_UNTIMED = 2,
-    CU_LAUNCH_EARLY = 6,
 };
-
-typedef struct {
-    int id, padding;
-    union {
-        int flag;
-        long long room[8];
-    } value;
-} cu_launch_attribute;
-
-typedef struct {
-    unsigned grid[3], block[3], shared_bytes;
-    void *stream;
-    cu_launch_attribute *attributes;
-    unsigned attribute_count;
-} cu_launch;
 
 /* Our name, the driver's symbol, and its parameters. Each returns a status. */
 #define PK_CUDA_CALLS(X)                                                                           \
@@ -50,7 +34,9 @@ typedef struct {
     X(load_module, cuModuleLoadData, (void **, const void *))                                      \
     X(find_kernel, cuModuleGetFunction, (void **, void *, const char *))                           \
     X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, void *, int, size_t))        \
-    X(launch, cuLaunchKernelEx, (const cu_launch *, void *, void **, void **))                     \
+    X(launch, cuLaunchKernel,                                                                      \
+      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
+       void **, void **))                                                                          \
     X(alloc, cuMemAlloc_v2, (cu_address *, size_t))                                                \
     X(free, cuMemFree_v2, (cu_address))                                                            \
     X(extent, cuMemGetAddressRange_v2, (cu_address *, size_t *, cu_address))                       \

@@ -72,12 +72,7 @@ int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t thr
     int64_t warps = pk_max(1, pk_ceil_div(threads, PK_WARP));
     unsigned size = (unsigned)pk_min(PK_BLOCK, warps * PK_WARP);
     unsigned blocks = (unsigned)pk_min(loaded->blocks, pk_ceil_div(warps * PK_WARP, size));
-    cu_launch_attribute early = {.id = CU_LAUNCH_EARLY, .value = {.flag = 1}};
-    cu_launch shape = {.grid = {blocks, 1, 1},
-                       .block = {size, 1, 1},
-                       .attributes = &early,
-                       .attribute_count = pk_device_of(team->context)->launches_early};
-    int status = pk_cu.launch(&shape, loaded->function, &args, NULL);
+    int status = pk_cu.launch(loaded->function, blocks, 1, 1, size, 1, 1, 0, NULL, &args, NULL);
     return pk_cuda_check(team->context, status, "launch a kernel") ? (int)blocks : 0;
 }
 

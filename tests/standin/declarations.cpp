@@ -16,10 +16,6 @@ template <typename type> struct plain<type *> {
     using is = typename plain<type>::is *;
 };
 
-template <> struct plain<const CUlaunchConfig> {
-    using is = const cu_launch;
-};
-
 template <typename result, typename... parameters> struct plain<result(parameters...)> {
     using is = typename plain<result>::is(typename plain<parameters>::is...);
 };
@@ -42,12 +38,3 @@ SAME_VALUE(CU_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 SAME_VALUE(CU_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 SAME_VALUE(CU_POINTER_DEVICE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
 SAME_VALUE(CU_EVENT_UNTIMED, CU_EVENT_DISABLE_TIMING);
-SAME_VALUE(CU_LAUNCH_EARLY, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
-
-static_assert(sizeof(cu_launch_attribute) == sizeof(CUlaunchAttribute));
-static_assert(offsetof(cu_launch_attribute, value) == offsetof(CUlaunchAttribute, value));
-static_assert(sizeof(cu_launch) == sizeof(CUlaunchConfig));
-static_assert(offsetof(cu_launch, block) == offsetof(CUlaunchConfig, blockDimX));
-static_assert(offsetof(cu_launch, stream) == offsetof(CUlaunchConfig, hStream));
-static_assert(offsetof(cu_launch, attributes) == offsetof(CUlaunchConfig, attrs));
-static_assert(offsetof(cu_launch, attribute_count) == offsetof(CUlaunchConfig, numAttrs));

@@ -254,16 +254,10 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *, int, size_t
     return give(blocks, 1);
 }
 
-struct launch_shape {
-    unsigned grid[3], block[3], shared_bytes;
-    void *stream;
-};
-
-int cuLaunchKernelEx(const launch_shape *shape, void *function, void **parameters, void **)
+int cuLaunchKernel(void *function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
+                   unsigned, unsigned, void *handle, void **parameters, void **)
 {
     IN_CONTEXT;
-    unsigned blocks = shape->grid[0], threads = shape->block[0];
-    void *handle = shape->stream;
     if (blocks == 0 || threads == 0)
         return INVALID_VALUE;
     auto *kernel = (const standin::kernel *)function;

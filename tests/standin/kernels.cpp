@@ -5,7 +5,6 @@
 
 #define __device__
 #define __global__
-#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __shared__ static __attribute__((section("standin_shared")))

@@ -1,8 +1,9 @@
 // y = A x, and y = b - A x summed in double. `total` is the type of the sums.
 
+// Padding is zero, and must stay so against an infinite x.
 template <typename total> PK_INLINE total add_product(total sum, scalar value, scalar x)
 {
-    return sum + as<total>(value) * as<total>(x);
+    return re(value) != 0 || im(value) != 0 ? sum + as<total>(value) * as<total>(x) : sum;
 }
 
 template <bool streamed, typename item> PK_INLINE item read(const item *from)
@@ -10,69 +11,26 @@ template <bool streamed, typename item> PK_INLINE item read(const item *from)
     return streamed ? load_once(from) : *from;
 }
 
-// One thread's row of a slice. The warp reads whole columns of it.
-template <bool streamed, pk_slice_kind kind, typename offset> struct lane_reader {
-    enum { STEP = kind == PK_SLICE_RUNS ? 1 : PK_WARP };
-    const scalar *values, *x;
-    const offset *offsets;
-
-    // The next `count` columns, all asked for before the first is used.
-    template <int count, typename total> __device__ __forceinline__ void add(total &sum)
-    {
-        scalar entries[count], factors[count];
-        for (int k = 0; k < count; k++) {
-            entries[k] = read<streamed>(values + k * PK_WARP);
-            factors[k] = x[kind == PK_SLICE_RUNS ? offsets[k] : read<streamed>(offsets + k * STEP)];
-        }
-        for (int k = 0; k < count; k++)
-            sum = add_product(sum, entries[k], factors[k]);
-        values += count * PK_WARP, offsets += count * STEP;
-    }
-};
-
+// A thread for each row, so that the warp reads whole columns of the slice. Several columns are
+// asked for before the first is used.
 template <typename total, bool streamed, pk_slice_kind kind, typename offset>
 PK_INLINE total multiply_columns(int width, const scalar *values, const scalar *x, int lane)
 {
-    enum {
-        AT_ONCE = sizeof(total) > sizeof(real) * 2 ? 2
-                  : sizeof(total) > 8              ? 4
-                                                   : 8,
-        RUNS = kind == PK_SLICE_RUNS
-    };
+    enum { AT_ONCE = sizeof(scalar) > 8 ? 2 : 4 };
     const offset *offsets = (const offset *)(values + (long long)width * PK_WARP);
-    const lane_reader<streamed, kind, offset> start = {values + lane, RUNS ? x + lane : x,
-                                                       RUNS ? offsets : offsets + lane};
-    auto row = start;
     total sum = {};
-    int left = width;
-#pragma unroll 1
-    for (; left >= AT_ONCE; left -= AT_ONCE)
-        row.template add<AT_ONCE>(sum);
-    if (AT_ONCE > 4 && left == 7)
-        row.template add<7>(sum);
-    else if (AT_ONCE > 4 && left == 6)
-        row.template add<6>(sum);
-    else if (AT_ONCE > 4 && left == 5)
-        row.template add<5>(sum);
-    else if (AT_ONCE > 4 && left == 4)
-        row.template add<4>(sum);
-    else if (AT_ONCE > 2 && left == 3)
-        row.template add<3>(sum);
-    else if (AT_ONCE > 2 && left == 2)
-        row.template add<2>(sum);
-    else if (left == 1)
-        row.template add<1>(sum);
-    if (re(sum) == re(sum) && im(sum) == im(sum))
-        return sum;
-
-    // The NaN may be only padding times an x that is not finite.
-    sum = {}, row = start;
-#pragma unroll 1
-    for (int k = 0; k < width; k++) {
-        total with = sum;
-        bool is_padding = re(*row.values) == 0 && im(*row.values) == 0;
-        row.template add<1>(with);
-        sum = is_padding ? sum : with;
+    for (int k = 0; k < width; k += AT_ONCE) {
+        scalar entries[AT_ONCE];
+        int places[AT_ONCE];
+        for (int u = 0; u < AT_ONCE; u++) {
+            int column = k + u < width ? k + u : k;
+            long long at = (long long)column * PK_WARP + lane;
+            places[u] =
+                kind == PK_SLICE_RUNS ? offsets[column] + lane : read<streamed>(offsets + at);
+            entries[u] = k + u < width ? read<streamed>(values + at) : scalar{};
+        }
+        for (int u = 0; u < AT_ONCE; u++)
+            sum = add_product(sum, entries[u], x[places[u]]);
     }
     return sum;
 }

@@ -2,26 +2,11 @@
 #define PK_PASTE_(name, type) pk_##name##_##type
 #define PK_PASTE(name, type) PK_PASTE_(name, type)
 #define PK_KERNEL(name)                                                                            \
-    PK_INLINE void run_##name(const pk_##name##_args &a);                                          \
     extern "C" __global__ void __launch_bounds__(PK_BLOCK, PK_RESIDENT_BLOCKS)                     \
-        PK_PASTE(name, PK_TYPE_ID)(const __grid_constant__ pk_##name##_args a)                     \
-    {                                                                                              \
-        follow_previous_kernel();                                                                  \
-        run_##name(a);                                                                             \
-    }                                                                                              \
-    PK_INLINE void run_##name(const pk_##name##_args &a)
+        PK_PASTE(name, PK_TYPE_ID)(const pk_##name##_args a)
 
-// From sm_90 on, a kernel is launched while the one before it still runs, which hides the launch.
-PK_INLINE void follow_previous_kernel()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-// Two resident blocks leave a thread 64 registers: too few for complex128, and on sm_100.
-#define PK_RESIDENT_BLOCKS (PK_TYPE_ID == 3 || __CUDA_ARCH__ >= 1000 ? 1 : 2)
+// Two resident blocks leave a thread 64 registers, which on sm_100 is too few for some kernels.
+#define PK_RESIDENT_BLOCKS (__CUDA_ARCH__ >= 1000 ? 1 : 2)
 
 #define PK_COMPLEX (PK_TYPE_ID >= 2)
 
