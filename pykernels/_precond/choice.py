@@ -36,9 +36,9 @@ def patience(A: Source) -> int:
     n = A.shape[0]
     if A.entries == 0:
         return 0
-    if A.entries > 10 * n and n < 50_000:
-        return min(8000, 5 * n)
-    return min((800 if A.entries > 40 * n else 500) + 1_000_000 // A.entries, 5 * n)
+    if n >= 50_000:  # half the true cost, since early rates promise twice what they keep
+        return 300 if A.entries > 40 * n else 200
+    return min(8000 if A.entries > 10 * n else 500 + 1_000_000 // A.entries, 5 * n)
 
 
 def build_named(
