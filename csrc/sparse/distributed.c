@@ -232,7 +232,8 @@ pk_operator *pk_distributed_matrix(pk_context *context, pk_operator *owned, cons
     distributed *A = create(context, owned, halo, NULL);
     if (!A)
         return NULL;
-    A->op.residual = owned->residual ? residual : NULL;
+    bool has_whole_border = halo->border.inner.rows == halo->border.outer.rows;
+    A->op.residual = owned->residual && has_whole_border ? residual : NULL;
     A->op.diagonal = owned->diagonal ? diagonal : NULL;
     A->op.tune = owned->tune ? tune : NULL;
     return &A->op;

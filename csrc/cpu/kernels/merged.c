@@ -70,7 +70,6 @@ PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg_vectors v, bool
         }
         for (; i < end; i += PK_LANES)
             add_products(&v, weighted, i, pk_min(PK_LANES, end - i), even);
-#pragma GCC unroll 8
         for (int k = 0; k < PK_MERGED_SUMS; k++) {
             int source = weighted || k < PK_SUM_RZ ? k : k - (PK_SUM_RZ - PK_SUM_RR);
             team->partial[k] += pk_add_lanes(even[source] + odd[source]);
