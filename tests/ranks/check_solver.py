@@ -35,3 +35,9 @@ def test_a_batch_is_shared_and_comes_back_in_order():
     results = pk.cg_batch(*given, rtol=1e-10, backend="serial", comm=pk.world())
     assert max(map(residual, matrices, (result.x for result in results), rhs)) <= 1e-10
     assert len(results) == 5
+
+
+def test_single_precision_multigrid_on_a_level_that_stays_spread():
+    A, b = P(46).astype("float32"), random(46 * 46, "float32")
+    result = pk.cg(A, b, rtol=1e-2, M="amg", comm=pk.world())
+    assert residual(A, result.x, b) <= 1e-2
