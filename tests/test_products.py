@@ -136,3 +136,8 @@ def test_mixed_types(dtype, x_type):
     A, x = typed(T(9), dtype), whole(9, x_type)
     assert_array_equal(pk.spmv(A, x), A @ x, strict=True)
     assert_array_equal(pk.Matrix(A) @ x, A @ x, strict=True)
+
+
+def test_a_last_short_slice_with_no_entries(backend):
+    A = sp.vstack([sp.csr_array(np.arange(1.0, 64 * 9 + 1).reshape(64, 9)), sp.csr_array((5, 9))])
+    assert pk.spmv(A, np.ones(9), backend=backend).tolist() == (A @ np.ones(9)).tolist()

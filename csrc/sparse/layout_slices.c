@@ -303,8 +303,9 @@ pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A)
                                  units * PK_SLICE_UNIT);
         for (pk_slice *slice = &host->slices[built->slices.begin];
              slice < &host->slices[built->slices.end]; slice++)
-            slice->record =
-                slice->width ? (unsigned)(slice->record - built->records.begin + next) : 0;
+            slice->record = slice->width || slice->kind == PK_SLICE_RAGGED
+                                ? (unsigned)(slice->record - built->records.begin + next)
+                                : 0;
         next += units;
     }
     device.storage.slices = pk_backend_copy(context, host->slices, slice_bytes);
