@@ -15,7 +15,7 @@ demo: .venv/extra-mpich
 	$(BIN)/mpirun -n 2 $(BIN)/python examples/solve.py
 
 test: .venv/extra-test
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest $(ARGS)
 
 lint: .venv/extra-lint .venv/extra-plot
 	bash .ci/lint

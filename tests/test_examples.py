@@ -31,6 +31,7 @@ def test_solve_a_file(tmp_path):
     assert "137" in report
 
 
+@pytest.mark.unsanitized
 def test_own_loop_as_a_script():
     assert python(EXAMPLES / "own_loop.py").stdout.strip()
 

@@ -98,6 +98,7 @@ def test_openmp_settings_are_obeyed():
 
 
 @pytest.mark.parametrize("isa", PRESENT)
+@pytest.mark.unsanitized
 def test_each_instruction_set_passes_the_kernel_tests(isa):
     files = [TESTS / f"test_{name}.py" for name in ("products", "kernels", "vector", "solve")]
     options = ["-q", "-pno:cacheprovider", "-k", "openmp and not 1threads and not 3threads"]
