@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pykernels._errors import NotFiniteError
+
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
@@ -70,4 +72,4 @@ def require_finite(array: Array, name: str) -> None:
 
 def not_finite(name: str, value: complex, place: str) -> ValueError:
     what = "NaN" if np.isnan(value) else "infinity"
-    return ValueError(f"{name} must be finite, but has {what} in {place}")
+    return NotFiniteError(f"{name} must be finite, but has {what} in {place}")

@@ -27,6 +27,9 @@ class Backend:
     def __reduce__(self) -> tuple[Any, ...]:
         return get_backend, (self.name,)
 
+    def load(self, dtype: DType) -> None:
+        """Have the kernels ready for this type, and for its real parts."""
+
     def empty(self, n: int, dtype: DType) -> Any:
         return np.empty(n, dtype)
 

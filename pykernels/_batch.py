@@ -12,15 +12,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels import _core
-from pykernels._arrays import FLOAT64, Array, DType, complex_like, is_single, promote, scalar_type
+from pykernels._arrays import FLOAT64, Array, DType, complex_like, promote, scalar_type
+from pykernels._copy import as_explicit
 from pykernels._csr import checked_csr
-from pykernels._errors import BackendError, ConvergenceWarning
+from pykernels._errors import ConvergenceWarning, NotFiniteError
 from pykernels._kinds import on_host
-from pykernels._matrix import Copy
 from pykernels._messages import explain
 from pykernels._options import Options, refuse_keywords
 from pykernels._result import REASONS, Reason, Result
-from pykernels._sources import Explicit, as_source
+from pykernels._sources import Explicit
 from pykernels._space import Space, choose_space
 from pykernels.mpi._batch import share_batch
 
@@ -45,11 +45,7 @@ def _joined(vectors: Any, count: int, name: str) -> tuple[Array, Array]:
 
 
 def _explicit(matrix: Any, k: int) -> Explicit:
-    source = as_source(matrix, f"matrices[{k}]")
-    source = source.own if isinstance(source, Copy) else source
-    if not isinstance(source, Explicit):
-        raise TypeError(f"matrices[{k}] must be a sparse or dense matrix")
-    return source
+    return as_explicit(matrix, f"matrices[{k}]")
 
 
 def _common_type(matrices: tuple[Any, ...], b: Array, x0: Array | None) -> DType:
@@ -72,9 +68,7 @@ def _converted(matrix: Any, k: int, n: int, dtype: DType, space: Space) -> Any:
         return np.array(source.matrix, dtype, order="C")
     try:
         return checked_csr(source.matrix, dtype, space, source.name)[0].to_scipy()
-    except ValueError as error:
-        if "must be finite" not in str(error):
-            raise
+    except NotFiniteError:
         return sp.csr_array(([np.nan], ([0], [0])), shape=(n, n), dtype=dtype)
 
 
@@ -135,7 +129,7 @@ def solve_batch(
             raise ValueError("each vector of x0 must be as long as that of rhs")
     dtype = _common_type(matrices, b, guesses)
     b = np.ascontiguousarray(b, dtype)
-    rtol = (1e-5 if is_single(dtype) else 1e-8) if options.rtol is None else options.rtol
+    rtol = options.for_type(dtype).rtol or 0.0
     limits = rtol, options.atol, -1 if options.maxiter is None else options.maxiter
 
     def run(systems: tuple[Any, ...]) -> tuple[Array, Any]:
@@ -151,8 +145,7 @@ def solve_batch(
             ready[k] = _converted(matrices[k], k, int(starts[k + 1] - starts[k]), dtype, space)
         return tuple(ready)
 
-    if not space.backend.on_host:
-        raise BackendError("cg_batch runs on CPUs only: choose another back end, or loop over cg")
+    space.backend.load(dtype)
     x, outcome = run(matrices)
     if (left := np.flatnonzero(outcome[0][:, 0] > len(REASONS))).size:
         x, outcome = run(converted(left.tolist()))

@@ -8,12 +8,20 @@ from typing import Any
 import numpy as np
 
 from pykernels._arrays import require_finite
-from pykernels._kinds import array_like, on_host
+from pykernels._kinds import as_matrix, columns_of
 from pykernels._options import Options
 from pykernels._ranks import ALONE
 from pykernels._result import Result
 from pykernels._sources import as_source
 from pykernels._system import System
+
+
+def _take_columns(call: System, values: Any, name: str) -> list[Any]:
+    if isinstance(values, np.ndarray):
+        require_finite(values, name)
+    return [
+        call.take(column, f"column {j} of {name}") for j, column in enumerate(columns_of(values))
+    ]
 
 
 def solve_columns(
@@ -23,28 +31,25 @@ def solve_columns(
 
     With `flat`, b must be one column, and x has one dimension.
     """
-    b, x0 = call.b, call.x0
+    b, x0, n, backend = call.b, call.x0, call.n, call.space.backend
     if flat or b.ndim != 2:
         b, x0 = call.take(b, "b"), call.take(x0, "x0")
         options = call.agree(options)
-        return prepared().solve(b, x0, options)
+        return prepared().solve([b], [x0], [backend.empty(n, call.dtype)], options)[0]
 
-    if b.shape[0] != call.n or b.shape[1] == 0:
-        raise ValueError(f"b must have shape ({call.n},) or ({call.n}, k), not {b.shape}")
-    rhs = b if isinstance(b, np.ndarray) else b.to_numpy()
-    require_finite(rhs, "b")
-    guesses: Any = [x0] * b.shape[1]
-    if x0 is not None and not isinstance(x0, str) and b.shape[1] > 1:
-        if x0.shape != b.shape:
-            raise ValueError(f"x0 must have b's shape, {b.shape}, not {x0.shape}")
-        guesses = (x0 if isinstance(x0, np.ndarray) else x0.to_numpy()).T
-        require_finite(guesses.T, "x0")
-    options, columns = call.agree(options), []
-    for column, guess in zip(rhs.T, guesses, strict=True):
-        vectors = call.take(column, "b"), call.take(guess, "x0")
-        columns.append(prepared().solve(*vectors, options))
-    x = np.stack([on_host(column.x, "x") for column in columns], axis=1)
-    return combined(array_like(b, x), columns)
+    count = b.shape[1]
+    if b.shape[0] != n or count == 0:
+        raise ValueError(f"b must have shape ({n},) or ({n}, k), not {b.shape}")
+    rhs = _take_columns(call, b, "b")
+    if x0 is None or isinstance(x0, str) or count == 1:
+        guesses = [call.take(x0, "x0")] * count
+    elif x0.shape != b.shape:
+        raise ValueError(f"x0 must have b's shape, {b.shape}, not {x0.shape}")
+    else:
+        guesses = _take_columns(call, x0, "x0")
+    options, x = call.agree(options), backend.empty(count * n, call.dtype)
+    columns = prepared().solve(rhs, guesses, [x[j * n : j * n + n] for j in range(count)], options)
+    return combined(as_matrix(call.wrap, x, (n, count)), columns)
 
 
 def combined(x: Any, columns: list[Result]) -> Result:

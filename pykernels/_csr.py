@@ -116,9 +116,12 @@ def checked_csr(matrix: Any, dtype: DType, space: Space, name: str) -> tuple[Csr
 
 
 def on_pattern(old: Any, new: Any) -> Any:
-    """The values of one sorted CSR matrix on the pattern of another, zero where it has none."""
+    """The values of one sorted CSR matrix on the pattern of another, zero where it has none.
+
+    The values are a copy, and the indices are the old ones.
+    """
     if np.array_equal(old.indptr, new.indptr) and np.array_equal(old.indices, new.indices):
-        return new
+        return sp.csr_array((new.data.copy(), old.indices, old.indptr), old.shape)
     new = sp.coo_array(new)
     kept = new.data != 0
     rows, columns = new.row[kept], new.col[kept]

@@ -27,5 +27,9 @@ class ConvergenceError(RuntimeError):
         return type(self), (self.result,)
 
 
+class NotFiniteError(ValueError):
+    """An argument holds NaN or infinity."""
+
+
 class OtherRankError(RuntimeError):
     """This rank has stopped because another failed. It gives way to that rank's own error."""

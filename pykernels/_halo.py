@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,23 @@ def couple(
 ) -> object:
     """`halo` is the route of the columns of `outer`."""
     direct = not space.backend.on_host and halo.ranks.gpu_aware
-    outgoing, ghosts = (
-        space.backend.message_buffer(count, dtype, direct)
-        for count in (halo.local.size, outer.shape[1])
-    )
-    hooks = halo.ranks.plan(split(outgoing, halo.arrivals), split(ghosts, halo.counts))
+
+    @cache
+    def plan(width: int) -> tuple[Any, Any, Any]:
+        """The two buffers for `width` columns, and the functions that exchange them."""
+        sent, received = (
+            {rank: width * count for rank, count in counts.items()}
+            for counts in (halo.arrivals, halo.counts)
+        )
+        outgoing, ghosts = (
+            space.backend.message_buffer(sum(counts.values()), dtype, direct)
+            for counts in (sent, received)
+        )
+        return outgoing, ghosts, halo.ranks.plan(split(outgoing, sent), split(ghosts, received))
+
+    outgoing, ghosts, (start, finish) = plan(1)
+    hooks = start, finish, plan
     send_rows, blocks = halo.local.astype(np.int32), (for_c(inner, dtype), for_c(outer, dtype))
-    call = space.alone().call()
-    return _core.distributed(call, owned, send_rows, outgoing, border, *blocks, ghosts, hooks)
+    return _core.distributed(
+        space.alone().call(), owned, send_rows, outgoing, border, *blocks, ghosts, hooks
+    )

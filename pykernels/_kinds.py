@@ -71,3 +71,16 @@ def array_like(values: Any, array: Array) -> Any:
         return array
     flat = values.library.from_dlpack(values.gpu.upload(array.reshape(-1), array.dtype))
     return flat.reshape(array.shape)
+
+
+def columns_of(values: Any) -> list[Any]:
+    """Views of the columns of a NumPy or GPU array."""
+    if isinstance(values, np.ndarray):
+        return list(values.T)
+    return [values.column(j) for j in range(values.shape[1])]
+
+
+def as_matrix(wrap: Wrap, columns: Any, shape: tuple[int, int]) -> Any:
+    """A buffer that holds one column after another, as an array of `wrap`'s kind or of NumPy's."""
+    flat = wrap(columns)
+    return (flat.to_numpy() if isinstance(flat, Vector) else flat).reshape(shape[::-1]).T

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
-from pykernels._arrays import Array, DType, promote, require_finite, scalar_type
-from pykernels._csr import Csr, checked_csr, on_pattern
+from pykernels._arrays import Array, promote, require_finite, scalar_type
+from pykernels._copy import Copy, as_explicit
 from pykernels._kinds import on_host
-from pykernels._sources import Explicit, Function, Kept, Source, as_source
+from pykernels._sources import Function, Source, as_source
 from pykernels._space import Space, choose_space
 from pykernels._spmv import spmv
 from pykernels._vector import Vector, copy_in, is_scalar
@@ -45,48 +45,6 @@ class Operator(LinearOperator):
         return Vector._wrap(space, copy_in(space, array))
 
 
-class Copy(Kept):
-    """A private copy of a sparse or dense matrix."""
-
-    space: Space
-
-    def __init__(self, given: Explicit, space: Space) -> None:
-        super().__init__(given.shape, given.dtype, space)
-        if isinstance(given.matrix, np.ndarray):
-            matrix = np.array(given.matrix, given.dtype, order="C")
-        else:
-            matrix = checked_csr(given.matrix, given.dtype, space, "A")[0].to_scipy().copy()
-        self.own = Explicit(matrix, "A")
-        self.own.reused = True
-        self.entries = 0 if isinstance(matrix, np.ndarray) else matrix.nnz
-
-    def build(self, space: Space, dtype: DType) -> object:
-        return self.own.native(space, dtype, space.backend.download)
-
-    def with_values(self, new: Source) -> Source:
-        given = new.own if isinstance(new, Copy) else new
-        if not isinstance(given, Explicit):
-            raise TypeError("A_new must be a sparse or dense matrix, as A is")
-        old, matrix = self.own.matrix, given.matrix
-        if isinstance(old, np.ndarray):
-            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-        else:
-            matrix = checked_csr(
-                sp.csr_array(matrix) if isinstance(matrix, np.ndarray) else matrix,
-                given.dtype,
-                self.space,
-                "A_new",
-            )[0].to_scipy()
-            matrix = on_pattern(old, matrix)
-        return Copy(Explicit(matrix.astype(self.dtype, copy=False), "A_new"), self.space)
-
-    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        return self.own.local_rows(space, dtype)
-
-    def asymmetric_pair(self) -> tuple[int, int] | None:
-        return self.own.asymmetric_pair()
-
-
 class Matrix(Operator):
     """An immutable copy of a sparse or dense matrix, laid out for speed on a back end."""
 
@@ -96,10 +54,8 @@ class Matrix(Operator):
         given = as_source(A, "A")
         if isinstance(given, Copy):
             backend = backend or given.space.backend.name
-            given = given.own
-        if not isinstance(given, Explicit):
-            raise TypeError(f"Matrix needs a sparse or dense matrix, not {type(A).__name__}")
-        super().__init__(Copy(given, choose_space(backend, [] if backend else [given.space])))
+        space = choose_space(backend, [] if backend else [given.space])
+        super().__init__(Copy.of(as_explicit(A, "A"), space))
         self._source.native(self._source.space, self.dtype)
 
     @property

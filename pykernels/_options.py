@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pykernels._arrays import DType, is_single
+
 MOST_ITERATIONS = 2**62
 
 
@@ -52,6 +54,12 @@ class Options(NamedTuple):
             callback,
             bool(progress),
         )
+
+    def for_type(self, dtype: DType) -> Options:
+        """With the default tolerance filled in."""
+        if self.rtol is not None:
+            return self
+        return self._replace(rtol=1e-5 if is_single(dtype) else 1e-8)
 
 
 def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from pykernels._kinds import on_host
 from pykernels._matrix import Operator
 from pykernels._precond.choice import require_diagonal
 from pykernels._precond.factors import block_jacobi, incomplete_cholesky
+from pykernels._precond.memory import Memory
 from pykernels._precond.multigrid import multigrid
 from pykernels._precond.problem import Problem
 from pykernels._ranks import ALONE
@@ -24,7 +25,7 @@ from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
 from pykernels._vector import Vector
 
-Recipe = Callable[[Source, object, Space, DType], tuple[object, str]]
+Recipe = Callable[[Source, object, Space, DType, Memory], tuple[object, str]]
 
 
 class _Built(Kept):
@@ -33,16 +34,20 @@ class _Built(Kept):
     def __init__(self, A: Source, title: str, recipe: Recipe) -> None:
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
         self.A, self.title, self.recipe, self.summary = A, title, recipe, ""
+        self.memories: dict[DType, Memory] = {}
 
     def refreshed(self, A: Source) -> Source:
         fresh = _Built(A, self.title, self.recipe)
         fresh.dtype = self.dtype
+        fresh.memories = {dtype: kept.for_new_values() for dtype, kept in self.memories.items()}
         return fresh
 
     def build(self, space: Space, dtype: DType) -> object:
+        memory, A = self.memories.get(dtype) or Memory(keeps_all=False), self.A
         handle, self.summary = self.recipe(
-            self.A, self.A.native(space, dtype, np.asarray), space, dtype
+            A, A.native(space, dtype, np.asarray), space, dtype, memory
         )
+        self.memories[dtype] = memory
         return handle
 
 
@@ -85,24 +90,32 @@ def _block_size(value: Any, A: Source) -> int:
     return size
 
 
-def _point_jacobi(A: Source, handle: object, space: Space, dtype: DType) -> tuple[object, str]:
+def _point_jacobi(A: Source, handle: object, space: Space, *_: object) -> tuple[object, str]:
     return _core.jacobi(space.call(), handle), ""
 
 
 def _block_jacobi(
-    size: int, A: Source, _: object, space: Space, dtype: DType
+    size: int, A: Source, handle: object, space: Space, dtype: DType, _: Memory
 ) -> tuple[object, str]:
     return block_jacobi(Problem(A, space, dtype), size)
 
 
-def _ic(fill: int, A: Source, handle: object, space: Space, dtype: DType) -> tuple[object, str]:
+def _ic(
+    fill: int, A: Source, handle: object, space: Space, dtype: DType, _: Memory
+) -> tuple[object, str]:
     return incomplete_cholesky(Problem(A, space, dtype), handle, fill)
 
 
 def _amg(
-    vectors: Array | None, size: int | None, A: Source, handle: object, space: Space, dtype: DType
+    vectors: Array | None,
+    size: int | None,
+    A: Source,
+    handle: object,
+    space: Space,
+    dtype: DType,
+    memory: Memory,
 ) -> tuple[object, str]:
-    return multigrid(Problem(A, space, dtype), handle, vectors, size)
+    return multigrid(Problem(A, space, dtype), handle, vectors, size, memory)
 
 
 class Jacobi(Preconditioner):

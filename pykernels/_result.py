@@ -49,6 +49,7 @@ class Result(tuple[Any, int]):
     _last_switch: int  # the iterations made before the last preconditioner took over
     _rtol: float
     _bytes: int  # that an iteration moves on this rank, by count
+    _shared: int  # the iterations that were made together with other columns
 
     def __new__(cls, x: Any, fields: dict[str, Any]) -> Result:
         position = REASONS.index(fields["reason"])

@@ -11,9 +11,10 @@ import numpy as np
 
 from pykernels._arrays import FLOAT64, DType
 from pykernels._columns import solve_columns
-from pykernels._matrix import Copy
+from pykernels._copy import Copy
 from pykernels._options import Options
-from pykernels._precond.multigrid import Memory
+from pykernels._precond.choice import MULTIGRID_SOLVE
+from pykernels._precond.memory import Memory
 from pykernels._ranks import ALONE
 from pykernels._result import Result, warn_unless_expected
 from pykernels._sources import Explicit, as_source
@@ -47,7 +48,7 @@ class Solver:
         self._ranks = source.space.ranks if source.space else ALONE
         with self._ranks.together():
             if isinstance(source, Explicit):
-                source = Copy(source, choose_space(backend, [source.space]))
+                source = Copy.of(source, choose_space(backend, [source.space]))
             trial = np.empty(source.local_shape[0], source.dtype or FLOAT64)
             first = System(source, M, trial, None, backend, nullspace)
             first.agree(Options(None, 0.0, None, None, False))
@@ -127,7 +128,6 @@ class Solver:
     def _solve(self, b: Any, x0: Any, options: Options) -> Result:
         call = System(self._A, self._M, b, x0, self._backend, self._nullspace)
         result = solve_columns(call, options, lambda: self._prepared(call), flat=False)
-        # Once multigrid is set up, a solve with it costs about 100 of Jacobi's iterations.
         for column in result.columns or (result,):
-            self._spent += max(0, column.iterations - 100)
+            self._spent += max(0, column.iterations - MULTIGRID_SOLVE)
         return result

@@ -17,8 +17,8 @@ from pykernels._arrays import Array, DType, numbers, plain, require_finite, scal
 from pykernels._backends import Backend
 from pykernels._csr import Csr, checked_csr, for_c
 from pykernels._device_arrays import foreign_array, is_on_gpu
-from pykernels._kinds import Wrap, as_values, to_buffer
-from pykernels._space import Space
+from pykernels._kinds import Wrap, as_matrix, as_values, columns_of, to_buffer
+from pykernels._space import Operation, Space
 
 
 class Source(ABC):
@@ -81,11 +81,17 @@ class Explicit(Source):
         self.matrix, self.name, self.space = matrix, name, space
         self.shape, self.dtype = matrix.shape, scalar_type(matrix.dtype, name)
 
+    def _csr(self, dtype: DType, space: Space) -> tuple[Csr, float]:
+        matrix = self.matrix
+        if isinstance(matrix, np.ndarray):
+            matrix = sp.csr_array(plain(matrix, dtype))
+        return checked_csr(matrix, dtype, space, self.name)
+
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         if not isinstance(self.matrix, np.ndarray):
-            csr, magnitude = checked_csr(self.matrix, dtype, space, self.name)
+            csr, magnitude = self._csr(dtype, space)
             self.entries = int(csr.offsets[-1])
-            return _core.sparse(space.call(), csr, magnitude, self.reused)
+            return _core.sparse(space.call(), csr, magnitude, False, None)
         values = plain(self.matrix, dtype)
         handle = _core.dense(space.call(), *self.shape, values)
         if math.isinf(_core.describe(handle)[2]):
@@ -93,11 +99,7 @@ class Explicit(Source):
         return handle
 
     def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        matrix = self.matrix
-        if isinstance(matrix, np.ndarray):
-            matrix = sp.csr_array(plain(matrix, dtype))
-        csr = checked_csr(matrix, dtype, space.alone(), self.name)[0]
-        return for_c(csr.to_scipy(), dtype), np.empty(0, np.int64)
+        return for_c(self._csr(dtype, space.alone())[0].to_scipy(), dtype), np.empty(0, np.int64)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         matrix = sp.csr_array(self.matrix, dtype=self.dtype, copy=True)
@@ -128,8 +130,7 @@ class Function(Source):
         if self.local_shape[1] != n:
             raise ValueError(f"{self.name} is matrix-free, so it must be square, not {self.shape}")
 
-        def apply(buffer: Any) -> Any:
-            y = as_values(matvec(give(buffer)), name)
+        def take(y: Any) -> Any:
             if y.dtype.kind == "c" and dtype.kind != "c":
                 raise TypeError(
                     f"{name} is complex, but the solve is real: give the operator, or b, a "
@@ -137,11 +138,25 @@ class Function(Source):
                 )
             return to_buffer(y, space, dtype, n, name)
 
+        def apply(buffer: Any) -> Any:
+            return take(as_values(matvec(give(buffer)), name))
+
+        def apply_to_columns(columns: list[Any]) -> list[Any]:
+            if matmat is None:  # copies, since matvec may return one buffer every time
+                return [space.copy(apply(column)) for column in columns]
+            shape, joined = (n, len(columns)), space.backend.empty(n * len(columns), dtype)
+            for j, column in enumerate(columns):
+                space.map(Operation.COPY, column, 0j, joined[j * n : j * n + n])
+            y = as_values(matmat(as_matrix(give, joined, shape)), name)
+            if y.shape != shape:
+                raise ValueError(f"matmat must return shape {shape}, not {y.shape}")
+            return [take(column) for column in columns_of(y)]
+
+        matmat = self.matmat
         give = wrap if self.takes_vectors else space.backend.download
         diagonal = None if self.diagonal is None else plain(self.diagonal, dtype)
-        return _core.function(
-            apply, partial(space.backend.empty, n, dtype), n, np.empty(0, dtype), diagonal
-        )
+        make, like = partial(space.backend.empty, n, dtype), np.empty(0, dtype)
+        return _core.function(apply, make, n, like, diagonal, apply_to_columns, matmat is not None)
 
 
 class Kept(Source):
@@ -153,6 +168,7 @@ class Kept(Source):
     def __init__(self, shape: tuple[int, int], dtype: DType, space: Space | None) -> None:
         self.shape, self.dtype, self.space = shape, dtype, space
         self._handles: dict[tuple[Backend | None, DType], object] = {}
+        self.earlier: dict[DType, object] = {}  # for other values: their layouts are to be kept
 
     @abstractmethod
     def build(self, space: Space, dtype: DType) -> object: ...
@@ -164,7 +180,22 @@ class Kept(Source):
         return self._handles[key]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_handles": {}}
+        return {**self.__dict__, "_handles": {}, "earlier": {}}
+
+
+def _own_matmat(value: Any) -> Callable[[Any], Any] | None:
+    """Not SciPy's default, which hands `matvec` columns of shape (n, 1) that it may not expect."""
+    kind = type(value)
+    if not isinstance(value, LinearOperator):
+        return getattr(value, "matmat", None)
+    if kind.__module__.startswith("scipy."):
+        has_one = getattr(value, "_CustomLinearOperator__matmat_impl", None) is not None
+    else:
+        has_one = any(
+            getattr(kind, name) is not getattr(LinearOperator, name)
+            for name in ("matmat", "_matmat")
+        )
+    return value.matmat if has_one else None
 
 
 def as_source(value: Any, name: str) -> Source:
@@ -185,7 +216,9 @@ def as_source(value: Any, name: str) -> Source:
             raise ValueError(f"{name} must have two dimensions, not shape {value.shape}")
         shape, dtype = (int(value.shape[0]), int(value.shape[1])), getattr(value, "dtype", None)
         takes_vectors = not isinstance(value, LinearOperator)
-        return Function(value.matvec, shape, dtype, name, takes_vectors=takes_vectors)
+        function = Function(value.matvec, shape, dtype, name, takes_vectors=takes_vectors)
+        function.matmat = _own_matmat(value)
+        return function
     if callable(value):
         raise TypeError(f"{name} is a function: wrap it as pykernels.operator(matvec, n, dtype)")
     return Explicit(numbers(value, name), name)

@@ -6,23 +6,22 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from pykernels import _core
-from pykernels._arrays import complex_like, is_single, promote, scalar_type
+from pykernels._arrays import complex_like, promote, scalar_type
 from pykernels._kinds import Wrap, as_values, spaces_of, to_buffer, wrapper_like
 from pykernels._messages import explain
 from pykernels._nullspace import Nullspace, as_columns
 from pykernels._options import Options
+from pykernels._outcome import SLOW, Outcome
 from pykernels._partition import Partition
-from pykernels._precond.choice import NAMES, build_named, first_choice, patience
-from pykernels._precond.multigrid import Memory
+from pykernels._precond.choice import NAMES, build_named, first_choice, patience, shared_patience
+from pykernels._precond.memory import Memory
 from pykernels._progress import ProgressBar
 from pykernels._result import REASONS, Reason, Result
 from pykernels._sources import Source, as_source
 from pykernels._space import Operation, Space, choose_space
 
-SLOW = len(REASONS)  # PK_SLOW
+PANEL = 8  # PK_PANEL
 
 
 def _as_preconditioner(M: Any, A: Source) -> Source | None:
@@ -118,6 +117,7 @@ class System:
         if self.is_prepared:
             return self
         space, dtype = self.space, self.dtype
+        space.backend.load(dtype)
         A = self.A.native(space, dtype, self.wrap)
         self.A_handle = A
         self.nullspace = None if self.columns is None else Nullspace(self.columns, space, dtype, A)
@@ -137,36 +137,6 @@ class System:
         tuned = self.A.reused or name == "amg"
         self.solver = _core.solver(self.space.call(), self.A_handle, M, modes, nullity, tuned)
 
-    def _first_iterate(self, b: Any, x0: Any) -> Any:
-        x = self.space.backend.empty(self.n, self.dtype)
-        if isinstance(x0, str) and self.M_handle:
-            # At unit length, since M may work in single precision.
-            size = complex(_core.norm(self.space.call(), b) or 1)
-            unit = self.space.map(Operation.DIVIDE, b, size, self.space.copy(b))
-            _core.multiply(self.space.call(), self.M_handle, unit, x)
-            self.space.map(Operation.MULTIPLY, x, size, x)
-        elif x0 is not None:
-            self.space.map(Operation.COPY, b if isinstance(x0, str) else x0, 0j, x)
-        return x
-
-    def _iterate(self, b: Any, x: Any, has_guess: bool, options: Options, bar: Any) -> Any:
-        wrap, callback = self.wrap, options.callback
-        return _core.solve(
-            self.space.call(),
-            self.solver,
-            b,
-            x,
-            has_guess,
-            options.rtol or 0.0,
-            options.atol,
-            10 * self.A.shape[0] if options.maxiter is None else options.maxiter,
-            options.maxiter is not None,
-            self.patience,
-            partial(self.space.backend.empty, self.n, self.dtype),
-            None if callback is None else lambda iterate: callback(wrap(iterate)),
-            bar,
-        )
-
     def strengthen(self) -> None:
         """Move "auto" on to multigrid."""
         started, self.patience, self.solver = perf_counter(), 0, None
@@ -175,46 +145,110 @@ class System:
         )
         self.setup_seconds += perf_counter() - started
 
-    def solve(self, b: Any, x0: Any, options: Options) -> Result:
-        """Solve for buffers from `take`."""
-        started, set_up, wrap = perf_counter(), self.setup_seconds, self.wrap
-        b, discarded = self.nullspace.project(b) if self.nullspace else (b, 0.0)
-        x = self._first_iterate(b, x0)
-        rtol = (1e-5 if is_single(self.dtype) else 1e-8) if options.rtol is None else options.rtol
-        options = options._replace(rtol=rtol)
-        bar = ProgressBar(rtol) if options.progress else None
-        code, residual, steps, *ran = self._iterate(b, x, x0 is not None, options, bar)
-        last_switch = 0
-        if code == SLOW:
-            last_switch = len(steps) - 1
-            self.strengthen()
-            if options.maxiter is not None:
-                options = options._replace(maxiter=options.maxiter - last_switch)
+    def _start(self, b: Any, x0: Any, x: Any) -> None:
+        if isinstance(x0, str) and self.M_handle:
+            # At unit length, since M may work in single precision.
+            size = complex(_core.norm(self.space.call(), b) or 1)
+            unit = self.space.map(Operation.DIVIDE, b, size, self.space.copy(b))
+            _core.multiply(self.space.call(), self.M_handle, unit, x)
+            self.space.map(Operation.MULTIPLY, x, size, x)
+        else:
+            self.space.map(Operation.COPY, b if isinstance(x0, str) else x0, 0j, x)
+
+    def _iterate(
+        self, bs: list[Any], xs: list[Any], has_guess: bool, options: Options, show: Any, count: int
+    ) -> list[Outcome]:
+        """One call into C, for some of the `count` columns that share the set-up."""
+        wrap, callback = self.wrap, options.callback
+        outcomes = _core.solve(
+            self.space.call(),
+            self.solver,
+            bs,
+            xs,
+            has_guess,
+            options.rtol or 0.0,
+            options.atol,
+            10 * self.A.shape[0] if options.maxiter is None else options.maxiter,
+            options.maxiter is not None,
+            shared_patience(self.patience, count),
+            partial(self.space.backend.empty, self.n, self.dtype),
+            None if callback is None else lambda iterate: callback(wrap(iterate)),
+            show,
+        )
+        return [Outcome(*outcome) for outcome in outcomes]
+
+    def _go_on_with_multigrid(
+        self, bs: list[Any], xs: list[Any], outcomes: list[Outcome], options: Options, show: Any
+    ) -> None:
+        """Finish the columns that Jacobi found slow."""
+        slow = [j for j, outcome in enumerate(outcomes) if outcome.code == SLOW]
+        made = max(outcomes[j].iterations for j in slow)
+        self.strengthen()
+        if options.maxiter is not None:
+            options = options._replace(maxiter=options.maxiter - made)
+        show_later = show and (lambda k, iterations, size: show(slow[k], made + iterations, size))
+        vectors = [bs[j] for j in slow], [xs[j] for j in slow]
+        for j, later in zip(
+            slow, self._iterate(*vectors, True, options, show_later, 1), strict=True
+        ):
+            outcomes[j] = later.after(outcomes[j])
+            if later.code >= REASONS.index(Reason.NOT_SYMMETRIC) and later.residual > 1:
+                self.space.map(Operation.COPY, 0j, 0j, xs[j])  # Jacobi had gone astray already
+                outcomes[j] = outcomes[j]._replace(residual=1.0)
+
+    def solve(self, bs: list[Any], x0s: list[Any], xs: list[Any], options: Options) -> list[Result]:
+        """Solve into `xs`, for buffers from `take`. A callback sees one column at a time."""
+        options, count = options.for_type(self.dtype), len(bs)
+        bar = ProgressBar(options.rtol or 0.0, count) if options.progress else None
+        width, results = PANEL if options.callback is None else 1, []
+        try:
+            for first in range(0, count, width):
+                some = slice(first, first + width)
+                show = bar and partial(bar.show_from, first)
+                results += self._solve_some(bs[some], x0s[some], xs[some], options, show, count)
+        finally:
             if bar:
-                bar.made = last_switch
-            code, residual, later, *ran = self._iterate(b, x, True, options, bar)
-            steps = np.concatenate([steps, later[1:]])
-            if code >= REASONS.index(Reason.NOT_SYMMETRIC) and residual > 1:
-                self.space.map(Operation.COPY, 0j, 0j, x)  # Jacobi had gone astray already
-                residual = 1.0
-        threads, layout, moved = ran
-        if bar:
-            bar.close(len(steps) - 1, residual)
-        fields = {
-            "reason": REASONS[code],
-            "residual": residual,
-            "discarded": discarded,
-            "backend": self.space.backend.name,
-            "threads": threads,
-            "ranks": self.space.ranks.size,
-            "preconditioner": self.preconditioner,
-            "layout": layout,
-            "setup_seconds": self.setup_seconds,
-            "solve_seconds": perf_counter() - started - (self.setup_seconds - set_up),
-            "message": explain(REASONS[code], residual, self.A, self.dtype, self.preconditioner),
-            "_steps": steps,
-            "_last_switch": last_switch,
-            "_rtol": rtol,
-            "_bytes": moved,
-        }
-        return Result(wrap(x), fields)
+                bar.close()
+        return results
+
+    def _solve_some(
+        self, bs: list[Any], x0s: list[Any], xs: list[Any], options: Options, show: Any, count: int
+    ) -> list[Result]:
+        started, set_up, discarded = perf_counter(), self.setup_seconds, [0.0] * len(bs)
+        for j, x0 in enumerate(x0s):
+            if self.nullspace:
+                bs[j], discarded[j] = self.nullspace.project(bs[j])
+            if x0 is not None:
+                self._start(bs[j], x0, xs[j])
+        first = self.preconditioner
+        outcomes = self._iterate(bs, xs, x0s[0] is not None, options, show, count)
+        used = [first if outcome.code != SLOW else "amg" for outcome in outcomes]
+        if self.patience and "amg" in used:
+            self._go_on_with_multigrid(bs, xs, outcomes, options, show)
+        seconds = (perf_counter() - started - (self.setup_seconds - set_up)) / len(bs)
+        results = []
+        for j, (code, residual, steps, threads, layout, moved, shared, switch) in enumerate(
+            outcomes
+        ):
+            if show:
+                show(j, len(steps) - 1, residual)
+            fields = {
+                "reason": REASONS[code],
+                "residual": residual,
+                "discarded": discarded[j],
+                "backend": self.space.backend.name,
+                "threads": threads,
+                "ranks": self.space.ranks.size,
+                "preconditioner": used[j],
+                "layout": layout,
+                "setup_seconds": self.setup_seconds,
+                "solve_seconds": seconds,
+                "message": explain(REASONS[code], residual, self.A, self.dtype, used[j]),
+                "_steps": steps,
+                "_last_switch": switch,
+                "_rtol": options.rtol,
+                "_bytes": moved,
+                "_shared": shared,
+            }
+            results.append(Result(self.wrap(xs[j]), fields))
+        return results

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from pykernels._precond.coarsening import Level, galerkin, prolongator
+from pykernels._precond.coarsening import Transfer, aggregate, couplings_of
+from pykernels._precond.memory import Memory
 from pykernels._precond.multigrid import finest_level
-from pykernels._precond.problem import Problem, diagonal_of
+from pykernels._precond.problem import Problem
 from pykernels._sources import as_source
 from pykernels._space import choose_space
 
@@ -15,14 +16,16 @@ def assert_galerkin(matrix, modes=None, depth=2):
     with space.ranks.together():
         handle = source.native(space, matrix.dtype, np.asarray)
         problem = Problem(source, space, matrix.dtype)
-        level = finest_level(problem, handle, modes, None)
+        level = finest_level(problem, handle, modes, None, Memory())
         for _ in range(depth):
-            A, (P, modes) = level.A, prolongator(level, space, 2.0)
-            R, group = P.transposed(space, A.columns), modes.shape[1]
-            coarse = galerkin(R, A, P, group, diagonal_of(A.csr, space), problem.noise, space)
-            a, p, r, found = (rows.gathered().to_scipy() for rows in (A, P, R, coarse))
+            couplings = couplings_of(level, space)
+            transfer = Transfer.of(level, couplings, aggregate(couplings, space), space, 2.0)
+            a, p, r = (rows.gathered().to_scipy() for rows in (level.A, transfer.P, transfer.R))
             expected = p.T @ a @ p
             assert 0 < expected.shape[0] < a.shape[0]
             assert (r != p.T).nnz == 0
-            assert abs(found - expected).max() <= 1e-12 * abs(expected).max()
-            level = Level(coarse, group, modes)
+            for _ in ("finding the pattern", "on the known pattern"):
+                coarse = transfer.coarsen(level, problem.noise, space)
+                found = coarse.A.gathered().to_scipy()
+                assert abs(found - expected).max() <= 1e-12 * abs(expected).max()
+            level = coarse

@@ -195,6 +195,7 @@ def test_cuda_source_is_copied_flat(buildsys, tmp_path):
         "cuda/kernels/dot.cu",
         "core/codes.h",
         "core/recurrence.h",
+        "core/packed_batch.h",
         "_cuda_source/stale.cu",
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -204,4 +205,5 @@ def test_cuda_source_is_copied_flat(buildsys, tmp_path):
         "dot.cu",
         "codes.h",
         "recurrence.h",
+        "packed_batch.h",
     }

@@ -100,6 +100,9 @@ def test_a_dense_matrix_and_several_columns():
     assert error(pk.solve(DlpackArray.of(A.toarray()), b), x) < 1e-6
     columns = whole((16, 3))
     assert np.array_equal(pk.spmv(P(4), DlpackArray.of(columns)).get(), P(4) @ columns)
+    X = pk.solve(A.toarray(), DlpackArray.of(columns), rtol=1e-12)
+    assert type(X) is DlpackArray
+    assert error(A @ X.get(), columns) < 1e-11
 
 
 def test_an_operator_and_a_callback_get_device_arrays(dtype):

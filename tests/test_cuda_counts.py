@@ -47,3 +47,35 @@ def test_the_cycle_stays_on_the_device():
     assert large["launches"] > 10
     assert large["allocations"] == 0
     assert large["copied_bytes"] == small["copied_bytes"]
+
+
+def test_a_batch_is_one_launch():
+    matrices, rhs = [T(n) for n in range(3, 20)], [random(n) for n in range(3, 20)]
+    before = DRIVER.launches
+    assert all(result.converged for result in pk.cg_batch(matrices, rhs, backend="cuda"))
+    assert DRIVER.launches == before + 1
+
+
+def test_columns_share_their_launches():
+    noise = random((24, 24))
+    solver = pk.Solver(noise @ noise.T + np.eye(24), None, "cuda")
+
+    def launches(b, iterations):
+        before = DRIVER.launches
+        solver.solve(b, rtol=0, maxiter=iterations)
+        return DRIVER.launches - before
+
+    B = random((24, 8))
+    launches(B, 1)
+    assert launches(B, 12) - launches(B, 2) <= 2 * (launches(B[:, 0], 12) - launches(B[:, 0], 2))
+
+
+def test_a_solver_keeps_its_data_on_the_device():
+    def copied(n):
+        solver, b = pk.Solver(T(n), "jacobi", "cuda"), pk.Vector(random(n), "cuda")
+        solver.solve(b, maxiter=1)
+        before = DRIVER.copied_bytes
+        solver.solve(b, maxiter=5)
+        return DRIVER.copied_bytes - before
+
+    assert copied(128) == copied(256)

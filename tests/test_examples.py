@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import scipy.io
+import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from models import T, easy_system
 from support import TESTS, error, python
@@ -74,3 +75,23 @@ def test_beam_sags_as_theory_says(tmp_path):
     sag = float(re.search(r"sags ([\d.]+)", draw("beam.py", tmp_path, "--cells", 4))[1])
     load, stiffness = 7850 * 9.81 * 0.1**2, 210e9 * 0.1**4 / 12
     assert sag == pytest.approx(1e6 * load / (8 * stiffness), rel=0.05)
+
+
+@pytest.mark.unsanitized
+def test_time_stepping_cools_as_a_direct_solver_does():
+    example = runpy.run_path(str(EXAMPLES / "time_stepping.py"))
+    K, start = example["plate"](30)
+    expected = start
+    for dt in example["STEP_SIZES"]:
+        expected = sla.spsolve((sp.eye_array(900) + dt * K).tocsc(), expected)
+    (warm, fewer), (cold, more) = (example["evolve"](K, start, warm) for warm in (True, False))
+    assert max(error(warm, expected), error(cold, expected)) < 1e-6
+    assert fewer < more
+    assert "iterations" in python(EXAMPLES / "time_stepping.py", "--side", 20).stdout
+
+
+@pytest.mark.unsanitized
+def test_the_batch_matches_lapack():
+    report = python(EXAMPLES / "batch.py", "--cells", 50).stdout
+    assert "50 of 50 converged" in report
+    assert float(re.search(r"LAPACK: (\S+)", report)[1]) < 1e-7

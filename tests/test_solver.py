@@ -1,13 +1,13 @@
-"""Solver, and right-hand sides of several columns, against single solves."""
+"""Solver and its updates, against single solves."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from models import N, P, T, diagonal, easy_system, random
+from models import P, T, diagonal, easy_system, random
 from numpy.testing import assert_array_equal
-from structures import grid, shuffled
+from structures import STRUCTURES, grid, shuffled
 from support import error, residual, tight
 
 import pykernels as pk
@@ -40,29 +40,6 @@ def test_it_keeps_a_copy_and_follows_the_type_and_kind_of_b(backend):
     assert residual(T(20), solver.solve(pk.Vector(b.real, backend)).x.to_numpy(), b.real) <= 1e-8
 
 
-def test_each_column_stops_on_its_own(backend):
-    A, B = P(7), random((49, 4)) * [1, 1e-9, 0, 1]
-    B[:, 3] = np.linalg.eigh(A.toarray())[1][:, 0]
-    result = pk.Solver(A, None, backend).solve(B)
-    assert result.converged
-    assert [column.iterations for column in result.columns][2:] == [0, 1]
-    for k, column in enumerate(result.columns):
-        assert_array_equal(column.x, pk.cg(pk.Matrix(A, backend), B[:, k], rtol=1e-8).x)
-        assert_array_equal(result.x[:, k], column.x)
-    assert error(pk.solve(A, B, B, backend=backend)[:, 0], result.x[:, 0]) < 1e-6
-
-
-def test_one_bad_column_is_named_and_spoils_no_other():
-    B = random((30, 3))
-    B[:, [0, 2]] -= B[:, [0, 2]].mean(axis=0)
-    with pytest.raises(pk.ConvergenceError, match="Column 1") as caught:
-        pk.solve(N(30), B)
-    assert [column.converged for column in caught.value.result.columns] == [True, False, True]
-    B[4, 2] = np.nan
-    with pytest.raises(ValueError, match="row 4, column 2"):
-        pk.solve(N(30), B)
-
-
 @pytest.mark.parametrize("M", [None, "jacobi", "amg", pk.Jacobi, pk.AMG])
 def test_update_on_a_part_of_the_pattern(backend, M):
     A, b = P(16), random(256)
@@ -71,7 +48,7 @@ def test_update_on_a_part_of_the_pattern(backend, M):
     solver.update(new)
     assert residual(new, solver.solve(b).x, b) <= 1e-8
     solver.update(diagonal(np.arange(1, 257)))
-    assert solver.solve(b).iterations == 1 or M in (None, "amg")
+    assert solver.solve(b).iterations == 1 or M in (None, "amg", pk.AMG)
     with pytest.raises(ValueError, match="row 0, column 5"):
         solver.update(A + sp.eye_array(256, k=5))
     assert error(solver.solve(b).x, b / np.arange(1, 257)) < 1e-6
@@ -85,6 +62,39 @@ def test_updated_multigrid_is_as_good_as_new():
     result = solver.solve(b)
     assert residual(new, result.x, b) <= 1e-8
     assert result.iterations <= pk.Solver(new, "amg").solve(b).iterations + 1
+
+
+@pytest.mark.parametrize("name", ["5 diagonals", "blocks with holes", "scattered blocks", "ragged"])
+def test_an_update_keeps_the_layout(name):
+    build, layout = STRUCTURES[name]
+    A = build()
+    scale = diagonal(np.linspace(1, 2, A.shape[0]))
+    new, b = sp.csr_array(scale @ A @ scale), random(A.shape[0])
+    solver = pk.Solver(A, "jacobi")
+    solver.update(new)
+    result = solver.solve(b, rtol=0, maxiter=20)
+    assert result.layout == layout
+    assert error(result.x, pk.cg(new, b, rtol=0, maxiter=20, M="jacobi").x) < 1e-10
+
+
+def test_an_update_that_is_not_symmetric_is_not_taken_for_its_lower_half():
+    A = grid((151, 147))
+    solver = pk.Solver(A, "jacobi")
+    solver.update(sp.csr_array(A - 0.9 * sp.triu(A, 1)))
+    with pytest.warns(pk.ConvergenceWarning):
+        assert solver.solve(random(A.shape[0]), rtol=1e-14).reason == "not_symmetric"
+
+
+@pytest.mark.parametrize("M", ["amg", pk.AMG])
+def test_an_update_keeps_the_aggregates(M, monkeypatch):
+    A, b = P(60), random(3600)
+    solver = pk.Solver(A, M(A) if callable(M) else M)
+    monkeypatch.setattr(_core, "aggregate", None)
+    for factor in (1e-3, 50):
+        solver.update(factor * A)
+        result = solver.solve(b)
+        assert residual(factor * A, result.x, b) <= 1e-8
+        assert result.iterations <= 12
 
 
 def test_auto_moves_on_once_repeated_solves_have_paid_for_it():

@@ -1,4 +1,4 @@
-"""Many solves: a batch of small systems, and new values for a Solver."""
+"""Many solves: several right-hand sides, new values for a Solver, a batch of small systems."""
 
 from types import ModuleType
 
@@ -20,6 +20,15 @@ def batch_ms(peer: ModuleType, count: int, threads: int | None) -> float:
     return 1e3 * best_seconds(lambda: peer.pk.cg_batch(matrices, rhs), repeat=7)
 
 
+def columns_ms(peer: ModuleType, problem: str, M: str) -> list[float]:
+    """Eight solves to 1e-8 on one Solver: in turn, and in one call."""
+    A, _ = load(problem)
+    solver, rhs = peer.pk.Solver(A, M), np.random.default_rng(0).standard_normal((8, A.shape[0]))
+    B = np.ascontiguousarray(rhs.T)
+    calls = lambda: list(map(solver.solve, rhs)), lambda: solver.solve(B)
+    return [1e3 * best_seconds(call, repeat=1) for call in calls]
+
+
 def update_ms(peer: ModuleType, problem: str) -> list[float]:
     A, _ = load(problem)
     solver, new = peer.pk.Solver(A, "amg"), 2 * A
@@ -28,6 +37,14 @@ def update_ms(peer: ModuleType, problem: str) -> list[float]:
 
 
 def report(problems: list[str] | None) -> None:
+    table.start(
+        "8 right-hand sides, in ms", "problem", "M", "in turn", "together", "gain", "target"
+    )
+    for problem in problems or ["tetrahedra", "elasticity"]:
+        for M in ("jacobi", "amg"):
+            in_turn, together = measure_all("pykernels", columns_ms, problem, M)
+            table.row(problem, M, in_turn, together, *table.at_least(in_turn / together, 2))
+
     count = 100 if problems else 10_000
     loop = measure("scipy", batch_ms, count, None)
     one, two = (measure("pykernels", batch_ms, count, threads) for threads in (1, 2))

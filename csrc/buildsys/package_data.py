@@ -23,6 +23,6 @@ def copy_cuda_source(csrc: Path, package: Path) -> None:
         copy.mkdir()
         for source in [
             *filter(Path.is_file, kernels.iterdir()),
-            *(csrc / "core" / name for name in ("codes.h", "recurrence.h")),
+            *(csrc / "core" / name for name in ("codes.h", "recurrence.h", "packed_batch.h")),
         ]:
             shutil.copyfile(source, copy / source.name)

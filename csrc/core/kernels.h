@@ -7,6 +7,8 @@
 #include "core/formats.h"
 #include "core/team.h"
 
+#include "core/packed_batch.h"
+
 /* A vector, or else a constant. */
 typedef struct {
     const void *vector;
@@ -19,11 +21,18 @@ typedef struct {
     const void *weights;
 } pk_cg_vectors;
 
+/* The same as panels, but for the weights, with each lane's coefficients. */
+typedef struct {
+    pk_cg_vectors v;
+    pk_lane_steps lanes;
+} pk_cg_panel;
+
 /* step = keep step + gain weights (b - product); x += step. With no product, x starts from zero. */
 typedef struct {
     double keep, gain;
     const void *weights, *b, *product;
     void *step, *x;
+    bool on_panels; /* so PK_PANEL entries share each weight */
 } pk_relaxation;
 
 struct pk_kernels {
@@ -35,6 +44,8 @@ struct pk_kernels {
     void (*gather)(pk_team *, pk_range, const int32_t *index, const void *x, void *out);
     /* out[index[i]] = x[i] */
     void (*scatter)(pk_team *, pk_range, const int32_t *index, const void *x, void *out);
+    /* out[i out_step] = x[i x_step] */
+    void (*stride)(pk_team *, pk_range, const void *x, int64_t x_step, void *out, int64_t out_step);
 
     /* For real types. out = scale x, as the real type `to` */
     void (*convert)(pk_team *, pk_range, double scale, const void *x, pk_type to, void *out);
@@ -58,9 +69,18 @@ struct pk_kernels {
     /* on border rows: y += outer ghosts; or, given b, y = b - inner x - outer ghosts in double */
     void (*border)(pk_team *, pk_range, const pk_border *, const void *b, const void *x, void *y);
 
+    /* The same on the rows of panels. Lane k's sums go to partial[k] and partial[PK_PANEL + k]. */
+    void (*panel_direction)(pk_team *, pk_range, const pk_cg_panel *);
+    void (*panel_residual)(pk_team *, pk_range, const pk_cg_panel *);
+    void (*panel_dots)(pk_team *, pk_range, const void *x, const void *y); /* as real_dot's both */
+    void (*panel_dense)(pk_team *, pk_range, const pk_dense *, const void *x, void *y);
+    void (*panel_border)(pk_team *, pk_range, const pk_border *, void *y);
+
     /* For a GPU alone: as `dense`, on all of a matrix's slices; `with_dot` adds real_dot(x, y) */
     void (*warps)(pk_team *, const pk_warp_slices *, bool with_dot, const void *b, const void *x,
                   void *y);
+    void (*panel_warps)(pk_team *, const pk_warp_slices *, const void *x, void *y);
+    void (*batch)(pk_team *, int64_t systems, const pk_batch_args *);
 
     /* The rest is for the host alone. */
     void (*csr)(pk_range, const pk_csr *, const void *x, void *y);
@@ -73,6 +93,11 @@ struct pk_kernels {
     /* y_rows += T x_cols and y_cols += T^T x_rows; a tile T on the diagonal sets y_rows = T x_rows
      */
     void (*tile)(pk_range rows, pk_range cols, const pk_dense *, const void *x, void *y);
+
+    void (*panel_csr)(pk_range, const pk_csr *, const void *x, void *y);
+    void (*panel_slices)(pk_range, const pk_slices *, const void *x, void *y);
+    void (*panel_diagonals)(pk_range, const pk_diagonals *, const void *x, void *y);
+    void (*panel_blocks)(pk_range, pk_range window, const pk_blocks *, const void *x, void *y);
 
     /* The merged recurrence; the first two are a pk_fusion on pk_cg_vectors. */
     void (*cg_update)(pk_team *, pk_range, const void *vectors);   /* pay x and r; p = z + beta p */

@@ -5,6 +5,7 @@
 #include "core/kernels.h"
 
 typedef struct pk_operator pk_operator;
+typedef struct pk_panels pk_panels;
 
 /* Work on a range of rows that a sweep does while they are in the cache. */
 typedef struct {
@@ -29,6 +30,7 @@ struct pk_operator {
     const char *name;
     bool foreign;        /* runs the caller's code, so on a team of one */
     bool definite;       /* known to be */
+    bool prefers_panels; /* the caller's code has a product for several columns */
     const void *weights; /* if it is a real diagonal: its entries, as (w, w) for complex types */
 
     /* The whole team calls these. x is complete on entry; y is after the next barrier. */
@@ -45,6 +47,8 @@ struct pk_operator {
     void (*diagonal)(const pk_operator *, pk_context *, void *out);
     /* Optional. The fastest form for many products, built once and owned by the operator. */
     const pk_form *(*tune)(pk_operator *, pk_context *);
+    /* Its form on panels; see panels.h. One that has `weights` needs none. */
+    const pk_operator *(*on_panels)(const pk_operator *, pk_context *, pk_panels *);
     void (*destroy)(pk_operator *);
 };
 

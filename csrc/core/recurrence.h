@@ -9,7 +9,11 @@
 #define PK_INLINE static inline
 #endif
 
-enum { PK_MAX_SUMS = 8, PK_CG_MAX_STEPS = 32 };
+enum {
+    PK_PANEL = 8, /* columns that share a product; see panels.h */
+    PK_MAX_SUMS = 2 * PK_PANEL,
+    PK_CG_MAX_STEPS = 32
+};
 
 typedef enum {
     PK_CG_RUNNING,
@@ -68,6 +72,11 @@ typedef struct {
     int steps;       /* taken since the driver last looked */
     pk_cg_step *log; /* receives them; NULL for all threads but one */
 } pk_cg_scalars;
+
+/* The coefficients of a step, for each lane of a panel. `turns` is 1, or 0 to leave p as it is. */
+typedef struct {
+    double x_owes[PK_PANEL], turns[PK_PANEL], beta[PK_PANEL], r_owes[PK_PANEL];
+} pk_lane_steps;
 
 PK_INLINE double pk_cg_abs(double value)
 {

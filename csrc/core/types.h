@@ -29,6 +29,11 @@ static inline bool pk_is_single(pk_type type)
     return type == PK_FLOAT32 || type == PK_COMPLEX64;
 }
 
+static inline pk_type pk_real_type(pk_type type)
+{
+    return pk_is_single(type) ? PK_FLOAT32 : PK_FLOAT64;
+}
+
 static inline int64_t pk_sizeof(pk_type type)
 {
     return (pk_is_single(type) ? 4 : 8) * (pk_is_complex(type) ? 2 : 1);

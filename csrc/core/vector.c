@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-typedef enum { MAP, AXPY, GATHER, SCATTER, DOT, SQUARES } kernel_name;
+typedef enum { MAP, AXPY, GATHER, SCATTER, STRIDE, DOT, SQUARES } kernel_name;
 
 typedef struct {
     kernel_name kernel;
@@ -11,6 +11,7 @@ typedef struct {
     pk_operand x, y;
     void *out;
     const int32_t *index;
+    int64_t x_step, out_step;
     pk_number alpha;
     bool conjugate;
     pk_number sum;
@@ -32,6 +33,9 @@ static void run_kernel(pk_team *team, const call *call)
         break;
     case SCATTER:
         kernels->scatter(team, rows, call->index, call->x.vector, call->out);
+        break;
+    case STRIDE:
+        kernels->stride(team, rows, call->x.vector, call->x_step, call->out, call->out_step);
         break;
     case DOT:
         kernels->dot(team, rows, call->conjugate, call->x.vector, call->y.vector);
@@ -111,6 +115,12 @@ void pk_vector_scatter(pk_space space, const int32_t *index, const void *x, void
         run(space, (call){SCATTER, .index = index, .x = {.vector = x}, .out = out});
     else
         pk_vector_copy(space, x, out);
+}
+
+void pk_vector_stride(pk_space space, const void *x, int64_t x_step, void *out, int64_t out_step)
+{
+    run(space,
+        (call){STRIDE, .x = {.vector = x}, .x_step = x_step, .out = out, .out_step = out_step});
 }
 
 pk_number pk_vector_dot(pk_space space, bool conjugate, const void *x, const void *y)

@@ -24,6 +24,9 @@ void pk_vector_axpy(pk_space space, pk_number alpha, const void *x, void *y);
 void pk_vector_gather(pk_space space, const int32_t *index, const void *x, void *out);
 void pk_vector_scatter(pk_space space, const int32_t *index, const void *x, void *out);
 
+/* out[i out_step] = x[i x_step] */
+void pk_vector_stride(pk_space space, const void *x, int64_t x_step, void *out, int64_t out_step);
+
 /* The sum of x y, of conj(x) y, or without y of x. */
 pk_number pk_vector_dot(pk_space space, bool conjugate, const void *x, const void *y);
 

@@ -25,6 +25,7 @@ typedef struct {
  */
 typedef struct {
     pk_partials partials[2];
+    pk_lane_partials lane_partials;
     pk_cg_scalars scalars[2];
     pk_cg_step log[PK_CG_MAX_STEPS];
 } pk_cuda_scratch;
@@ -36,6 +37,7 @@ typedef struct pk_cuda_lane {
     void *mark; /* an event */
 
     int latest_partials, latest_blocks;
+    bool latest_on_panels; /* so its sums are in lane_partials */
     int latest_scalars;
     bool scalars_on_device; /* and so newer than the team's */
     pk_type type;
@@ -76,9 +78,14 @@ void pk_cuda_download(pk_context *context, void *to_host, const void *from, int6
 extern const pk_queue pk_cuda_queue;
 /* Queue a kernel with enough threads, up to a device full. Returns its blocks; 0 on failure. */
 int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads, void *args);
+/* The same with a given grid. */
+int pk_cuda_launch_grid(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t blocks,
+                        int64_t size, void *args);
 /* The same for one that leaves sums; `partials` is that field of `args`. */
 void pk_cuda_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
                             void *args, pk_partials **partials);
+void pk_cuda_launch_summing_lanes(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
+                                  void *args, pk_lane_partials **partials);
 pk_prologue pk_cuda_prologue(pk_team *team);               /* for the next kernel, a CG step */
 const pk_cg_scalars *pk_cuda_scalars(const pk_team *team); /* NULL unless on the device */
 

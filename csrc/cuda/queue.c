@@ -62,18 +62,25 @@ static void leave(pk_team *team)
     pk_cuda_leave(team->context);
 }
 
-int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads, void *args)
+int pk_cuda_launch_grid(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t blocks,
+                        int64_t size, void *args)
 {
-    const pk_cuda_kernel *loaded = &pk_device_of(team->context)->kernels[type][kernel];
+    void *function = pk_device_of(team->context)->kernels[type][kernel].function;
     if (!lane_of(team))
         return 0;
-    if (!loaded->function)
+    if (!function)
         return pk_fail(team->context, PK_UNAVAILABLE, "the kernels for this type are not loaded");
-    int64_t warps = pk_max(1, pk_ceil_div(threads, PK_WARP));
-    unsigned size = (unsigned)pk_min(PK_BLOCK, warps * PK_WARP);
-    unsigned blocks = (unsigned)pk_min(loaded->blocks, pk_ceil_div(warps * PK_WARP, size));
-    int status = pk_cu.launch(loaded->function, blocks, 1, 1, size, 1, 1, 0, NULL, &args, NULL);
+    size = pk_min(PK_BLOCK, pk_max(1, pk_ceil_div(size, PK_WARP)) * PK_WARP);
+    int status =
+        pk_cu.launch(function, (unsigned)blocks, 1, 1, (unsigned)size, 1, 1, 0, NULL, &args, NULL);
     return pk_cuda_check(team->context, status, "launch a kernel") ? (int)blocks : 0;
+}
+
+int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads, void *args)
+{
+    int64_t resident = pk_device_of(team->context)->kernels[type][kernel].blocks;
+    int64_t blocks = pk_min(resident, pk_max(1, pk_ceil_div(threads, PK_BLOCK)));
+    return pk_cuda_launch_grid(team, type, kernel, blocks, threads, args);
 }
 
 void pk_cuda_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
@@ -83,8 +90,20 @@ void pk_cuda_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, in
     if (!lane)
         return;
     lane->type = type;
+    lane->latest_on_panels = false;
     lane->latest_partials ^= 1;
     *partials = &lane->scratch->partials[lane->latest_partials];
+    lane->latest_blocks = pk_cuda_launch(team, type, kernel, threads, args);
+}
+
+void pk_cuda_launch_summing_lanes(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
+                                  void *args, pk_lane_partials **partials)
+{
+    pk_cuda_lane *lane = lane_of(team);
+    if (!lane)
+        return;
+    lane->latest_on_panels = true;
+    *partials = &lane->scratch->lane_partials;
     lane->latest_blocks = pk_cuda_launch(team, type, kernel, threads, args);
 }
 
@@ -149,15 +168,15 @@ static void collect(pk_team *team)
     pk_cuda_lane *lane = lane_of(team);
     if (!lane)
         return;
-    pk_partials *partials = &lane->pinned->partials[0];
-    copy(team, partials, &lane->scratch->partials[lane->latest_partials],
-         lane->latest_blocks * (int64_t)sizeof *partials->sum);
+    int count = lane->latest_on_panels ? 2 * PK_PANEL : 2;
+    const void *sums = lane->latest_on_panels ? (void *)&lane->scratch->lane_partials
+                                              : &lane->scratch->partials[lane->latest_partials];
+    double *fetched = (double *)&lane->pinned->lane_partials;
+    copy(team, fetched, sums, (int64_t)sizeof *fetched * lane->latest_blocks * count);
     if (!wait_for_device(team))
         return;
-    for (int block = 0; block < lane->latest_blocks; block++) {
-        team->partial[0] += partials->sum[block][0];
-        team->partial[1] += partials->sum[block][1];
-    }
+    for (int k = 0; k < lane->latest_blocks * count; k++)
+        team->partial[k % count] += fetched[k];
 }
 
 static void fetch_scalars(pk_team *team)

@@ -34,6 +34,12 @@ static void scatter(pk_team *team, pk_range rows, const int32_t *index, const vo
     launch(team, PK_KERNEL_permute, rows.end, &(pk_permute_args){rows.end, true, index, x, out});
 }
 
+static void stride(pk_team *team, pk_range rows, const void *x, int64_t x_step, void *out,
+                   int64_t out_step)
+{
+    launch(team, PK_KERNEL_stride, rows.end, &(pk_stride_args){rows.end, x_step, out_step, x, out});
+}
+
 static void convert(pk_team *team, pk_range rows, double scale, const void *x, pk_type to,
                     void *out)
 {
@@ -43,9 +49,9 @@ static void convert(pk_team *team, pk_range rows, double scale, const void *x, p
 
 static void relax(pk_team *team, pk_range rows, const pk_relaxation *r)
 {
-    launch(
-        team, PK_KERNEL_relax, rows.end,
-        &(pk_relax_args){rows.end, r->keep, r->gain, r->weights, r->b, r->product, r->step, r->x});
+    launch(team, PK_KERNEL_relax, rows.end,
+           &(pk_relax_args){rows.end, r->keep, r->gain, r->weights, r->b, r->product, r->step, r->x,
+                            r->on_panels});
 }
 
 static void reduce(pk_team *team, pk_reduce_args args)
@@ -128,6 +134,64 @@ static void warps(pk_team *team, const pk_warp_slices *A, bool with_dot, const v
         launch(team, b ? PK_KERNEL_slices_residual : kernel, A->rows, &args);
 }
 
+static int64_t panel_reals(pk_range rows)
+{
+    return rows.end * PK_PANEL * (pk_is_complex(PK_TYPE) ? 2 : 1);
+}
+
+static pk_panel_step_args panel_step_args(pk_range rows, const pk_cg_panel *panel)
+{
+    const pk_cg_vectors *v = &panel->v;
+    return (pk_panel_step_args){panel_reals(rows),  panel->lanes, v->x, v->r, v->p, v->q,
+                                v->z ? v->z : v->r, v->weights,   NULL};
+}
+
+static void panel_direction(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+{
+    pk_panel_step_args args = panel_step_args(rows, panel);
+    launch(team, PK_KERNEL_panel_direction, args.n, &args);
+}
+
+static void panel_residual(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+{
+    pk_panel_step_args args = panel_step_args(rows, panel);
+    pk_cuda_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_residual, args.n, &args,
+                                 &args.partials);
+}
+
+static void panel_dots(pk_team *team, pk_range rows, const void *x, const void *y)
+{
+    pk_panel_dots_args args = {panel_reals(rows), x, y, NULL};
+    pk_cuda_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_dots, args.n, &args,
+                                 &args.partials);
+}
+
+static void panel_dense(pk_team *team, pk_range rows, const pk_dense *A, const void *x, void *y)
+{
+    launch(team, PK_KERNEL_panel_dense, rows.end * PK_PANEL,
+           &(pk_dense_args){rows.end, A->cols, A->values, NULL, x, y});
+}
+
+static void panel_border(pk_team *team, pk_range range, const pk_border *edge, void *y)
+{
+    launch(team, PK_KERNEL_panel_border, range.end * PK_PANEL,
+           &(pk_border_args){range.end, edge->rows, .outer = rows_args(&edge->outer, edge->ghosts),
+                             .y = y});
+}
+
+static void panel_warps(pk_team *team, const pk_warp_slices *A, const void *x, void *y)
+{
+    launch(team, PK_KERNEL_panel_slices, A->rows * PK_PANEL,
+           &(pk_slices_args){A->rows, A->storage.slices, A->storage.records, .x = x, .y = y});
+}
+
+/* As many threads in a block as the mean system has rows. */
+static void batch(pk_team *team, int64_t systems, const pk_batch_args *args)
+{
+    pk_cuda_launch_grid(team, PK_TYPE, PK_KERNEL_batch, systems, args->rows / systems,
+                        (void *)args);
+}
+
 const pk_kernels PK_TABLE = {
     .map = map,
     .axpy = axpy,
@@ -143,4 +207,12 @@ const pk_kernels PK_TABLE = {
     .dense = dense,
     .border = border,
     .warps = warps,
+    .stride = stride,
+    .panel_direction = panel_direction,
+    .panel_residual = panel_residual,
+    .panel_dots = panel_dots,
+    .panel_dense = panel_dense,
+    .panel_border = panel_border,
+    .panel_warps = panel_warps,
+    .batch = batch,
 };

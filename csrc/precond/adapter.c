@@ -1,5 +1,5 @@
 #include "core/memory.h"
-#include "core/vector.h"
+#include "core/panels.h"
 #include "precond/compose.h"
 
 #include <pthread.h>
@@ -27,7 +27,7 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     const int32_t *position = ((const face *)op)->position;
     adapter *self = ((const face *)op)->whole;
     const pk_operator *inner = self->inner;
-    pk_type real = pk_is_single(op->type) ? PK_FLOAT32 : PK_FLOAT64;
+    pk_type real = pk_real_type(op->type);
     pk_range rows = pk_team_share(team, op->rows), reals = pk_team_share(team, inner->rows);
     if (team->index == 0)
         pthread_mutex_lock(&self->turn);
@@ -53,6 +53,20 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
 {
     (void)context;
     return &((adapter *)op)->form;
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    const adapter *self = ((const face *)op)->whole;
+    const pk_operator *inner = pk_on_panels(context, panels, self->inner);
+    int32_t *position = ((const face *)op)->position
+                            ? pk_panel_entries(context, self->form.position, op->rows)
+                            : NULL;
+    pk_operator *wide = inner ? pk_adapter(context, inner, op->type, self->scale, position) : NULL;
+    if (wide)
+        wide->tune = NULL; /* which alone would read `position` again */
+    pk_free(position);
+    return pk_panels_keep(context, panels, wide);
 }
 
 static void destroy(pk_operator *op)
@@ -81,6 +95,7 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .definite = true,
                       .apply = apply,
                       .tune = tune,
+                      .on_panels = on_panels,
                       .destroy = destroy};
     *self = (adapter){
         .natural = {op, self, NULL}, .ordered = {op, self, NULL}, .inner = inner, .scale = scale};

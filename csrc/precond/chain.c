@@ -1,5 +1,5 @@
 #include "core/memory.h"
-#include "core/vector.h"
+#include "core/panels.h"
 #include "precond/compose.h"
 
 typedef struct {
@@ -15,6 +15,13 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     self->first->apply(self->first, team, x, self->between);
     pk_team_barrier(team);
     self->second->apply(self->second, team, self->between, y);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    const pk_operator *first = pk_on_panels(context, panels, ((const chain *)op)->first);
+    const pk_operator *second = pk_on_panels(context, panels, ((const chain *)op)->second);
+    return second ? pk_panels_keep(context, panels, pk_chain(context, first, second)) : NULL;
 }
 
 static void destroy(pk_operator *op)
@@ -36,6 +43,7 @@ pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_op
                              .bytes = first->bytes + second->bytes,
                              .name = second->name,
                              .apply = apply,
+                             .on_panels = on_panels,
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }

@@ -3,6 +3,7 @@
  * The shift grows until no pivot breaks down (Manteuffel), which it must once the matrix is
  * diagonally dominant. Each part of the rows is factored, and solved with, by itself. */
 #include "core/memory.h"
+#include "core/panels.h"
 #include "precond/factors.h"
 #include "precond/fill.h"
 
@@ -75,22 +76,35 @@ static void factor(pk_team *team, void *argument)
     }
 }
 
-static void solve_part(const ic *M, pk_range rows, const double *x, double *y)
+/* On vectors, or on panels `width` wide. */
+static inline __attribute__((always_inline)) void solve_part(const ic *M, pk_range rows, int width,
+                                                             const double *x, double *y)
 {
     const int64_t *offsets = M->L.offsets;
     const int32_t *columns = M->L.columns;
     const double *values = M->L.values;
+    double own[PK_PANEL];
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        double rest = M->scale[i] * x[i];
+        for (int c = 0; c < width; c++)
+            own[c] = M->scale[i] * x[i * width + c];
         for (int64_t k = offsets[i]; k < offsets[i + 1]; k++)
-            rest -= values[k] * y[columns[k]];
-        y[i] = rest * M->inverse[i];
+            for (int c = 0; c < width; c++)
+                own[c] -= values[k] * y[(int64_t)columns[k] * width + c];
+        double inverse = M->inverse[i];
+        for (int c = 0; c < width; c++)
+            y[i * width + c] = own[c] * inverse;
     }
     for (int64_t i = rows.end - 1; i >= rows.begin; i--) {
-        double solved = y[i] * M->inverse[i];
-        for (int64_t k = offsets[i + 1] - 1; k >= offsets[i]; k--)
-            y[columns[k]] -= values[k] * solved;
-        y[i] = M->scale[i] * solved;
+        for (int c = 0; c < width; c++)
+            own[c] = y[i * width + c] * M->inverse[i];
+        for (int64_t k = offsets[i + 1] - 1; k >= offsets[i]; k--) {
+            double value = values[k], *other = y + (int64_t)columns[k] * width;
+            for (int c = 0; c < width; c++)
+                other[c] -= value * own[c];
+        }
+        double scale = M->scale[i];
+        for (int c = 0; c < width; c++)
+            y[i * width + c] = scale * own[c];
     }
 }
 
@@ -98,7 +112,19 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const ic *M = (const ic *)op;
     for (int part = team->index; part < M->parts; part += team->size)
-        solve_part(M, pk_part_rows(op->rows, M->parts, part), x, y);
+        solve_part(M, pk_part_rows(op->rows, M->parts, part), 1, x, y);
+}
+
+static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const ic *M = pk_plain_of(op);
+    for (int part = team->index; part < M->parts; part += team->size)
+        solve_part(M, pk_part_rows(M->op.rows, M->parts, part), PK_PANEL, x, y);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_view_on_panels(context, panels, op, apply_to_panels);
 }
 
 static void destroy(pk_operator *op)
@@ -117,8 +143,13 @@ pk_operator *pk_incomplete_cholesky(pk_context *context, const pk_csr *A, int fi
     ic *M = pk_alloc_zeros(context, 1, sizeof *M);
     if (!M)
         return NULL;
-    M->op = (pk_operator){
-        .type = PK_FLOAT64, .rows = n, .cols = n, .name = "ic", .apply = apply, .destroy = destroy};
+    M->op = (pk_operator){.type = PK_FLOAT64,
+                          .rows = n,
+                          .cols = n,
+                          .name = "ic",
+                          .apply = apply,
+                          .on_panels = on_panels,
+                          .destroy = destroy};
     M->parts = context->backend->launch
                    ? (int)pk_max(1, pk_min(context->threads, n / FEWEST_PART_ROWS))
                    : 1;

@@ -91,8 +91,8 @@ static PyObject *solve_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
     const int64_t *starts = PyArray_DATA(cuts);
     if (!py_require(PyArray_TYPE(cuts) == NPY_INT64 && PyArray_SIZE(cuts) == count + 1 &&
                     PyTuple_Size(names) == 5) ||
-        !py_view_fits(&x, (pk_space){&call.context, b.type, starts[count]}) ||
-        !py_require(b.size == x.size))
+        !py_require(b.on_host && x.on_host && b.type == x.type && b.size == starts[count] &&
+                    x.size == b.size))
         return NULL;
     request.has_guess = has_guess;
     request.callers_maxiter = maxiter >= 0;

@@ -22,6 +22,28 @@ static void finish(pk_context *context, void *functions)
     run(context, functions, 1);
 }
 
+/* Python keeps what it returns: new buffers, and the functions that exchange them. */
+static void widen(pk_context *context, pk_halo *halo)
+{
+    py_call *call = (py_call *)context;
+    py_view outgoing, ghosts;
+    PyObject *functions;
+    py_hook_enter(call);
+    PyObject *plan = PyObject_CallFunction(PyTuple_GetItem(halo->state, 2), "i", PK_PANEL);
+    if (plan &&
+        PyArg_ParseTuple(plan, "O&O&O!", py_view_from, &outgoing, py_view_from, &ghosts,
+                         &PyTuple_Type, &functions) &&
+        py_require(outgoing.size == PK_PANEL * halo->send_count &&
+                   ghosts.size == PK_PANEL * halo->border.outer.cols)) {
+        halo->outgoing = outgoing.data;
+        halo->border.ghosts = ghosts.data;
+        halo->state = functions;
+    }
+    Py_XDECREF(plan);
+    if (py_hook_leave(call))
+        pk_fail(context, PK_CALLER, "the halo could not be planned");
+}
+
 static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -29,7 +51,7 @@ static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_indices send_rows, border_rows;
     py_view outgoing, ghosts;
     PyObject *functions;
-    pk_halo halo = {.start = start, .finish = finish};
+    pk_halo halo = {.start = start, .finish = finish, .widen = widen};
     pk_border *border = &halo.border;
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&O&O!", py_call_from, &call, py_operator_from,
                           &owned, py_indices_from, &send_rows, py_view_from, &outgoing,
@@ -37,7 +59,7 @@ static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
                           &border->outer, py_view_from, &ghosts, &PyTuple_Type, &functions))
         return NULL;
     if (!owned || send_rows.size != outgoing.size || border_rows.size != border->outer.rows ||
-        ghosts.size != border->outer.cols || PyTuple_Size(functions) != 2)
+        ghosts.size != border->outer.cols || PyTuple_Size(functions) != 3)
         return PyErr_Format(PyExc_ValueError, "the halo does not fit the matrix");
     halo.send_count = outgoing.size;
     halo.send_rows = send_rows.data;

@@ -86,6 +86,6 @@ extern PyObject *py_backend_error, *py_other_rank_error;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
     py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_setup_methods[],
-    py_preconditioner_methods[], py_batch_methods[];
+    py_preconditioner_methods[], py_batch_methods[], py_function_methods[];
 
 #endif

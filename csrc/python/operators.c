@@ -1,18 +1,11 @@
-/* Matrices, preconditioners and Python's functions, as capsules that own a pk_operator. */
+/* Capsules that own a pk_operator, and the matrices among them. */
 #include "python/glue.h"
 
-#include "core/memory.h"
 #include "precond/jacobi.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
 
 static const char CAPSULE[] = "pykernels.operator";
-
-typedef struct {
-    pk_operator op;
-    PyObject *function, *make;
-    const void *diagonal;
-} python_operator;
 
 int py_operator_from(PyObject *capsule, void *op)
 {
@@ -56,11 +49,12 @@ static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
     pk_raw_csr raw;
     double magnitude;
     int reused;
-    if (!PyArg_ParseTuple(arguments, "O&O&dp", py_call_from, &call, py_raw_csr_from, &raw,
-                          &magnitude, &reused))
+    pk_operator *earlier;
+    if (!PyArg_ParseTuple(arguments, "O&O&dpO&", py_call_from, &call, py_raw_csr_from, &raw,
+                          &magnitude, &reused, py_operator_from, &earlier))
         return NULL;
     py_call_begin(&call);
-    pk_operator *op = pk_sparse_matrix(&call.context, &raw, magnitude, reused);
+    pk_operator *op = pk_sparse_matrix(&call.context, &raw, magnitude, reused, earlier);
     py_call_end(&call);
     return py_operator_capsule(op, arguments);
 }
@@ -96,62 +90,6 @@ static PyObject *jacobi(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_operator_capsule(op, NULL);
 }
 
-/* The function gets a copy of x, so it may keep it, change it or return it. */
-static void apply_function(const pk_operator *op, pk_team *team, const void *x, void *y)
-{
-    py_call *call = (py_call *)team->context;
-    pk_space space = {team->context, op->type, op->rows};
-    py_view view;
-    py_hook_enter(call);
-    PyObject *input = py_copy_of(space, ((const python_operator *)op)->make, x);
-    PyObject *function = ((const python_operator *)op)->function;
-    PyObject *output = input ? PyObject_CallFunctionObjArgs(function, input, NULL) : NULL;
-    if (output && py_view_from(output, &view) && py_view_fits(&view, space))
-        pk_kernels_of(team, op->type)
-            ->map(team, (pk_range){0, op->rows}, PK_COPY, pk_vector_operand(view.data),
-                  pk_constant_operand(0, 0), y);
-    Py_XDECREF(input);
-    Py_XDECREF(output);
-    if (py_hook_leave(call))
-        pk_fail(team->context, PK_CALLER, "an operator raised");
-}
-
-static void given_diagonal(const pk_operator *op, pk_context *Py_UNUSED(context), void *out)
-{
-    memcpy(out, ((const python_operator *)op)->diagonal, (size_t)(op->rows * pk_sizeof(op->type)));
-}
-
-static void destroy_function(pk_operator *op)
-{
-    pk_free(op);
-}
-
-static PyObject *function(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    PyObject *callable, *make;
-    py_view like, diagonal;
-    long long rows;
-    if (!PyArg_ParseTuple(arguments, "OOLO&O&", &callable, &make, &rows, py_view_from, &like,
-                          py_optional_view_from, &diagonal))
-        return NULL;
-    pk_context context = {.backend = &py_serial_backend};
-    if (diagonal.data && !py_view_fits(&diagonal, (pk_space){&context, like.type, rows}))
-        return NULL;
-    python_operator *self = pk_alloc(&context, 1, sizeof *self);
-    if (!self)
-        return PyErr_NoMemory();
-    *self = (python_operator){.function = callable, .make = make, .diagonal = diagonal.data};
-    self->op = (pk_operator){.type = like.type,
-                             .rows = rows,
-                             .cols = rows,
-                             .name = "operator",
-                             .foreign = true,
-                             .apply = apply_function,
-                             .diagonal = diagonal.data ? given_diagonal : NULL,
-                             .destroy = destroy_function};
-    return py_operator_capsule(&self->op, arguments);
-}
-
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -174,8 +112,11 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule)
 }
 
 PyMethodDef py_operator_methods[] = {
-    {"check_csr", check_csr, METH_VARARGS, NULL}, {"sparse", sparse, METH_VARARGS, NULL},
-    {"dense", dense, METH_VARARGS, NULL},         {"jacobi", jacobi, METH_VARARGS, NULL},
-    {"function", function, METH_VARARGS, NULL},   {"multiply", multiply, METH_VARARGS, NULL},
-    {"describe", describe, METH_O, NULL},         {0},
+    {"check_csr", check_csr, METH_VARARGS, NULL},
+    {"sparse", sparse, METH_VARARGS, NULL},
+    {"dense", dense, METH_VARARGS, NULL},
+    {"jacobi", jacobi, METH_VARARGS, NULL},
+    {"multiply", multiply, METH_VARARGS, NULL},
+    {"describe", describe, METH_O, NULL},
+    {0},
 };

@@ -17,16 +17,18 @@ static PyObject *fixed(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_call call;
     pk_csr A;
     int may_halve;
-    if (!PyArg_ParseTuple(arguments, "O&O&p", py_call_from, &call, py_csr_from, &A, &may_halve))
+    const char *layout;
+    if (!PyArg_ParseTuple(arguments, "O&O&pz", py_call_from, &call, py_csr_from, &A, &may_halve,
+                          &layout))
         return NULL;
     py_call_begin(&call);
-    return end_with_operator(&call, pk_fixed_matrix(&call.context, &A, may_halve), NULL);
+    return end_with_operator(&call, pk_fixed_matrix(&call.context, &A, may_halve, layout), NULL);
 }
 
 static PyObject *cycle(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
-    pk_amg_level l;
+    pk_amg_level l = {0};
     if (!PyArg_ParseTuple(arguments, "O&O&O&diO&O&O&", py_call_from, &call, py_operator_from, &l.A,
                           py_operator_from, &l.jacobi, &l.largest, &l.degree, py_operator_from,
                           &l.R, py_operator_from, &l.coarse, py_operator_from, &l.P) ||

@@ -200,19 +200,23 @@ static PyObject *prolongator(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyObject *galerkin(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
-    pk_csr R, A, P;
+    pk_csr R, A, P, out = {0};
     py_view entries;
     int group;
     double noise;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&iO&d", py_call_from, &call, py_real_csr_from, &R,
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&iO&d|O&", py_call_from, &call, py_real_csr_from, &R,
                           py_real_csr_from, &A, py_real_csr_from, &P, &group, py_view_from,
-                          &entries, &noise) ||
+                          &entries, &noise, py_real_csr_from, &out) ||
+        !py_require(!out.offsets || (out.rows == R.rows && out.cols == P.cols)) ||
         !py_require(R.cols == A.rows && A.cols == P.rows && R.rows <= P.cols && group >= 1 &&
                     group <= PK_MAX_NODE && py_holds_doubles(&entries, entries.size)))
         return NULL;
     py_call_begin(&call);
-    return end_with_matrix(&call, pk_amg_galerkin(&call.context, &R, &A, &P, group, entries.data,
-                                                  entries.size, noise));
+    pk_amg_factors factors = {R, A, P, group, entries.data, entries.size, noise};
+    if (!out.offsets)
+        return end_with_matrix(&call, pk_amg_galerkin(&call.context, &factors));
+    pk_amg_galerkin_again(&call.context, &factors, &out);
+    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
 }
 
 PyMethodDef py_setup_methods[] = {

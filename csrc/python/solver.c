@@ -9,6 +9,7 @@ typedef struct {
     py_call *call;
     pk_space space;
     PyObject *make, *iterate, *progress;
+    int column;
 } observer;
 
 static void destroy_capsule(PyObject *capsule)
@@ -60,7 +61,8 @@ static int show_progress(void *state, int64_t iterations, double residual)
 {
     const observer *self = state;
     py_hook_enter(self->call);
-    Py_XDECREF(PyObject_CallFunction(self->progress, "Ld", (long long)iterations, residual));
+    Py_XDECREF(PyObject_CallFunction(self->progress, "iLd", self->column, (long long)iterations,
+                                     residual));
     return py_hook_leave(self->call) ? -1 : 0;
 }
 
@@ -72,42 +74,67 @@ static PyObject *outcome_tuple(const pk_outcome *outcome)
         return NULL;
     memcpy(PyArray_DATA((PyArrayObject *)history), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
-    return Py_BuildValue("idNisL", (int)outcome->reason, outcome->residual, history,
-                         outcome->threads, outcome->layout, (long long)outcome->bytes);
+    return Py_BuildValue("idNisLL", (int)outcome->reason, outcome->residual, history,
+                         outcome->threads, outcome->layout, (long long)outcome->bytes,
+                         (long long)outcome->shared);
+}
+
+static bool column_from(PyObject *columns, int k, pk_space space, void **data)
+{
+    py_view view;
+    PyObject *column = PyList_GetItem(columns, k);
+    if (!column || !py_view_from(column, &view) || !py_view_fits(&view, space))
+        return false;
+    *data = view.data;
+    return true;
 }
 
 static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
-    PyObject *capsule;
-    py_view b, x;
-    observer watcher = {.call = &call};
-    pk_request request = {0};
+    PyObject *capsule, *bs, *xs;
+    observer watcher = {.call = &call}, watchers[PK_PANEL];
+    pk_request request = {0}, requests[PK_PANEL];
+    pk_outcome outcomes[PK_PANEL];
     long long maxiter, patience;
     int has_guess, callers_maxiter;
-    if (!PyArg_ParseTuple(arguments, "O&OO&O&pddLpLOOO", py_call_from, &call, &capsule,
-                          py_view_from, &b, py_view_from, &x, &has_guess, &request.rtol,
+    if (!PyArg_ParseTuple(arguments, "O&OO!O!pddLpLOOO", py_call_from, &call, &capsule,
+                          &PyList_Type, &bs, &PyList_Type, &xs, &has_guess, &request.rtol,
                           &request.atol, &maxiter, &callers_maxiter, &patience, &watcher.make,
                           &watcher.iterate, &watcher.progress))
         return NULL;
     pk_solver *solver = PyCapsule_GetPointer(capsule, CAPSULE);
-    if (!solver)
+    int count = (int)PyList_Size(bs);
+    if (!solver || !py_require(count >= 1 && count <= (watcher.iterate == Py_None ? PK_PANEL : 1)))
         return NULL;
     const pk_operator *A = pk_solver_system(solver)->A;
     watcher.space = (pk_space){&call.context, A->type, A->rows};
-    if (!py_view_fits(&b, watcher.space) || !py_view_fits(&x, watcher.space))
-        return NULL;
-    request.b = b.data;
-    request.x = x.data;
     request.has_guess = has_guess;
     request.maxiter = maxiter;
     request.patience = patience;
     request.callers_maxiter = callers_maxiter;
-    request.observer = (pk_observer){watcher.iterate == Py_None ? NULL : show_iterate,
-                                     watcher.progress == Py_None ? NULL : show_progress, &watcher};
+    request.observer.iterate = watcher.iterate == Py_None ? NULL : show_iterate;
+    request.observer.progress = watcher.progress == Py_None ? NULL : show_progress;
+    for (int k = 0; k < count; k++) {
+        void *b;
+        if (!column_from(bs, k, watcher.space, &b) ||
+            !column_from(xs, k, watcher.space, &request.x))
+            return NULL;
+        watchers[k] = watcher;
+        watchers[k].column = k;
+        request.b = b;
+        request.observer.state = &watchers[k];
+        requests[k] = request;
+    }
     py_call_begin(&call);
-    pk_outcome outcome = pk_solver_solve(&call.context, solver, &request);
-    return py_call_end(&call) ? outcome_tuple(&outcome) : NULL;
+    pk_solver_solve(&call.context, solver, count, requests, outcomes);
+    PyObject *results = py_call_end(&call) ? PyList_New(count) : NULL;
+    for (int k = 0; results && k < count; k++) {
+        PyObject *outcome = outcome_tuple(&outcomes[k]);
+        if (!outcome || PyList_SetItem(results, k, outcome) < 0)
+            Py_CLEAR(results);
+    }
+    return results;
 }
 
 PyMethodDef py_solver_methods[] = {

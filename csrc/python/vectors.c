@@ -54,6 +54,21 @@ static PyObject *axpy(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
 }
 
+/* out[i] = x[i step], for a view `x` of which only the address is true. */
+static PyObject *stride(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    py_view x, out;
+    long long step;
+    if (!PyArg_ParseTuple(arguments, "O&O&LO&", py_call_from, &call, py_view_from, &x, &step,
+                          py_view_from, &out) ||
+        !py_view_fits(&x, space_of(&call, &out)) || !py_view_fits(&out, space_of(&call, &x)))
+        return NULL;
+    py_call_begin(&call);
+    pk_vector_stride(space_of(&call, &out), x.data, step, out.data, 1);
+    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *dot(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -119,6 +134,7 @@ static PyObject *short_axpy(PyObject *Py_UNUSED(module), PyObject *const *argume
 PyMethodDef py_vector_methods[] = {
     {"map", map, METH_VARARGS, NULL},
     {"axpy", axpy, METH_VARARGS, NULL},
+    {"stride", stride, METH_VARARGS, NULL},
     {"dot", dot, METH_VARARGS, NULL},
     {"norm", norm, METH_VARARGS, NULL},
     {"short_dot", (PyCFunction)(void (*)(void))short_dot, METH_FASTCALL, NULL},

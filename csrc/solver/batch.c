@@ -41,8 +41,24 @@ static pk_operator *create_matrix(pk_context *context, pk_batch_system *system)
     pk_csr_report report = pk_csr_check(context, raw);
     if (report.fault != PK_CSR_NOT_FINITE)
         system->outcome.reason = PK_UNDECIDED;
-    return report.fault || !report.sorted ? NULL
-                                          : pk_sparse_matrix(context, raw, report.magnitude, false);
+    return report.fault || !report.sorted
+               ? NULL
+               : pk_sparse_matrix(context, raw, report.magnitude, false, NULL);
+}
+
+static void solve_in_place(pk_context *context, pk_solver *solver, pk_request request,
+                           pk_batch_system *system)
+{
+    int64_t bytes = system->A.rows * pk_sizeof(system->A.type);
+    bool copies = !pk_on_host(context);
+    request.b = copies ? pk_backend_copy(context, system->b, bytes) : system->b;
+    request.x = copies ? pk_backend_copy(context, system->x, bytes) : system->x;
+    pk_solver_solve(context, solver, 1, &request, &system->outcome);
+    if (copies) {
+        context->backend->download(context, system->x, request.x, bytes);
+        pk_backend_free(context->backend, (void *)request.b);
+        pk_backend_free(context->backend, request.x);
+    }
 }
 
 static void solve_one(pk_context *context, const batch *task, pk_batch_system *system)
@@ -53,12 +69,10 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
         A && pk_ok(context) ? pk_solver_create(context, &(pk_system){.A = A, .M = M}) : NULL;
     if (solver) {
         pk_request request = *task->request;
-        request.b = system->b;
-        request.x = system->x;
         if (!request.callers_maxiter)
             request.maxiter = 10 * A->rows;
         pk_outcome *outcome = &system->outcome;
-        *outcome = pk_solver_solve(context, solver, &request);
+        solve_in_place(context, solver, request, system);
         int64_t bytes = (outcome->iterations + 1) * (int64_t)sizeof *outcome->history;
         void *history = pk_alloc(context, bytes, 1);
         outcome->history = history ? memcpy(history, outcome->history, (size_t)bytes) : NULL;
@@ -86,6 +100,13 @@ int pk_solve_batch(pk_context *context, pk_batch_system *systems, int64_t count,
                    const pk_request *request, bool jacobi)
 {
     batch task = {.systems = systems, .count = count, .request = request, .jacobi = jacobi};
+    if (!pk_on_host(context)) {
+        pk_solve_batch_on_device(context, systems, count, request, jacobi);
+        for (int64_t k = 0; k < count && pk_ok(context); k++)
+            if (!systems[k].outcome.history)
+                solve_one(context, &task, &systems[k]);
+        return 1;
+    }
     int64_t bytes = 0;
     for (int64_t k = 0; k < count; k++)
         bytes += TYPICAL_ITERATIONS * systems[k].A.capacity * pk_sizeof(systems[k].A.type);

@@ -1,4 +1,5 @@
-/* Independent systems, each solved by one thread, which then takes the next that is left. */
+/* Independent systems. On a CPU each is solved by one thread, which then takes the next that is
+ * left; on a GPU, by one block. */
 #ifndef PK_BATCH_H
 #define PK_BATCH_H
 
@@ -18,5 +19,9 @@ typedef struct {
  * threads used. */
 int pk_solve_batch(pk_context *context, pk_batch_system *systems, int64_t count,
                    const pk_request *request, bool jacobi);
+
+/* batch_device.c. A system that it leaves to the driver keeps its x, and gets no history. */
+void pk_solve_batch_on_device(pk_context *context, pk_batch_system *systems, int64_t count,
+                              const pk_request *request, bool jacobi);
 
 #endif

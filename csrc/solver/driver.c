@@ -1,7 +1,7 @@
 /* The one CG driver: it owns stopping and restarts, and asks the recurrence for some steps at a
  * time. Only a recomputed residual grants convergence. */
 #include "core/memory.h"
-#include "solver/state.h"
+#include "solver/panel.h"
 
 #include <math.h>
 #include <string.h>
@@ -78,7 +78,7 @@ static double check(pk_solve *solve, double bound)
 static void keep_best(pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
-    const void *corrections[] = {solver->v.x, solve->has_best ? solver->best : NULL};
+    const void *corrections[] = {solver->v.x, solve->has_best ? pk_best_of(solve) : NULL};
     int chosen = -1;
     double least = solve->x_residual;
     pk_recurrence_settle(solve);
@@ -128,27 +128,26 @@ static void start_recurrence(pk_solve *solve, const void *residual, double targe
 
 static void record(pk_solve *solve, double residual, double alpha, double beta)
 {
-    pk_solver *solver = solve->solver;
-    if (solve->iterations >= solver->history_capacity) {
+    pk_history *history = &solve->solver->histories[solve->lane];
+    if (solve->iterations >= history->capacity) {
         int64_t capacity = pk_max(256, 2 * solve->iterations);
-        void *grown = pk_alloc(solve->context, capacity, sizeof *solver->history);
+        void *grown = pk_alloc(solve->context, capacity, sizeof *history->rows);
         if (grown) {
-            if (solver->history)
-                memcpy(grown, solver->history, (size_t)solve->iterations * sizeof *solver->history);
-            pk_free(solver->history);
-            solver->history = grown;
-            solver->history_capacity = capacity;
+            if (history->rows)
+                memcpy(grown, history->rows, (size_t)solve->iterations * sizeof *history->rows);
+            pk_free(history->rows);
+            *history = (pk_history){grown, capacity};
         }
     }
     if (pk_ok(solve->context))
-        memcpy(solver->history[solve->iterations], (double[]){residual, alpha, beta},
-               sizeof *solver->history);
+        memcpy(history->rows[solve->iterations], (double[]){residual, alpha, beta},
+               sizeof *history->rows);
     solve->residual = residual;
     solve->least_residual = fmin(solve->least_residual, residual);
     solve->gain += pow(solve->first_residual / residual, 2);
 }
 
-static pk_reason begin(pk_solve *solve)
+pk_reason pk_driver_begin(pk_solve *solve)
 {
     const pk_request *request = solve->request;
     solve->b_norm = pk_vector_norm(solve->space, request->b);
@@ -194,7 +193,7 @@ static void consider_tuning(pk_solve *solve)
 }
 
 /* Stop at every multiple of PK_CG_MAX_STEPS, and sooner where something is to be decided. */
-static int next_steps(const pk_solve *solve)
+int pk_driver_next_steps(const pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
     int64_t made = solve->iterations, stride = PK_CG_MAX_STEPS;
@@ -204,8 +203,8 @@ static int next_steps(const pk_solve *solve)
         return 1; /* queued steps would call the caller's code after the end */
     while (!solver->tuned && stride > 4 && stride > made)
         stride /= 2;
-    while (pk_on_host(solve->context) && stride > 1 &&
-           (double)stride * solver->bytes_per_rank > BYTES_PER_POLL)
+    double bytes = solver->bytes_per_rank * (solve->in_panel ? solver->fewest_lanes : 1);
+    while (pk_on_host(solve->context) && stride > 1 && (double)stride * bytes > BYTES_PER_POLL)
         stride /= 2;
     return (int)pk_min(stride - made % stride, solve->request->maxiter - made);
 }
@@ -252,7 +251,7 @@ static pk_reason on_arrival(pk_solve *solve)
 }
 
 /* The caller has ended it, and gets the latest iterate. */
-static pk_reason on_request(pk_solve *solve, pk_reason reason)
+pk_reason pk_driver_end(pk_solve *solve, pk_reason reason)
 {
     return isfinite(check(solve, INFINITY)) ? reason : PK_NOT_FINITE;
 }
@@ -266,7 +265,7 @@ static pk_reason on_failure(pk_solve *solve, pk_reason reason)
 static void keep_if_best(pk_solve *solve, double residual)
 {
     if (residual < solve->best_residual / 4) {
-        pk_vector_copy(solve->space, solve->solver->v.x, solve->solver->best);
+        pk_copy_to_best(solve);
         solve->has_best = true;
         solve->best_residual = residual;
     }
@@ -292,16 +291,15 @@ static pk_reason at_checkpoint(pk_solve *solve)
         return PK_UNDECIDED;
     pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
     if (reason == PK_UNDECIDED && is_slow(solve))
-        return on_request(solve, PK_SLOW);
+        return pk_driver_end(solve, PK_SLOW);
     solve->last_gain = solve->gain;
     return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);
 }
 
-static pk_reason advance(pk_solve *solve)
+pk_reason pk_driver_decide(pk_solve *solve)
 {
     const pk_request *request = solve->request;
     pk_cg_scalars *cg = &solve->cg;
-    pk_recurrence_advance(solve, next_steps(solve));
     double previous = 0;
     for (int k = 0; k < cg->steps; k++) {
         previous = solve->residual;
@@ -317,7 +315,7 @@ static pk_reason advance(pk_solve *solve)
     }
     pk_poll(solve->context);
     if (cg->steps > 0 && report(solve))
-        return on_request(solve, PK_STOPPED);
+        return pk_driver_end(solve, PK_STOPPED);
 
     if (cg->halt == PK_CG_REACHED)
         return on_arrival(solve);
@@ -330,7 +328,7 @@ static pk_reason advance(pk_solve *solve)
         return PK_UNDECIDED;
     }
     if (solve->iterations == request->maxiter && request->callers_maxiter)
-        return on_request(solve, PK_MAXITER);
+        return pk_driver_end(solve, PK_MAXITER);
     if (solve->iterations == request->maxiter || cg->halt) {
         pk_recurrence_settle(solve);
         return on_failure(solve, pk_diagnose_failure(solve));
@@ -338,29 +336,29 @@ static pk_reason advance(pk_solve *solve)
     return at_checkpoint(solve);
 }
 
-pk_outcome pk_solver_solve(pk_context *context, pk_solver *solver, const pk_request *request)
+pk_reason pk_driver_advance(pk_solve *solve)
 {
-    pk_solve solve = {.solver = solver,
-                      .request = request,
-                      .context = context,
-                      .space = {context, solver->A->type, solver->A->rows},
-                      .threads = 1};
-    pk_reason reason = begin(&solve);
-    while (reason == PK_UNDECIDED && !context->failed) {
-        consider_tuning(&solve);
-        if (!context->failed)
-            reason = advance(&solve);
-    }
-    if (solve.x_is_zero)
-        pk_vector_zero(solve.space, request->x);
-    if (!pk_agree(context))
+    consider_tuning(solve);
+    if (solve->context->failed)
+        return PK_UNDECIDED;
+    pk_recurrence_advance(solve, pk_driver_next_steps(solve));
+    return pk_driver_decide(solve);
+}
+
+pk_outcome pk_driver_outcome(pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    if (solve->x_is_zero)
+        pk_vector_zero(solve->space, solve->request->x);
+    if (!pk_agree(solve->context))
         return (pk_outcome){.reason = PK_UNDECIDED};
-    bool converged = isfinite(solve.x_residual) && solve.x_residual <= solve.tolerance;
-    return (pk_outcome){.reason = converged ? PK_CONVERGED : reason,
-                        .iterations = solve.iterations,
-                        .residual = relative(&solve, solve.x_residual),
-                        .threads = solve.threads,
+    bool converged = isfinite(solve->x_residual) && solve->x_residual <= solve->tolerance;
+    return (pk_outcome){.reason = converged ? PK_CONVERGED : solve->reason,
+                        .iterations = solve->iterations,
+                        .shared = solve->shared_steps,
+                        .residual = relative(solve, solve->x_residual),
+                        .threads = solve->threads,
                         .layout = solver->A->name,
-                        .bytes = pk_recurrence_bytes(&solve),
-                        .history = (const double(*)[3])solver->history};
+                        .bytes = pk_recurrence_bytes(solve),
+                        .history = (const double(*)[3])solver->histories[solve->lane].rows};
 }

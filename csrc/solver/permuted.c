@@ -1,5 +1,6 @@
 /* y = P M P^T x: a preconditioner in the caller's order, inside an iteration in another. */
 #include "core/memory.h"
+#include "core/panels.h"
 #include "solver/state.h"
 
 typedef struct {
@@ -20,6 +21,21 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     self->M->apply(self->M, team, y, self->between);
     pk_team_barrier(team);
     kernels->gather(team, rows, self->order, self->between, y);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    const permuted *self = (const permuted *)op;
+    const pk_operator *M = pk_on_panels(context, panels, self->M);
+    int64_t bytes = op->rows * (int64_t)sizeof(int32_t);
+    int32_t *rows = pk_alloc(context, bytes, 1);
+    if (rows)
+        context->backend->download(context, rows, self->order, bytes);
+    void *order =
+        pk_backend_adopt(context, pk_panel_entries(context, rows, op->rows), PK_PANEL * bytes);
+    pk_free(rows);
+    order = pk_panels_keep_block(context, panels, order);
+    return pk_panels_keep(context, panels, pk_permuted(context, M, order));
 }
 
 static void destroy(pk_operator *op)
@@ -44,6 +60,7 @@ pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_
                              .foreign = M->foreign,
                              .definite = M->definite,
                              .apply = apply,
+                             .on_panels = on_panels,
                              .destroy = destroy};
     return &self->op;
 }

@@ -2,7 +2,7 @@
  *
  * The classic one is Hestenes and Stiefel's. The merged one, for a diagonal M, has one pass over
  * memory and one sum a step (Kronbichler, Sashko and Munch, arXiv:2205.08909). */
-#include "solver/state.h"
+#include "solver/panel.h"
 
 enum { FEWEST_MERGED_ROWS = 4096 }; /* below, all is in the cache and fewer flops win */
 
@@ -142,6 +142,7 @@ void pk_recurrence_settle(pk_solve *solve)
 {
     const pk_cg_vectors *v = &solve->solver->v;
     pk_cg_scalars *cg = &solve->cg;
+    pk_panel_take(solve);
     if (cg->x_owes_z != 0 || cg->r_owes != 0)
         pk_run(solve->context, solve->threads, settle_rows, solve);
     else if (cg->x_owes != 0)

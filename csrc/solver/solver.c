@@ -1,6 +1,6 @@
 /* The solver's workspace, and its move to the tuned form of A. */
 #include "core/memory.h"
-#include "solver/state.h"
+#include "solver/panel.h"
 
 #include <string.h>
 
@@ -110,7 +110,9 @@ void pk_solver_destroy(pk_solver *solver)
         v->x, v->r, v->p, v->q, v->z, solver->best, solver->scratch, solver->permuted_weights};
     for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++)
         pk_backend_free(solver->backend, vectors[k]);
+    pk_panel_destroy(solver->panel, solver->backend);
     pk_operator_destroy(solver->permuted_M);
-    pk_free(solver->history);
+    for (int k = 0; k < PK_PANEL; k++)
+        pk_free(solver->histories[k].rows);
     pk_free(solver);
 }

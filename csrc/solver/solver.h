@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     pk_reason reason;
     int64_t iterations;
+    int64_t shared;  /* those of them that were made in a panel */
     double residual; /* |b - A x| / |b|, recomputed */
     int threads;
     const char *layout;
@@ -59,7 +60,9 @@ typedef struct {
 typedef struct pk_solver pk_solver;
 
 pk_solver *pk_solver_create(pk_context *context, const pk_system *system);
-pk_outcome pk_solver_solve(pk_context *context, pk_solver *solver, const pk_request *request);
+/* For 1 to PK_PANEL right-hand sides. Several may not have an `iterate` observer. */
+void pk_solver_solve(pk_context *context, pk_solver *solver, int count, const pk_request *requests,
+                     pk_outcome *outcomes);
 const pk_system *pk_solver_system(const pk_solver *solver);
 void pk_solver_destroy(pk_solver *solver);
 

@@ -9,6 +9,13 @@
 #include "core/vector.h"
 #include "solver/solver.h"
 
+typedef struct pk_panel pk_panel;
+
+typedef struct {
+    double (*rows)[3];
+    int64_t capacity;
+} pk_history;
+
 struct pk_solver {
     pk_system system;
     const pk_backend *backend;
@@ -26,11 +33,13 @@ struct pk_solver {
     pk_operator *permuted_M;
     double magnitude;      /* of A, over all ranks */
     double bytes_per_rank; /* of an untuned iteration, in the mean */
-    double (*history)[3];
-    int64_t history_capacity;
+    pk_history histories[PK_PANEL];
+
+    pk_panel *panel;  /* made by the first solve that gains from it */
+    int fewest_lanes; /* with which one does; 0 until that is known */
 };
 
-/* One solve. */
+/* The solve of one column. */
 typedef struct {
     pk_solver *solver;
     const pk_request *request;
@@ -40,6 +49,12 @@ typedef struct {
     pk_cg_step log[PK_CG_MAX_STEPS];
     bool fresh; /* r is new, and cg has none of its sums yet */
     int threads;
+    pk_reason reason;
+
+    pk_panel *panel; /* or NULL */
+    int lane;
+    bool in_panel; /* and not in the solver's own vectors */
+    int64_t shared_steps;
 
     int64_t iterations, restarts;
     double b_norm, tolerance, scale;
@@ -52,13 +67,21 @@ typedef struct {
     bool has_best;
 } pk_solve;
 
+/* driver.c. Each returns PK_UNDECIDED to go on. */
+pk_reason pk_driver_begin(pk_solve *solve);
+pk_reason pk_driver_advance(pk_solve *solve);            /* take some steps alone, and decide */
+pk_reason pk_driver_decide(pk_solve *solve);             /* on the steps in the log */
+pk_reason pk_driver_end(pk_solve *solve, pk_reason why); /* at the latest iterate */
+int pk_driver_next_steps(const pk_solve *solve);
+pk_outcome pk_driver_outcome(pk_solve *solve);
+
 /* solver.c: move to A's tuned form, taking the live vectors along. */
 void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool has_best);
 
 /* permuted.c: M in another order. */
 pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_t *order);
 
-/* recurrence.c: take at most `steps` steps; and bring v.x and v.r up to date. */
+/* recurrence.c: take at most `steps` steps; and bring the solver's v.x and v.r up to date. */
 void pk_recurrence_advance(pk_solve *solve, int steps);
 void pk_recurrence_settle(pk_solve *solve);
 int64_t pk_recurrence_bytes(const pk_solve *solve);

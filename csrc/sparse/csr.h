@@ -42,8 +42,10 @@ static inline pk_range pk_view_row(const pk_csr_view *view, int64_t i)
     return (pk_range){view->csr->offsets[row], view->csr->offsets[row + 1]};
 }
 
-/* Reordered rows lie anywhere: ask for those that follow row i. */
-static inline void pk_view_prefetch(const pk_csr_view *view, int64_t i)
+/* Reordered rows lie anywhere: ask for those that follow row i. Unless it is inlined first,
+ * GCC takes a function that only prefetches to have no effect, and drops the call. */
+static inline __attribute__((always_inline)) void pk_view_prefetch(const pk_csr_view *view,
+                                                                   int64_t i)
 {
     const pk_csr *A = view->csr;
     if (!view->order || i + 32 >= A->rows)

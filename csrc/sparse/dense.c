@@ -1,6 +1,7 @@
 /* A dense matrix, row after row. */
 #include "sparse/dense.h"
 #include "core/memory.h"
+#include "core/panels.h"
 #include "sparse/mirror.h"
 
 #include <math.h>
@@ -38,6 +39,17 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     residual(op, team, NULL, x, y);
 }
 
+static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const pk_dense *A = &((const dense_matrix *)pk_plain_of(op))->placed;
+    pk_kernels_of(team, op->type)->panel_dense(team, share_rows(team, A->rows), A, x, y);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_view_on_panels(context, panels, op, apply_to_panels);
+}
+
 static void diagonal(const pk_operator *op, pk_context *context, void *out)
 {
     (void)context;
@@ -61,7 +73,7 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
         return matrix->tuned;
     pk_form *form = pk_alloc_zeros(context, 1, sizeof *form);
     if (form)
-        form->op = pk_dense_half(context, &matrix->host);
+        form->op = pk_dense_half(context, &matrix->host, op);
     if (!pk_ok(context) || !pk_half_matches(context, form, op, matrix->host.values, NULL)) {
         destroy_form(matrix, form);
         form = pk_ok(context) ? &matrix->whole : NULL;
@@ -116,6 +128,7 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .residual = residual,
                                .diagonal = diagonal,
                                .tune = pk_on_host(context) ? tune : NULL,
+                               .on_panels = on_panels,
                                .destroy = destroy};
     for (int thread = 0; thread < threads; thread++)
         matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);

@@ -8,6 +8,6 @@
 pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A);
 
 /* For a real symmetric A: reads only its lower half. */
-pk_operator *pk_dense_half(pk_context *context, const pk_dense *A);
+pk_operator *pk_dense_half(pk_context *context, const pk_dense *A, const pk_operator *unhalved);
 
 #endif

@@ -3,11 +3,13 @@
  * A tile (I, J) adds to both y_I and y_J. With two bands of rows for each thread, the tiles are the
  * games of a round-robin tournament: in each round no two threads meet the same band. */
 #include "core/memory.h"
+#include "core/panels.h"
 #include "sparse/dense.h"
 
 typedef struct {
     pk_operator op;
     pk_dense whole;
+    const pk_operator *unhalved;
 } dense_half;
 
 static pk_range band(int64_t n, int bands, int k)
@@ -30,23 +32,31 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     }
 }
 
+/* With so many flops for each entry, halving the bytes would gain little. */
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_on_panels(context, panels, ((const dense_half *)op)->unhalved);
+}
+
 static void destroy(pk_operator *op)
 {
     pk_free(op);
 }
 
-pk_operator *pk_dense_half(pk_context *context, const pk_dense *A)
+pk_operator *pk_dense_half(pk_context *context, const pk_dense *A, const pk_operator *unhalved)
 {
     dense_half *half = pk_alloc(context, 1, sizeof *half);
     if (!half)
         return NULL;
     half->whole = *A;
+    half->unhalved = unhalved;
     half->op = (pk_operator){.type = A->type,
                              .rows = A->rows,
                              .cols = A->cols,
                              .bytes = A->rows * (A->rows + 1) / 2 * pk_sizeof(A->type),
                              .name = "dense half",
                              .apply = apply,
+                             .on_panels = on_panels,
                              .destroy = destroy};
     return &half->op;
 }

@@ -1,6 +1,7 @@
 #include "sparse/distributed.h"
 
 #include "core/memory.h"
+#include "core/panels.h"
 #include "sparse/sweep.h"
 
 /* Fused work cannot wait for the sweep on chunks that are sent, nor precede the ghosts on chunks
@@ -10,6 +11,8 @@ enum { SENT = 1, BORDER = 2 };
 typedef struct {
     pk_operator op;
     pk_operator *owned;
+    int width;               /* PK_PANEL on panels, else 1 */
+    const int32_t *position; /* of each row in the order of `owned`; or NULL */
     pk_halo halo;
     const pk_backend *backend;
 
@@ -47,7 +50,7 @@ static void on_stretches(const distributed *A, pk_team *team, pk_range rows, int
 static void on_marked(const distributed *A, pk_team *team, int mark, fused_work *work,
                       const void *state)
 {
-    pk_range rows = pk_team_share(team, A->op.rows);
+    pk_range rows = pk_team_share(team, A->op.rows / A->width);
     on_stretches(A, team, rows, mark, true, work, state);
 }
 
@@ -69,11 +72,12 @@ static void send(const distributed *A, pk_team *team, const void *x)
 {
     const pk_halo *halo = &A->halo;
     const pk_queue *queue = team->backend->queue;
+    int64_t count = A->width * halo->send_count;
     pk_kernels_of(team, A->op.type)
-        ->gather(team, pk_team_share(team, halo->send_count), A->send_rows, x, A->packed);
+        ->gather(team, pk_team_share(team, count), A->send_rows, x, A->packed);
     pk_team_barrier(team);
     if (queue && halo->staged)
-        queue->copy(team, halo->outgoing, A->packed, halo->send_count * pk_sizeof(A->op.type));
+        queue->copy(team, halo->outgoing, A->packed, count * pk_sizeof(A->op.type));
     if (queue)
         queue->mark(team);
     else if (team->index == 0 && !team->context->failed)
@@ -93,10 +97,14 @@ static void receive(const distributed *A, pk_team *team, const void *b, const vo
     }
     if (queue && halo->staged)
         queue->copy(team, (void *)A->border.ghosts, halo->border.ghosts,
-                    halo->border.outer.cols * pk_sizeof(A->op.type));
+                    A->width * halo->border.outer.cols * pk_sizeof(A->op.type));
     pk_team_barrier(team);
-    pk_kernels_of(team, A->op.type)
-        ->border(team, pk_team_share(team, A->border.outer.rows), &A->border, b, x, y);
+    const pk_kernels *kernels = pk_kernels_of(team, A->op.type);
+    pk_range rows = pk_team_share(team, A->border.outer.rows);
+    if (A->width > 1)
+        kernels->panel_border(team, rows, &A->border, y);
+    else
+        kernels->border(team, rows, &A->border, b, x, y);
 }
 
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
@@ -156,12 +164,18 @@ static void *own(distributed *A, void *block)
 }
 
 static int32_t *place_rows(pk_context *context, distributed *A, const int32_t *rows, int64_t count,
-                           const int32_t *position, int mark)
+                           int mark)
 {
     int32_t *renumbered = pk_alloc(context, count, sizeof *renumbered);
     for (int64_t k = 0; renumbered && k < count; k++) {
-        renumbered[k] = position ? position[rows[k]] : rows[k];
+        renumbered[k] = A->position ? A->position[rows[k]] : rows[k];
         A->marks[renumbered[k] / PK_CHUNK] |= mark;
+    }
+    if (mark == SENT && A->width > 1) {
+        int32_t *entries = pk_panel_entries(context, renumbered, count);
+        pk_free(renumbered);
+        renumbered = entries;
+        count *= A->width;
     }
     return own(A, pk_backend_adopt(context, renumbered, count * (int64_t)sizeof *renumbered));
 }
@@ -174,28 +188,34 @@ static void upload_csr(pk_context *context, distributed *A, pk_csr *csr)
     csr->values = own(A, pk_backend_copy(context, csr->values, pk_sizeof(csr->type) * entries));
 }
 
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels);
+
 static distributed *create(pk_context *context, pk_operator *owned, const pk_halo *halo,
-                           const int32_t *position)
+                           const int32_t *position, int width)
 {
     const pk_csr *outer = &halo->border.outer;
     distributed *A = pk_alloc(context, 1, sizeof *A);
     if (!A)
         return NULL;
     *A = (distributed){.owned = owned,
+                       .width = width,
+                       .position = position,
                        .halo = *halo,
                        .backend = context->backend,
                        .packed = halo->outgoing,
                        .border = halo->border};
     A->marks = pk_alloc_zeros(context, pk_ceil_div(pk_max(owned->rows, owned->cols), PK_CHUNK), 1);
-    A->send_rows = place_rows(context, A, halo->send_rows, halo->send_count, position, SENT);
-    A->border.rows = place_rows(context, A, halo->border.rows, outer->rows, position, BORDER);
+    A->send_rows = place_rows(context, A, halo->send_rows, halo->send_count, SENT);
+    A->border.rows = place_rows(context, A, halo->border.rows, outer->rows, BORDER);
     if (!pk_on_host(context)) {
         upload_csr(context, A, &A->border.inner);
         upload_csr(context, A, &A->border.outer);
     }
     if (halo->staged) {
-        A->packed = own(A, pk_backend_alloc(context, halo->send_count, pk_sizeof(owned->type)));
-        A->border.ghosts = own(A, pk_backend_alloc(context, outer->cols, pk_sizeof(owned->type)));
+        A->packed =
+            own(A, pk_backend_alloc(context, width * halo->send_count, pk_sizeof(owned->type)));
+        A->border.ghosts =
+            own(A, pk_backend_alloc(context, width * outer->cols, pk_sizeof(owned->type)));
     }
     if (!pk_ok(context)) {
         destroy(&A->op);
@@ -211,8 +231,20 @@ static distributed *create(pk_context *context, pk_operator *owned, const pk_hal
                       .apply = apply,
                       .apply_dot = owned->sweep ? pk_apply_dot_by_sweep : NULL,
                       .sweep = owned->sweep ? sweep : NULL,
+                      .on_panels = on_panels,
                       .destroy = destroy};
     return A;
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    const distributed *A = (const distributed *)op;
+    pk_operator *owned = (pk_operator *)pk_on_panels(context, panels, A->owned);
+    pk_halo halo = A->halo;
+    if (owned)
+        halo.widen(context, &halo);
+    return pk_panels_keep(context, panels,
+                          (pk_operator *)create(context, owned, &halo, A->position, PK_PANEL));
 }
 
 /* Each rank tunes its own block, and may reorder it; the messages stay as they are. */
@@ -222,14 +254,14 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     const pk_form *form = A->tuned.op ? NULL : A->owned->tune(A->owned, context);
     if (form) {
         A->tuned = *form;
-        A->tuned.op = (pk_operator *)create(context, form->op, &A->halo, form->position);
+        A->tuned.op = (pk_operator *)create(context, form->op, &A->halo, form->position, 1);
     }
     return A->tuned.op ? &A->tuned : NULL;
 }
 
 pk_operator *pk_distributed_matrix(pk_context *context, pk_operator *owned, const pk_halo *halo)
 {
-    distributed *A = create(context, owned, halo, NULL);
+    distributed *A = create(context, owned, halo, NULL, 1);
     if (!A)
         return NULL;
     bool has_whole_border = halo->border.inner.rows == halo->border.outer.rows;

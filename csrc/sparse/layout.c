@@ -1,6 +1,7 @@
 #include "sparse/layout.h"
 
 #include "core/memory.h"
+#include "core/panels.h"
 #include "sparse/sweep.h"
 
 enum { ROW_WORK = 6 }; /* a row's vector traffic, in entries */
@@ -8,7 +9,21 @@ enum { ROW_WORK = 6 }; /* a row's vector traffic, in entries */
 static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion, const void *x,
                   void *y)
 {
-    pk_sweep((const pk_layout *)op, team, fusion, x, y);
+    pk_sweep((const pk_layout *)op, team, fusion, false, x, y);
+}
+
+static void sweep_panels(const pk_operator *op, pk_team *team, const pk_fusion *fusion,
+                         const void *x, void *y)
+{
+    pk_sweep(pk_plain_of(op), team, fusion, true, x, y);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    pk_operator *view = pk_view_on_panels(context, panels, op, pk_apply_by_sweep);
+    if (view)
+        view->sweep = sweep_panels;
+    return view;
 }
 
 static void count_work(pk_layout *layout, const pk_csr_view *A)
@@ -43,6 +58,7 @@ void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, c
                                .apply = pk_apply_by_sweep,
                                .apply_dot = pk_apply_dot_by_sweep,
                                .sweep = sweep,
+                               .on_panels = on_panels,
                                .destroy = destroy};
     layout->chunk_count = chunk_count;
     layout->chunks = chunks;

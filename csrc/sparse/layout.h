@@ -18,12 +18,18 @@ typedef struct {
 
 typedef struct pk_layout pk_layout;
 
+/* y = A x on `rows`. A layout that `scatters` also adds their mirror images to earlier rows. It
+ * writes only inside `window`, the calling thread's own rows. */
+typedef struct {
+    pk_range rows, window;
+    bool on_panels;
+    const void *x;
+    void *y;
+} pk_stretch;
+
 struct pk_layout {
     pk_operator op;
-    /* y = A x on `rows`. One that `scatters` also adds their mirror images to earlier rows. It
-     * writes only inside `window`, the calling thread's own rows. */
-    void (*multiply)(const pk_layout *, const pk_kernels *, pk_range rows, pk_range window,
-                     const void *x, void *y);
+    void (*multiply)(const pk_layout *, const pk_kernels *, pk_stretch);
     bool scatters;
     int64_t chunk_count;
     pk_chunk *chunks; /* and one more, for the total work */

@@ -85,10 +85,10 @@ static void fill_blocks(pk_team *team, void *argument)
     }
 }
 
-static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
-                     pk_range window, const void *x, void *y)
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    kernels->blocks(rows, window, &((const blocks_layout *)base)->storage, x, y);
+    (on.on_panels ? kernels->panel_blocks : kernels->blocks)(
+        on.rows, on.window, &((const blocks_layout *)base)->storage, on.x, on.y);
 }
 
 static void destroy(pk_operator *op)

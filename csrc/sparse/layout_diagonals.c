@@ -55,11 +55,10 @@ static void fill(pk_team *team, void *argument)
     }
 }
 
-static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
-                     pk_range window, const void *x, void *y)
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (void)window;
-    kernels->diagonals(rows, &((const diagonals_layout *)base)->storage, x, y);
+    (on.on_panels ? kernels->panel_diagonals : kernels->diagonals)(
+        on.rows, &((const diagonals_layout *)base)->storage, on.x, on.y);
 }
 
 static void destroy(pk_operator *op)

@@ -6,11 +6,10 @@ typedef struct {
     pk_csr csr;
 } rows_layout;
 
-static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
-                     pk_range window, const void *x, void *y)
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (void)window;
-    kernels->csr(rows, &((const rows_layout *)base)->csr, x, y);
+    (on.on_panels ? kernels->panel_csr : kernels->csr)(on.rows, &((const rows_layout *)base)->csr,
+                                                       on.x, on.y);
 }
 
 pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A)

@@ -234,11 +234,10 @@ static void build_rows(pk_team *team, void *argument)
         (part){{pk_ceil_div(rows.begin, height), pk_ceil_div(rows.end, height)}, {start, next}};
 }
 
-static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_range rows,
-                     pk_range window, const void *x, void *y)
+static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (void)window;
-    kernels->slices(rows, &((const slices_layout *)base)->storage, x, y);
+    (on.on_panels ? kernels->panel_slices
+                  : kernels->slices)(on.rows, &((const slices_layout *)base)->storage, on.x, on.y);
 }
 
 static void destroy(pk_operator *op)

@@ -1,6 +1,7 @@
 #include "sparse/matrix.h"
 
 #include "core/memory.h"
+#include "core/panels.h"
 #include "sparse/tuning.h"
 #include "sparse/warps.h"
 
@@ -85,6 +86,11 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     return matrix->tuned;
 }
 
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_on_panels(context, panels, ((const sparse_matrix *)op)->product);
+}
+
 static void destroy(pk_operator *op)
 {
     sparse_matrix *matrix = (sparse_matrix *)op;
@@ -130,20 +136,23 @@ static void borrow(pk_context *context, sparse_matrix *matrix, const pk_raw_csr 
 }
 
 pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double magnitude,
-                              bool reused)
+                              bool reused, const pk_operator *earlier)
 {
     sparse_matrix *matrix = pk_alloc_zeros(context, 1, sizeof *matrix);
     if (!matrix)
         return NULL;
     borrow(context, matrix, raw);
     pk_csr_view view = {.csr = &matrix->csr};
-    matrix->sliced = reused && pk_on_host(context);
+    const pk_form *form = earlier ? ((const sparse_matrix *)earlier)->tuned : NULL;
+    matrix->sliced = reused && !form && pk_on_host(context); /* else it serves only to check x */
     if (!pk_on_host(context))
         matrix->product = pk_warps(context, &view);
     else
-        matrix->product = (pk_operator *)(reused ? pk_layout_slices(context, &view, false)
-                                                 : pk_layout_rows_of(context, view.csr));
-    if (!matrix->product) {
+        matrix->product = (pk_operator *)(matrix->sliced ? pk_layout_slices(context, &view, false)
+                                                         : pk_layout_rows_of(context, view.csr));
+    if (form && matrix->product)
+        matrix->tuned = pk_tune_like(context, &matrix->csr, matrix->product, form);
+    if (!pk_ok(context)) {
         destroy(&matrix->op);
         return NULL;
     }
@@ -159,6 +168,7 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
                                .diagonal = diagonal,
                                /* One solve on a GPU is over before a reordering would be. */
                                .tune = reused || pk_on_host(context) ? tune : NULL,
+                               .on_panels = on_panels,
                                .destroy = destroy};
     return &matrix->op;
 }

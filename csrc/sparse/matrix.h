@@ -5,8 +5,9 @@
 #include "core/operator.h"
 #include "sparse/csr.h"
 
-/* `raw` has passed pk_csr_check, sorted. With `reused`, lay it out for fast products now. */
+/* `raw` has passed pk_csr_check, sorted. With `reused`, lay it out for fast products now.
+ * `earlier` is NULL, or such an operator with the same pattern, whose tuned form is followed. */
 pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double magnitude,
-                              bool reused);
+                              bool reused, const pk_operator *earlier);
 
 #endif

@@ -38,8 +38,8 @@ static pk_range prepare_ends(const pk_layout *layout, pk_team *team, const pk_fu
     return inner;
 }
 
-void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, const void *x,
-              void *y)
+void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_panels,
+              const void *x, void *y)
 {
     const pk_kernels *kernels = pk_kernels_of(team, layout->op.type);
     const pk_chunk *chunks = layout->chunks;
@@ -61,7 +61,7 @@ void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, c
 
         if (layout->scatters && next == mine.end)
             rows.end = chunks[next - 1].reads_to;
-        layout->multiply(layout, kernels, rows, window, x, y);
+        layout->multiply(layout, kernels, (pk_stretch){rows, window, on_panels, x, y});
 
         bool lags = layout->scatters && next < mine.end;
         int64_t final = clamp(lags ? round_down(chunks[next].reads_from) : rows.end, unfinished);

@@ -7,6 +7,8 @@
 #include "sparse/ordering.h"
 #include "sparse/warps.h"
 
+#include <string.h>
+
 /* A matrix this small stays in the cache, where slices are fastest however many bytes they take. */
 enum { CACHED_BYTES = 512 << 10 };
 
@@ -161,11 +163,54 @@ pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *prod
     return keep_if_whole(context, form, product);
 }
 
-pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halve)
+/* NULL unless the name is of a layout that stores half. */
+static pk_layout *half_named(pk_context *context, const pk_csr_view *A, const char *name)
+{
+    if (strcmp(name, "diagonals") == 0)
+        return pk_layout_diagonals(context, A->csr);
+    if (strncmp(name, "blocks", strlen("blocks")) == 0)
+        return pk_layout_blocks(context, A, name[strlen(name) - 1] - '0');
+    return NULL;
+}
+
+static void copy_order(pk_context *context, const pk_form *from, pk_form *to, int64_t n)
+{
+    to->order = pk_alloc(context, n, sizeof(int32_t));
+    to->position = pk_alloc(context, n, sizeof(int32_t));
+    for (int32_t i = 0; to->position && i < n; i++)
+        to->order[to->position[i] = from->position[i]] = i;
+}
+
+pk_form *pk_tune_like(pk_context *context, const pk_csr *A, pk_operator *product,
+                      const pk_form *earlier)
+{
+    pk_form *form = create_form(context);
+    if (!form)
+        return NULL;
+    if (earlier->position)
+        copy_order(context, earlier, form, A->rows);
+    tuning t = {.context = context, .A = A, .product = (pk_layout *)product, .form = form};
+    pk_csr_view view = view_of(&t);
+    if (!pk_on_host(context)) {
+        form->op = view.order && pk_ok(context) ? pk_warps(context, &view) : product;
+        if (view.order)
+            form->order =
+                pk_backend_adopt(context, form->order, A->rows * (int64_t)sizeof(int32_t));
+    } else if (pk_ok(context) && !use_half(&t, half_named(context, &view, earlier->op->name))) {
+        use_slices(&t);
+    }
+    return keep_if_whole(context, form, product);
+}
+
+pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halve,
+                             const char *layout)
 {
     if (!pk_on_host(context))
         return pk_warps(context, &(pk_csr_view){.csr = A});
-    if (!may_halve)
+    pk_layout *half = layout ? half_named(context, &(pk_csr_view){.csr = A}, layout) : NULL;
+    if (half)
+        return &half->op;
+    if (!may_halve || layout)
         return (pk_operator *)pk_layout_slices(context, &(pk_csr_view){.csr = A}, true);
     pk_form form = {0};
     pk_layout *rows = pk_layout_rows_of(context, A);

@@ -1,6 +1,7 @@
 #include "sparse/warps.h"
 
 #include "core/memory.h"
+#include "core/panels.h"
 #include "sparse/layout.h"
 
 typedef struct {
@@ -22,6 +23,17 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 static void apply_dot(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     pk_kernels_of(team, op->type)->warps(team, &((const warps *)op)->slices, true, NULL, x, y);
+}
+
+static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const warps *self = pk_plain_of(op);
+    pk_kernels_of(team, op->type)->panel_warps(team, &self->slices, x, y);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_view_on_panels(context, panels, op, apply_to_panels);
 }
 
 static void destroy(pk_operator *op)
@@ -47,6 +59,7 @@ pk_operator *pk_warps(pk_context *context, const pk_csr_view *A)
                              .apply = apply,
                              .apply_dot = apply_dot,
                              .residual = residual,
+                             .on_panels = on_panels,
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }

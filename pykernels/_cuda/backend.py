@@ -120,6 +120,10 @@ class Gpu(Backend):
                 self._type_ids[dtype] = type_id
         return self._type_ids[dtype]
 
+    def load(self, dtype: DType) -> None:
+        self.load_kernels(dtype)
+        self.load_kernels(np.finfo(dtype).dtype)
+
     def empty(self, n: int, dtype: DType) -> DeviceArray:
         return DeviceArray(self, *_core.cuda_alloc(self.call, n * dtype.itemsize, False), n, dtype)
 

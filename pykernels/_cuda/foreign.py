@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
 from typing import Any
@@ -63,7 +64,24 @@ class ForeignArray:
         return buffer
 
     def to_buffer(self, dtype: DType) -> DeviceArray:
-        return self.view(dtype) or self.gpu.upload(self.to_numpy().reshape(-1), dtype)
+        """Of one column. Only a change of type, or an odd address, takes it through the host."""
+        if buffer := self.view(dtype):
+            return buffer
+        step, misfit = divmod(self.strides[0], dtype.itemsize) if self.strides else (1, 0)
+        if self.dtype != dtype or misfit or self.address % dtype.itemsize:
+            return self.gpu.upload(self.to_numpy().reshape(-1), dtype)
+        start = DeviceArray(self.gpu, self.owner, self.address, self.size, dtype)
+        start.shared, buffer = True, self.gpu.empty(self.size, dtype)
+        _core.stride(self.gpu.call, start, step, buffer)
+        return buffer
+
+    def column(self, j: int) -> ForeignArray:
+        (rows, columns), size = self.shape, self.dtype.itemsize
+        down, across = self.strides or (columns * size, size)
+        one = copy.copy(self)
+        one.address, one.strides = self.address + j * across, (down,)
+        one.shape, one.ndim, one.size = (rows,), 1, rows
+        return one
 
     def to_numpy(self) -> Array:
         if self.size == 0 or not self.strides:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from pykernels import _core
 from pykernels._arrays import DType
 from pykernels._precond.factors import incomplete_cholesky
-from pykernels._precond.multigrid import Memory, multigrid
+from pykernels._precond.memory import Memory
+from pykernels._precond.multigrid import multigrid
 from pykernels._precond.problem import Problem
 from pykernels._sources import Source
 from pykernels._space import Space
 
 NAMES = ("jacobi", "ic", "amg", "auto")
+MULTIGRID_SOLVE = 100  # iterations of Jacobi that it costs, once it is set up
 
 
 def require_diagonal(A: Source) -> None:
@@ -39,6 +41,11 @@ def patience(A: Source) -> int:
     if n >= 50_000:  # half the true cost, since early rates promise twice what they keep
         return 300 if A.entries > 40 * n else 200
     return min(8000 if A.entries > 10 * n else 500 + 1_000_000 // A.entries, 5 * n)
+
+
+def shared_patience(patience: int, columns: int) -> int:
+    """For columns that share the set-up."""
+    return min(patience, MULTIGRID_SOLVE + (patience - MULTIGRID_SOLVE) // columns)
 
 
 def build_named(

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import Array
+from pykernels._arrays import Array, DType
 from pykernels._csr import Csr
 from pykernels._partition import INDEX, Partition
+from pykernels._precond.problem import diagonal_of
 from pykernels._precond.rows import Rows, unknowns_of
 from pykernels._space import Space
 
@@ -25,15 +26,31 @@ class Level(NamedTuple):
     A: Rows
     node_size: int
     modes: Array  # the near-nullspace, a row for each unknown
+    diagonal: Array
 
 
-def prolongator(level: Level, space: Space, largest: float) -> tuple[Rows, Array] | None:
+class Aggregates(NamedTuple):
+    of_node: Array
+    total: int  # on this rank
+
+
+def couplings_of(level: Level, space: Space) -> Csr:
+    A, size = level.A.csr, level.node_size
+    return A if size == 1 else Csr(*_core.couplings(space.alone().call(), A, size))
+
+
+def aggregate(couplings: Csr, space: Space) -> Aggregates:
+    of_node = np.empty(couplings.rows, np.int32)
+    return Aggregates(of_node, _core.aggregate(space.alone().call(), couplings, STRONG, of_node))
+
+
+def prolongator(
+    level: Level, couplings: Csr, groups: Aggregates, space: Space, largest: float
+) -> tuple[Rows, Array] | None:
     """P and the coarse level's modes. `largest` is about the largest eigenvalue of D^-1 A;
     infinity leaves P unsmoothed."""
     A, size, count, call = level.A, level.node_size, level.modes.shape[1], space.alone().call()
-    couplings = A.csr if size == 1 else Csr(*_core.couplings(call, A.csr, size))
-    aggregate_of = np.empty(couplings.rows, np.int32)
-    aggregates = _core.aggregate(call, couplings, STRONG, aggregate_of)
+    aggregate_of, aggregates = groups
     coarse = Partition(A.columns.ranks, aggregates * count)
     if not 0 < coarse.size * LEAST_GAIN <= A.columns.size:
         return None
@@ -66,10 +83,44 @@ def fills_in(R: Rows, A: Rows, P: Rows, group: int, space: Space) -> bool:
     return sample.values.size / rows * R.csr.rows > MOST_GROWTH * A.csr.values.size
 
 
-def galerkin(
-    R: Rows, A: Rows, P: Rows, group: int, diagonal: Array, noise: float, space: Space
-) -> Rows:
-    A = R.right_factor(A)
-    P = A.right_factor(P)
-    product = _core.galerkin(space.alone().call(), R.csr, A.csr, P.csr, group, diagonal, noise)
-    return P._replace(csr=Csr(*product)).in_whole_nodes(group)
+class Transfer:
+    """Between a level and the next."""
+
+    def __init__(self, P: Rows, modes: Array, level: Level, space: Space) -> None:
+        self.P, self.R, self.modes = P, P.transposed(space, level.A.columns), modes
+        self.pattern: tuple[Array, Array] | None = None  # of R A P, to use again
+        self._operators: dict[DType, tuple[object, object]] = {}
+
+    @classmethod
+    def of(
+        cls, level: Level, couplings: Csr, groups: Aggregates, space: Space, largest: float
+    ) -> Transfer | None:
+        if (found := prolongator(level, couplings, groups, space, largest)) is None:
+            return None
+        transfer = cls(*found, level, space)
+        if largest < math.inf and fills_in(
+            transfer.R, level.A, transfer.P, found[1].shape[1], space
+        ):
+            return cls.of(level, couplings, groups, space, math.inf)
+        return transfer
+
+    def operators(self, space: Space, dtype: DType) -> tuple[object, object]:
+        if dtype not in self._operators:
+            self._operators[dtype] = self.R.operator(space, dtype), self.P.operator(space, dtype)
+        return self._operators[dtype]
+
+    def coarsen(self, level: Level, noise: float, space: Space) -> Level:
+        """R A P. After the first time, A must have the same pattern."""
+        A, group = self.R.right_factor(level.A), self.modes.shape[1]
+        P = A.right_factor(self.P)
+        factors = space.alone().call(), self.R.csr, A.csr, P.csr, group, level.diagonal, noise
+        if self.pattern:
+            product = Csr(
+                self.R.csr.rows, P.csr.cols, *self.pattern, np.empty(self.pattern[1].size)
+            )
+            _core.galerkin(*factors, product)
+        else:
+            product = Csr(*_core.galerkin(*factors))
+            self.pattern = product.offsets, product.columns
+        coarse = P._replace(csr=product).in_whole_nodes(group)
+        return Level(coarse, group, self.modes, diagonal_of(coarse.csr, space))

@@ -19,8 +19,8 @@ def block_jacobi(problem: Problem, block_size: int) -> tuple[object, str]:
     _core.invert_blocks(space.call(), A, size, problem.noise, True, inverses)
     columns = np.arange(A.rows, dtype=np.int32).reshape(-1, size).repeat(size, axis=0).ravel()
     blocks = Csr(A.rows, A.rows, np.arange(A.rows + 1, dtype=np.int64) * size, columns, inverses)
-    space.backend.empty(0, FLOAT64)  # which loads its kernels
-    return problem.finish(_core.fixed(space.call(), blocks, False)), f"blocks of {block_size}"
+    space.backend.load(FLOAT64)
+    return problem.finish(_core.fixed(space.call(), blocks, False, None)), f"blocks of {block_size}"
 
 
 def incomplete_cholesky(problem: Problem, handle: object, fill: int) -> tuple[object, str]:

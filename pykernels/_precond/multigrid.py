@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import FLOAT32, FLOAT64, Array, DType, is_single
+from pykernels._arrays import FLOAT32, FLOAT64, Array, is_single
 from pykernels._csr import Csr
 from pykernels._lanczos import extreme_eigenvalues
 from pykernels._partition import INDEX, Partition
-from pykernels._precond.coarsening import Level, fills_in, galerkin, prolongator
+from pykernels._precond.coarsening import Level, Transfer, aggregate, couplings_of
+from pykernels._precond.memory import LevelMemory, Memory
 from pykernels._precond.problem import Problem, diagonal_of
 from pykernels._precond.rows import Rows
 from pykernels._ranks import ALONE
@@ -28,38 +28,10 @@ DEGREE = 2  # of the smoother
 NO_GHOSTS = np.empty(0, INDEX)
 
 
-class Transfer:
-    """Between a level and the next."""
-
-    def __init__(self, P: Rows, R: Rows, modes: Array) -> None:
-        self.P, self.R, self.modes = P, R, modes
-        self._operators: dict[DType, tuple[object, object]] = {}
-
-    @classmethod
-    def of(cls, level: Level, space: Space, largest: float) -> Transfer | None:
-        if (found := prolongator(level, space, largest)) is None:
-            return None
-        return cls(found[0], found[0].transposed(space, level.A.columns), found[1])
-
-    def operators(self, space: Space, dtype: DType) -> tuple[object, object]:
-        if dtype not in self._operators:
-            self._operators[dtype] = self.R.operator(space, dtype), self.P.operator(space, dtype)
-        return self._operators[dtype]
-
-
-@dataclass
-class Memory:
-    """What a hierarchy leaves for the next one on the same pattern: its order and transfers."""
-
-    position: Array | None = None
-    transfers: list[Transfer | None] = field(default_factory=list)
-
-
 class Hierarchy:
-    def __init__(self, problem: Problem, memory: Memory | None = None) -> None:
-        self.kept = memory.transfers if memory else None
-        A, self.noise = problem.rows, problem.noise
-        sizes = np.abs(diagonal_of(A.csr, problem.space))
+    def __init__(self, problem: Problem, memory: Memory) -> None:
+        A, self.noise, self.memory = problem.rows, problem.noise, memory
+        sizes = np.abs(problem.diagonal)
         mine = sizes.min(initial=math.inf, where=sizes > 0), sizes.max(initial=0), A.csr.values.size
         lows, highs, entries = zip(*problem.space.ranks.gather_all(mine), strict=True)
         self.scale = 2.0 ** -max(-1000, min(1000, math.frexp(max(highs))[1]))
@@ -77,32 +49,22 @@ class Hierarchy:
         if 0 < A.columns.size <= DENSE_ROWS:
             return self._factored(A.csr, space)
 
-        diagonal = diagonal_of(A.csr, space)
-        product = A.operator(space, self.dtype, self.scale, square=True)
+        kept = self.memory.levels.setdefault(len(self.sizes), LevelMemory())
+        diagonal = level.diagonal
+        product = A.operator(space, self.dtype, self.scale, square=True, layout=kept.layout)
         jacobi = self._jacobi(diagonal, space)
         largest = self._largest_eigenvalue(product, jacobi, A.csr.rows, space)
         smoother = space.alone().call(), product, jacobi, SAFETY * largest, DEGREE
-        transfer = self._transfer(level, space, largest)
+        transfer = kept.transfer or _new_transfer(level, kept, space, largest)
+        if self.memory.keeps_all:
+            kept.transfer, kept.layout = transfer, _core.describe(product)[0]
         if transfer is None:
             return _core.cycle(*smoother, None, None, None)
-        size = transfer.modes.shape[1]
-        coarse = galerkin(transfer.R, A, transfer.P, size, diagonal, self.noise, space)
-        levels.append(Level(coarse, size, transfer.modes))
-        del level, A, coarse, diagonal
+        levels.append(transfer.coarsen(level, self.noise, space))
+        del level, A, diagonal
         restrict, prolong = transfer.operators(space, self.dtype)
         del transfer
         return _core.cycle(*smoother, restrict, self.build(levels, space), prolong)
-
-    def _transfer(self, level: Level, space: Space, largest: float) -> Transfer | None:
-        depth = len(self.sizes) - 1
-        if self.kept is not None and depth < len(self.kept):
-            return self.kept[depth]
-        transfer = Transfer.of(level, space, largest)
-        if transfer and fills_in(transfer.R, level.A, transfer.P, transfer.modes.shape[1], space):
-            transfer = Transfer.of(level, space, math.inf)
-        if self.kept is not None:
-            self.kept.append(transfer)
-        return transfer
 
     def _jacobi(self, diagonal: Array, space: Space) -> object:
         scaled = (self.scale * diagonal).astype(self.dtype)
@@ -115,7 +77,7 @@ class Hierarchy:
         b, x = space.backend.upload(noise, self.dtype), space.backend.empty(n, self.dtype)
         solver = _core.solver(space.call(), product, jacobi, None, 0, True)
         limits = 0.0, 0.0, LANCZOS_STEPS, True, 0
-        steps = _core.solve(space.call(), solver, b, x, False, *limits, tuple, None, None)[2]
+        steps = _core.solve(space.call(), solver, [b], [x], False, *limits, tuple, None, None)[0][2]
         largest = extreme_eigenvalues(steps)[1]
         return largest if largest >= 1 else 1.0 if largest > 0 else 2.0
 
@@ -124,7 +86,7 @@ class Hierarchy:
         W = np.empty((A.rows, A.rows))
         noise = self.noise * (100 if self.sizes[1:] else 1)  # each coarsening magnifies it
         _core.invert_blocks(space.call(), A, A.rows, noise, False, W)
-        space.backend.empty(0, self.dtype)  # which loads its kernels
+        space.backend.load(self.dtype)
         halves = (
             np.ascontiguousarray(half / math.sqrt(self.scale), self.dtype) for half in (W, W.T)
         )
@@ -138,7 +100,8 @@ class Hierarchy:
         n, first, own = partition.size, partition.first, partition.local_size
         whole = Rows(level.A.gathered(), NO_GHOSTS, Partition(ALONE, n))
         modes = np.concatenate(partition.ranks.gather_all(level.modes))
-        cycle = self.build([Level(whole, level.node_size, modes)], alone)
+        diagonal = diagonal_of(whole.csr, alone)
+        cycle = self.build([Level(whole, level.node_size, modes, diagonal)], alone)
 
         others = np.delete(np.arange(n), slice(first, first + own))
         places = np.argsort(np.concatenate([first + np.arange(own), others]))
@@ -146,6 +109,12 @@ class Hierarchy:
         keep = Rows(_picking(first + np.arange(own), n), NO_GHOSTS, whole.columns)
         both = _core.chain(alone.call(), gather, cycle)
         return _core.chain(alone.call(), both, keep.operator(alone, self.dtype))
+
+
+def _new_transfer(level: Level, kept: LevelMemory, space: Space, largest: float) -> Transfer | None:
+    couplings = couplings_of(level, space)
+    kept.aggregates = kept.aggregates or aggregate(couplings, space)
+    return Transfer.of(level, couplings, kept.aggregates, space, largest)
 
 
 def _picking(columns: Array, width: int) -> Csr:
@@ -184,19 +153,19 @@ def finest_level(
     handle: object,
     vectors: Array | None,
     block_size: int | None,
-    memory: Memory | None = None,
+    memory: Memory,
 ) -> Level:
-    block_size = block_size or _find_block_size(problem)
+    block_size = block_size or memory.block_size or _find_block_size(problem)
     modes, size = _real_modes(vectors, block_size, problem), block_size * problem.parts
     if max(size, modes.shape[1]) > MOST_IN_A_NODE:
         most = MOST_IN_A_NODE // problem.parts
         raise ValueError(f"block_size and near_nullspace's columns may each be {most} at most")
-    memory = memory or Memory()
-    if not memory.transfers:
+    if memory.block_size is None:
         memory.position = _core.tuned_position(problem.space.alone().call(), handle)
+        memory.block_size = block_size
     problem.follow(memory.position, block_size)
     modes = modes if problem.order is None else modes[problem.order]
-    return Level(problem.rows.in_whole_nodes(size), size, modes)
+    return Level(problem.rows.in_whole_nodes(size), size, modes, problem.diagonal)
 
 
 def multigrid(
@@ -206,9 +175,10 @@ def multigrid(
     block_size: int | None = None,
     memory: Memory | None = None,
 ) -> tuple[object, str]:
+    memory = memory or Memory(keeps_all=False)
     levels = [finest_level(problem, handle, vectors, block_size, memory)]
     hierarchy, size = Hierarchy(problem, memory), levels[0].node_size // problem.parts
-    del problem.rows
+    del problem.rows, problem.diagonal
     cycle = hierarchy.build(levels, problem.space)
     rows, entries = zip(*hierarchy.sizes, strict=True)
     summary = (

@@ -29,10 +29,11 @@ class Problem:
         if self.parts == 2:
             csr, ghosts = Csr(*_core.real_form(space.alone().call(), csr)), unknowns_of(ghosts, 2)
         csr = csr._replace(values=plain(csr.values, FLOAT64))
-        votes = space.ranks.gather_all(float(np.sign(diagonal_of(csr, space)).sum()))
+        self.diagonal = diagonal_of(csr, space)
+        votes = space.ranks.gather_all(float(np.sign(self.diagonal).sum()))
         self.sign = -1 if sum(votes) < 0 else 1
         if self.sign < 0:
-            csr = csr._replace(values=-csr.values)
+            csr, self.diagonal = csr._replace(values=-csr.values), -self.diagonal
         self.rows = Rows(csr, ghosts, Partition(space.ranks, csr.rows))
         self.position: Array | None = None  # of the caller's unknowns
         self.order: Array | None = None  # of the reals
@@ -62,12 +63,11 @@ class Problem:
         )
         csr = Csr(*_core.permute(self.space.alone().call(), A.csr, order, places))
         self.rows = Rows(csr, ghosts, A.columns)
-        self.order = order
+        self.order, self.diagonal = order, self.diagonal[order]
 
     def finish(self, inner: object, scale: float = 1) -> object:
         """The preconditioner, from `inner`, which approximates the inverse of scale times A."""
-        for dtype in (self.dtype, np.empty(0, self.dtype).real.dtype):
-            self.space.backend.empty(0, dtype)  # which loads its kernels
+        self.space.backend.load(self.dtype)
         like = np.empty(0, self.dtype)
         return _core.adapter(
             self.space.alone().call(), inner, like, self.sign * scale, self.position

@@ -104,23 +104,31 @@ class Rows(NamedTuple):
         return for_c(whole.sorted_indices(), FLOAT64)
 
     def operator(
-        self, space: Space, dtype: DType, scale: float = 1, square: bool = False
+        self,
+        space: Space,
+        dtype: DType,
+        scale: float = 1,
+        square: bool = False,
+        layout: str | None = None,
     ) -> object:
-        """scale times the matrix, laid out on the back end."""
-        space.backend.empty(0, dtype)  # which loads its kernels
+        """scale times the matrix, laid out on the back end: in the named `layout`, or the best."""
+        space.backend.load(dtype)
         values = np.multiply(
             self.csr.values, scale, out=np.empty(self.csr.values.size, dtype), casting="same_kind"
         )
         csr, alone = self.csr._replace(values=values), space.alone()
         if not self.is_spread:
-            return _core.fixed(alone.call(), csr, square)
+            return _core.fixed(alone.call(), csr, square, layout)
         own = self.columns.local_size
         inside = csr.columns < own
         owned = for_c(select(csr, inside, csr.columns[inside], own), dtype)
         border, outer = border_of(
             select(csr, ~inside, csr.columns[~inside] - own, self.ghosts.size)
         )
-        handle, halo = _core.fixed(alone.call(), owned, square), self.columns.route(self.ghosts)
+        handle, halo = (
+            _core.fixed(alone.call(), owned, square, layout),
+            self.columns.route(self.ghosts),
+        )
         return couple(space, dtype, handle, halo, border, outer[:0], outer)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels._arrays import Array, not_finite, numbers
+from pykernels._copy import as_explicit
 from pykernels._csr import Csr, checked_csr
-from pykernels._matrix import Copy, function_source
+from pykernels._matrix import function_source
 from pykernels._partition import INDEX, Partition
 from pykernels._ranks import Ranks
-from pykernels._sources import Explicit, as_source
 from pykernels._space import Space, choose_space
 from pykernels.mpi._blocks import Blocks
 from pykernels.mpi._matrix import (
@@ -56,13 +56,7 @@ class Placement:
 
     def sparse(self, matrix: Any, name: str) -> Csr:
         """A sparse or dense matrix or a `Matrix`, checked."""
-        source = as_source(matrix, name)
-        source = source.own if isinstance(source, Copy) else source
-        if not isinstance(source, Explicit):
-            raise TypeError(
-                f"{name} must be a sparse or dense matrix to be spread over ranks, not "
-                f"{type(matrix).__name__}; a matrix-free one is made by mpi.operator"
-            )
+        source = as_explicit(matrix, name, ": across ranks, make one with mpi.operator")
         matrix = source.matrix
         if not sp.issparse(matrix):
             matrix = sp.csr_array(matrix.astype(source.dtype, copy=False))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, is_single
+from pykernels._arrays import Array, DType, is_single, promote
 from pykernels._csr import Csr, checked_csr, for_c, on_pattern
 from pykernels._halo import border_of, couple, select
 from pykernels._partition import INDEX, Partition
@@ -33,11 +33,14 @@ class Blocks(Kept):
         self.border, self.outer = border_of(outer)
         self.halo = partition.route(self.ghosts)
         self.entries = sum(partition.ranks.gather_all(int(end)))
+        self._owned_handles: dict[DType, object] = {}
         self.native(space, self.dtype)
 
     def build(self, space: Space, dtype: DType) -> object:
         alone = space.alone()
-        owned = _core.sparse(alone.call(), *checked_csr(self.owned, dtype, alone, "A"), True)
+        csr, magnitude = checked_csr(self.owned, dtype, alone, "A")
+        owned = _core.sparse(alone.call(), csr, magnitude, True, self.earlier.pop(dtype, None))
+        self._owned_handles[dtype] = owned
         # Only a single-precision residual reads the border rows whole.
         inner = self.owned[self.border if is_single(dtype) else self.border[:0]]
         return couple(space, dtype, owned, self.halo, self.border, inner, self.outer)
@@ -48,10 +51,11 @@ class Blocks(Kept):
                 "A_new must be a distributed matrix on A's partition: make it with like=A"
             )
         fresh = object.__new__(Blocks)
-        fresh.__dict__.update(self.__dict__, _handles={})
-        fresh.owned = on_pattern(self.owned, new.owned).astype(self.dtype, copy=False)
+        fresh.__dict__.update(self.__dict__, _handles={}, _owned_handles={})
+        fresh.dtype, fresh.earlier = promote(self.dtype, new.dtype), dict(self._owned_handles)
+        fresh.owned = on_pattern(self.owned, new.owned).astype(fresh.dtype, copy=False)
         old, given = (blocks._outer_by_number() for blocks in (self, new))
-        values = on_pattern(old, given).data.astype(self.dtype, copy=False)
+        values = on_pattern(old, given).data.astype(fresh.dtype, copy=False)
         fresh.outer = sp.csr_array(
             (values, self.outer.indices, self.outer.indptr), self.outer.shape
         )

@@ -28,7 +28,7 @@ from pykernels.mpi._gpu_aware import is_gpu_aware
 T = TypeVar("T")
 
 PIECE_BYTES = 1 << 30  # MPI counts are 32-bit
-SUM_SLOTS = 9  # the failure, and PK_MAX_SUMS
+SUM_SLOTS = 17  # the failure, and PK_MAX_SUMS
 EXCHANGE_TAG, PLAN_TAG = 1, 2
 LEAVING = 2**26  # in the failure slot: this rank is exiting
 _SHARED = "_on_every_rank"  # marks an error that all ranks are raising; C reads it too

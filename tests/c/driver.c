@@ -29,7 +29,7 @@ static pk_outcome solve(pk_context *context, const problem *system, bool tuned, 
     pk_csr_report report = pk_csr_check(context, &system->A);
     if (report.fault != PK_CSR_SOUND || !report.sorted)
         pk_fail(context, PK_INVALID, "a sound matrix was refused");
-    pk_operator *A = pk_sparse_matrix(context, &system->A, report.magnitude, tuned);
+    pk_operator *A = pk_sparse_matrix(context, &system->A, report.magnitude, tuned, NULL);
     pk_operator *M = A && tuned ? pk_jacobi(context, A) : NULL;
     pk_solver *solver =
         pk_ok(context) ? pk_solver_create(context, &(pk_system){.A = A, .M = M, .reused = tuned})
@@ -39,7 +39,7 @@ static pk_outcome solve(pk_context *context, const problem *system, bool tuned, 
                           .rtol = pk_is_single(system->A.type) ? 1e-6 : 1e-11,
                           .maxiter = MAXITER};
     if (solver)
-        outcome = pk_solver_solve(context, solver, &request);
+        pk_solver_solve(context, solver, 1, &request, &outcome);
     pk_solver_destroy(solver);
     pk_operator_destroy(M);
     pk_operator_destroy(A);

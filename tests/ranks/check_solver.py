@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from models import P, T, diagonal, random
+from structures import grid, with_blocks
 from support import residual
 
 import pykernels as pk
@@ -20,6 +21,29 @@ def test_the_shortcut_with_columns_and_an_update():
     assert residual(NEW, solver.solve(B).x, B) <= 1e-8
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("M", ["jacobi", "amg"])
+def test_columns_go_together_and_follow_an_update(M):
+    A = with_blocks(grid((9, 10, 11), True), 3)
+    D, B = mpi.distribute(A, block_size=3), random((A.shape[0], 8))
+    solver = pk.Solver(D, M)
+    solver.update(mpi.distribute(3 * A, like=D))
+    result = solver.solve(D.scatter(B))
+    assert result.columns[0]._shared > 0
+    assert residual(3 * A, D.gather(result.x, None), B) <= 1e-8
+    single = solver.solve(D.scatter(B[:, 5]))
+    assert abs(result.columns[5].iterations - single.iterations) <= 1
+    np.testing.assert_allclose(result.x[:, 5], single.x, atol=1e-7)
+
+
+def test_the_halo_carries_all_the_columns():
+    D, B = mpi.distribute(A), random((36, 3))
+    identity = pk.operator(np.copy, len(D.rows), float, matmat=np.copy)
+    result = pk.Solver(D, identity).solve(D.scatter(B))
+    assert result.columns[0]._shared > 0
+    assert residual(A, D.gather(result.x, None), B) <= 1e-8
+
+
 def test_an_update_outside_the_pattern_leaves_it_usable():
     D = mpi.distribute(A)
     solver, b = pk.Solver(D, "amg"), random(36)
@@ -32,7 +56,7 @@ def test_an_update_outside_the_pattern_leaves_it_usable():
 def test_a_batch_is_shared_and_comes_back_in_order():
     matrices, rhs = [T(n) for n in range(1, 6)], [random(n) for n in range(1, 6)]
     given = (matrices, rhs) if pk.world().rank == 0 else (None, None)
-    results = pk.cg_batch(*given, rtol=1e-10, backend="serial", comm=pk.world())
+    results = pk.cg_batch(*given, rtol=1e-10, comm=pk.world())
     assert max(map(residual, matrices, (result.x for result in results), rhs)) <= 1e-10
     assert len(results) == 5
 

@@ -76,9 +76,13 @@ class Array:
     def reshape(self, shape):
         return type(self)(self._unreadable().reshape(shape).__array_interface__, self, self.stream)
 
+    @property
+    def T(self):
+        return type(self)(self._unreadable().T.__array_interface__, self, self.stream)
+
     def get(self):
-        """Of a contiguous array."""
-        values = np.empty(self.layout["shape"], self.layout["typestr"])
+        """Of a contiguous array, in either order."""
+        values = np.empty_like(self._unreadable())
         copy_now(values.ctypes.data, self.address, values.nbytes, self.stream)
         return values
 

@@ -1,6 +1,7 @@
 // The shipped kernel source, compiled for the host. Built once for each PK_TYPE_ID.
 #include "standin.h"
 
+#include <cmath>
 #include <cstring>
 
 #define __device__
@@ -17,6 +18,11 @@
 template <typename item> static item __ldcs(const item *from)
 {
     return *from;
+}
+
+static int atomicAdd(int *counter, int step)
+{
+    return (*counter += step) - step;
 }
 
 template <typename item> static item __shfl_xor_sync(unsigned mask, item value, int distance)

@@ -120,3 +120,11 @@ void PK_VARIANT(scatter)(pk_team *team, pk_range rows, const int32_t *index, con
     for (int64_t i = rows.begin; i < rows.end; i++)
         ((pk_scalar *)out)[index[i]] = ((const pk_scalar *)x)[i];
 }
+
+void PK_VARIANT(stride)(pk_team *team, pk_range rows, const void *x, int64_t x_step, void *out,
+                        int64_t out_step)
+{
+    (void)team;
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        ((pk_scalar *)out)[i * out_step] = ((const pk_scalar *)x)[i * x_step];
+}

@@ -15,20 +15,43 @@ void PK_VARIANT(convert)(pk_team *team, pk_range rows, double scale, const void 
             ((double *)out)[i] = scale * from[i];
 }
 
-void PK_VARIANT(relax)(pk_team *team, pk_range rows, const pk_relaxation *r)
+/* On the entries that share one weight. */
+PK_SPECIALISED void relax_row(int width, bool has_x, bool keeps, pk_real keep, pk_real weight,
+                              const pk_real *restrict b, const pk_real *restrict product,
+                              pk_real *restrict step, pk_real *restrict x)
+{
+#pragma GCC unroll 1 /* so that this loop is the one that is vectorised */
+    for (int k = 0; k < width; k++) {
+        pk_real change = weight * (has_x ? b[k] - product[k] : b[k]);
+        step[k] = keeps ? keep * step[k] + change : change;
+        x[k] = has_x ? x[k] + step[k] : step[k];
+    }
+}
+
+PK_SPECIALISED void relax_rows(int width, bool has_x, bool keeps, pk_range entries, pk_relaxation r)
+{
+    const pk_real *weights = r.weights, *b = r.b, *product = has_x ? r.product : r.b;
+    for (int64_t i = entries.begin / width; i < entries.end / width; i++)
+        relax_row(width, has_x, keeps, (pk_real)r.keep, (pk_real)r.gain * weights[i], b + i * width,
+                  product + i * width, (pk_real *)r.step + i * width, (pk_real *)r.x + i * width);
+}
+
+PK_SPECIALISED void relax(int width, pk_range entries, const pk_relaxation *r)
+{
+    if (!r->product)
+        relax_rows(width, false, false, entries, *r);
+    else if (r->keep == 0)
+        relax_rows(width, true, false, entries, *r);
+    else
+        relax_rows(width, true, true, entries, *r);
+}
+
+void PK_VARIANT(relax)(pk_team *team, pk_range entries, const pk_relaxation *r)
 {
     (void)team;
-    const pk_real keep = (pk_real)r->keep, gain = (pk_real)r->gain;
-    const pk_real *weights = r->weights, *b = r->b, *product = r->product;
-    pk_real *restrict step = r->step, *restrict x = r->x;
-    if (!product)
-        for (int64_t i = rows.begin; i < rows.end; i++)
-            x[i] = step[i] = gain * weights[i] * b[i];
-    else if (keep == 0)
-        for (int64_t i = rows.begin; i < rows.end; i++)
-            x[i] += step[i] = gain * weights[i] * (b[i] - product[i]);
+    if (r->on_panels)
+        relax(PK_PANEL, entries, r);
     else
-        for (int64_t i = rows.begin; i < rows.end; i++)
-            x[i] += step[i] = keep * step[i] + gain * weights[i] * (b[i] - product[i]);
+        relax(1, entries, r);
 }
 #endif

@@ -1,17 +1,8 @@
 /* y = A x on slices; see core/codes.h. */
+#include "cpu/kernels/slices.h"
 #include "cpu/kernels/variant.h"
 
-enum { HEIGHT = PK_SINGLE ? 16 : 8, PARTS = HEIGHT / PK_LANES, MOST_REPEATS = PARTS > 2 ? 2 : 4 };
-
-/* Where lane `row` of a slice's column k reads x. */
-PK_SPECIALISED int32_t offset_of(pk_slice_kind kind, const void *offsets, int64_t k, int row)
-{
-    if (kind == PK_SLICE_RUNS)
-        return ((const int32_t *)offsets)[k] + row;
-    if (kind == PK_SLICE_NEAR)
-        return ((const int16_t *)offsets)[k * HEIGHT + row];
-    return ((const int32_t *)offsets)[k * HEIGHT + row];
-}
+enum { PARTS = HEIGHT / PK_LANES, MOST_REPEATS = PARTS > 2 ? 2 : 4 };
 
 #if PK_COMPLEX
 PK_SPECIALISED void multiply_slice(pk_slice_kind kind, int64_t width, const pk_scalar *values,
@@ -107,11 +98,8 @@ static inline int try_repeats(const pk_slice *slices, int64_t available, const p
 static void multiply_ragged(int64_t height, int64_t width, const pk_scalar *values,
                             const pk_scalar *x, pk_scalar *y)
 {
-    const int32_t *offsets = (const int32_t *)(values + width), *lengths = offsets + width;
-    int64_t starts[HEIGHT + 1] = {0};
-    for (int row = 0; row < height; row++)
-        starts[row + 1] = starts[row] + lengths[row];
-    pk_csr rows = {.offsets = starts, .columns = offsets, .values = values};
+    int64_t starts[HEIGHT + 1];
+    pk_csr rows = ragged_rows(height, width, values, starts);
     PK_VARIANT(csr)((pk_range){0, height}, &rows, x, y);
 }
 

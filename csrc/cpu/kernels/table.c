@@ -19,11 +19,21 @@ const pk_kernels PK_VARIANT(kernels) = {
     .cg_update = PK_VARIANT(cg_update),
     .cg_measure = PK_VARIANT(cg_measure),
     .cg_settle = PK_VARIANT(cg_settle),
+    .stride = PK_VARIANT(stride),
+    .panel_direction = PK_VARIANT(panel_direction),
+    .panel_residual = PK_VARIANT(panel_residual),
+    .panel_dots = PK_VARIANT(panel_dots),
+    .panel_dense = PK_VARIANT(panel_dense),
+    .panel_border = PK_VARIANT(panel_border),
+    .panel_csr = PK_VARIANT(panel_csr),
+    .panel_slices = PK_VARIANT(panel_slices),
 #if !PK_COMPLEX
     .convert = PK_VARIANT(convert),
     .relax = PK_VARIANT(relax),
     .diagonals = PK_VARIANT(diagonals),
     .blocks = PK_VARIANT(blocks),
     .tile = PK_VARIANT(tile),
+    .panel_diagonals = PK_VARIANT(panel_diagonals),
+    .panel_blocks = PK_VARIANT(panel_blocks),
 #endif
 };

@@ -29,5 +29,15 @@ PK_KERNEL(relax);
 PK_KERNEL(cg_update);
 PK_KERNEL(cg_measure);
 PK_KERNEL(cg_settle);
+PK_KERNEL(stride);
+PK_KERNEL(panel_direction);
+PK_KERNEL(panel_residual);
+PK_KERNEL(panel_dots);
+PK_KERNEL(panel_dense);
+PK_KERNEL(panel_border);
+PK_KERNEL(panel_csr);
+PK_KERNEL(panel_slices);
+PK_KERNEL(panel_diagonals);
+PK_KERNEL(panel_blocks);
 
 #endif

@@ -10,6 +10,10 @@ typedef struct {
     double sum[PK_MAX_BLOCKS][2];
 } pk_partials;
 
+typedef struct {
+    double sum[PK_MAX_BLOCKS][2 * PK_PANEL];
+} pk_lane_partials;
+
 /* How a CG kernel comes by the scalars. Every block applies the pending rule to a copy, and block
  * 0 leaves the result for the next kernel. */
 typedef struct {
@@ -44,6 +48,12 @@ typedef struct {
 } pk_permute_args;
 
 typedef struct {
+    long long n, x_step, out_step;
+    const void *x;
+    void *out;
+} pk_stride_args;
+
+typedef struct {
     long long n;
     double scale;
     int to_single;
@@ -56,6 +66,7 @@ typedef struct {
     double keep, gain;
     const void *weights, *b, *product;
     void *step, *x;
+    int on_panels;
 } pk_relax_args;
 
 typedef enum { PK_SUM, PK_DOT, PK_CONJUGATE_DOT, PK_REAL_DOTS, PK_SQUARES } pk_reduction;
@@ -77,6 +88,20 @@ typedef struct {
 } pk_direction_args, pk_residual_args, pk_rule_args;
 
 typedef struct {
+    long long n; /* reals, of all lanes */
+    pk_lane_steps lanes;
+    void *x, *r, *p;
+    const void *q, *z, *weights;
+    pk_lane_partials *partials;
+} pk_panel_step_args, pk_panel_direction_args, pk_panel_residual_args;
+
+typedef struct {
+    long long n;
+    const void *x, *y;
+    pk_lane_partials *partials;
+} pk_panel_dots_args;
+
+typedef struct {
     long long rows;
     const pk_slice *slices;
     const char *records;
@@ -84,13 +109,13 @@ typedef struct {
     void *y;
     pk_partials *partials;        /* for x.y, or NULL */
     const pk_cg_scalars *scalars; /* do nothing if these have halted */
-} pk_slices_args, pk_streamed_slices_args, pk_slices_residual_args;
+} pk_slices_args, pk_streamed_slices_args, pk_slices_residual_args, pk_panel_slices_args;
 
 typedef struct {
     long long rows, cols;
     const void *values, *b, *x;
     void *y;
-} pk_dense_args;
+} pk_dense_args, pk_panel_dense_args;
 
 typedef struct {
     const long long *offsets;
@@ -104,7 +129,7 @@ typedef struct {
     pk_rows_args inner, outer;
     const void *b;
     void *y;
-} pk_border_args;
+} pk_border_args, pk_panel_border_args;
 
 /* Kernel `name` takes a pk_name_args, and is pk_name_T in the module for pk_type T. */
 #define PK_CUDA_KERNELS(X)                                                                         \
@@ -121,6 +146,14 @@ typedef struct {
     X(streamed_slices)                                                                             \
     X(slices_residual)                                                                             \
     X(dense)                                                                                       \
-    X(border)
+    X(border)                                                                                      \
+    X(stride)                                                                                      \
+    X(panel_direction)                                                                             \
+    X(panel_residual)                                                                              \
+    X(panel_dots)                                                                                  \
+    X(panel_slices)                                                                                \
+    X(panel_dense)                                                                                 \
+    X(panel_border)                                                                                \
+    X(batch)
 
 #endif

@@ -5,11 +5,14 @@
 #include "recurrence.h"
 
 #include "arguments.h"
+#include "packed_batch.h"
 
 #include "scalar.cuh"
 
 #include "block.cuh"
 
+#include "batch.cuh"
 #include "classic.cuh"
+#include "panels.cuh"
 #include "products.cuh"
 #include "vectors.cuh"

@@ -1,9 +1,10 @@
 // The scalar type of this module, and its arithmetic.
 #define PK_PASTE_(name, type) pk_##name##_##type
 #define PK_PASTE(name, type) PK_PASTE_(name, type)
-#define PK_KERNEL(name)                                                                            \
-    extern "C" __global__ void __launch_bounds__(PK_BLOCK, PK_RESIDENT_BLOCKS)                     \
+#define PK_KERNEL_WITHIN(name, threads, blocks)                                                    \
+    extern "C" __global__ void __launch_bounds__(threads, blocks)                                  \
         PK_PASTE(name, PK_TYPE_ID)(const pk_##name##_args a)
+#define PK_KERNEL(name) PK_KERNEL_WITHIN(name, PK_BLOCK, PK_RESIDENT_BLOCKS)
 
 // Two resident blocks leave a thread 64 registers, which on sm_100 is too few for some kernels.
 #define PK_RESIDENT_BLOCKS (__CUDA_ARCH__ >= 1000 ? 1 : 2)

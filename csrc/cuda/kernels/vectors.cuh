@@ -42,6 +42,12 @@ PK_KERNEL(permute)
             ((const scalar *)a.x)[a.scatters ? i : a.index[i]];
 }
 
+PK_KERNEL(stride)
+{
+    for (long long i = thread_index(); i < a.n; i += thread_count())
+        ((scalar *)a.out)[i * a.out_step] = ((const scalar *)a.x)[i * a.x_step];
+}
+
 PK_KERNEL(convert)
 {
     for (long long i = thread_index(); i < a.n; i += thread_count()) {
@@ -58,7 +64,8 @@ PK_KERNEL(relax)
     real *step = (real *)a.step, *x = (real *)a.x;
     for (long long i = thread_index(); i < a.n; i += thread_count()) {
         real residual = ((const real *)a.b)[i] - (a.product ? ((const real *)a.product)[i] : 0);
-        real change = (real)a.gain * ((const real *)a.weights)[i] * residual;
+        real change =
+            (real)a.gain * ((const real *)a.weights)[a.on_panels ? i / PK_PANEL : i] * residual;
         step[i] = change = a.keep != 0 ? (real)a.keep * step[i] + change : change;
         x[i] = a.product ? x[i] + change : change;
     }

@@ -38,8 +38,18 @@ pk_csr pk_amg_prolongator(pk_context *context, const pk_csr *A, const pk_csr *co
 /* galerkin.c: R A P. Each `group` of R's rows has one pattern. A diagonal entry that has cancelled
  * to below `noise` times its terms, as in a singular A, is replaced by their size. `diagonal` is
  * that of A's first `owned` rows. */
-pk_csr pk_amg_galerkin(pk_context *context, const pk_csr *R, const pk_csr *A, const pk_csr *P,
-                       int group, const double *diagonal, int64_t owned, double noise);
+typedef struct {
+    pk_csr R, A, P;
+    int group;
+    const double *diagonal;
+    int64_t owned;
+    double noise;
+} pk_amg_factors;
+
+pk_csr pk_amg_galerkin(pk_context *context, const pk_amg_factors *factors);
+
+/* Only the values, into the result for factors of the same patterns. */
+void pk_amg_galerkin_again(pk_context *context, const pk_amg_factors *factors, const pk_csr *out);
 
 /* cycle.c: smooth, correct by P coarse R, and smooth again. All is borrowed, in the back end. */
 typedef struct {
@@ -47,6 +57,7 @@ typedef struct {
     double largest; /* at least every eigenvalue of jacobi A */
     int degree;
     const pk_operator *R, *coarse, *P; /* or NULL, to smooth only */
+    bool on_panels;                    /* all but jacobi */
 } pk_amg_level;
 
 pk_operator *pk_amg_cycle(pk_context *context, const pk_amg_level *level);

@@ -3,7 +3,7 @@
  * The smoother is the Chebyshev iteration of the fourth kind (Lottes), which needs no lower bound
  * on the eigenvalues. It is the same before and after, so the cycle is symmetric. */
 #include "core/memory.h"
-#include "core/vector.h"
+#include "core/panels.h"
 #include "precond/amg/amg.h"
 
 typedef struct {
@@ -33,7 +33,8 @@ static void smooth(const cycle *self, pk_team *team, bool from_zero, const void 
                                     .b = b,
                                     .product = has_x ? self->product : NULL,
                                     .step = self->step,
-                                    .x = x};
+                                    .x = x,
+                                    .on_panels = level->on_panels};
         pk_kernels_of(team, self->op.type)
             ->relax(team, pk_team_share(team, self->op.rows), &relaxation);
         pk_team_barrier(team);
@@ -64,6 +65,17 @@ static void apply(const pk_operator *op, pk_team *team, const void *b, void *x)
         combine(self, team, PK_ADD, x, x);
     }
     smooth(self, team, false, b, x);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    pk_amg_level level = ((const cycle *)op)->level;
+    level.on_panels = true;
+    level.A = pk_on_panels(context, panels, level.A);
+    level.R = pk_on_panels(context, panels, level.R);
+    level.coarse = pk_on_panels(context, panels, level.coarse);
+    level.P = pk_on_panels(context, panels, level.P);
+    return pk_panels_keep(context, panels, pk_amg_cycle(context, &level));
 }
 
 static void destroy(pk_operator *op)
@@ -97,6 +109,7 @@ pk_operator *pk_amg_cycle(pk_context *context, const pk_amg_level *level)
                              .bytes = bytes,
                              .name = "amg",
                              .apply = apply,
+                             .on_panels = on_panels,
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }

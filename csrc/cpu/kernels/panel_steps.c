@@ -1,0 +1,91 @@
+/* The vector steps of the classic recurrence on panels, on reals as in classic.c. Each lane has its
+ * own coefficients, and its own sums. */
+#include "cpu/kernels/variant.h"
+
+/* A row of a panel is cut into parts that fill a register once they are widened to double. */
+enum { LANES = PK_SIMD_BYTES / sizeof(double), PARTS = PK_PANEL / LANES };
+
+typedef pk_real lanes __attribute__((vector_size(LANES * sizeof(pk_real))));
+
+static inline lanes load(const void *panel, int64_t i, int part)
+{
+    lanes loaded;
+    memcpy(&loaded, (const pk_real *)panel + i * PK_PANEL + part * LANES, sizeof loaded);
+    return loaded;
+}
+
+static inline void store(void *panel, int64_t i, int part, lanes value)
+{
+    memcpy((pk_real *)panel + i * PK_PANEL + part * LANES, &value, sizeof value);
+}
+
+static inline void spread(const double *coefficients, lanes *parts)
+{
+    for (int lane = 0; lane < PK_PANEL; lane++)
+        parts[lane / LANES][lane % LANES] = (pk_real)coefficients[lane];
+}
+
+static inline pk_wide wide_product(lanes a, lanes b)
+{
+    return __builtin_convertvector(a, pk_wide) * __builtin_convertvector(b, pk_wide);
+}
+
+static inline void add_sums(pk_team *team, const pk_wide *first, const pk_wide *second)
+{
+    for (int lane = 0; lane < PK_PANEL; lane++) {
+        team->partial[lane] += first[lane / LANES][lane % LANES];
+        team->partial[PK_PANEL + lane] += second[lane / LANES][lane % LANES];
+    }
+}
+
+void PK_VARIANT(panel_direction)(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+{
+    (void)team;
+    const pk_cg_vectors v = panel->v;
+    const pk_real *z = v.z ? v.z : v.r, *weights = v.weights;
+    lanes owed[PARTS], turns[PARTS], beta[PARTS];
+    spread(panel->lanes.x_owes, owed);
+    spread(panel->lanes.turns, turns);
+    spread(panel->lanes.beta, beta);
+    rows = pk_reals(rows);
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        pk_real weight = weights ? weights[i] : 1;
+        for (int k = 0; k < PARTS; k++) {
+            lanes p = load(v.p, i, k);
+            store(v.x, i, k, load(v.x, i, k) + owed[k] * p);
+            store(v.p, i, k, turns[k] * weight * load(z, i, k) + beta[k] * p);
+        }
+    }
+}
+
+void PK_VARIANT(panel_residual)(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+{
+    const pk_cg_vectors v = panel->v;
+    const pk_real *weights = v.weights;
+    lanes alpha[PARTS];
+    pk_wide rr[PARTS] = {0}, rz[PARTS] = {0};
+    spread(panel->lanes.r_owes, alpha);
+    rows = pk_reals(rows);
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        pk_real weight = weights ? weights[i] : 1;
+        for (int k = 0; k < PARTS; k++) {
+            lanes r = load(v.r, i, k) - alpha[k] * load(v.q, i, k);
+            store(v.r, i, k, r);
+            rr[k] += wide_product(r, r);
+            rz[k] += wide_product(r, weight * r);
+        }
+    }
+    add_sums(team, rr, rz);
+}
+
+void PK_VARIANT(panel_dots)(pk_team *team, pk_range rows, const void *x, const void *y)
+{
+    pk_wide xy[PARTS] = {0}, yy[PARTS] = {0};
+    rows = pk_reals(rows);
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int k = 0; k < PARTS; k++) {
+            xy[k] += wide_product(load(x, i, k), load(y, i, k));
+            yy[k] += wide_product(load(y, i, k), load(y, i, k));
+        }
+    add_sums(team, xy, yy);
+}

@@ -1,0 +1,222 @@
+// A block solves one system from start to end. This restates the sound path of solver/driver.c,
+// on the rules of recurrence.h. Every branch is taken by the whole block.
+struct batch_state {
+    pk_cg_scalars cg;
+    double totals[2], b_norm, tolerance, residual, scale;
+    int iterations;
+    pk_history_page *page;
+
+    int n;
+    const long long *ends;
+    const int *columns;
+    const scalar *values, *b;
+    scalar *x, *correction, *r, *p, *q, *weights;
+};
+
+PK_INLINE scalar times(double factor, scalar x)
+{
+    return make<scalar>((real)factor * re(x), (real)factor * im(x));
+}
+
+// Leaves the block's sums in s.totals.
+PK_INLINE void add_up(batch_state &s, double first, double second)
+{
+    double sums[2] = {first, second};
+    block_sum(sums);
+    if (threadIdx.x == 0)
+        s.totals[0] = sums[0], s.totals[1] = sums[1];
+    __syncthreads();
+}
+
+// NaN where the squares overflow, or underflow.
+PK_INLINE double block_norm(batch_state &s, const scalar *x)
+{
+    double squares = 0, nonzero = 0;
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
+        squares += real_product(x[i], x[i]);
+        nonzero += re(x[i]) != 0 || im(x[i]) != 0;
+    }
+    add_up(s, squares, nonzero);
+    bool in_range = s.totals[1] == 0 || (s.totals[0] > 1e-280 && s.totals[0] < 1e280);
+    return sqrt(in_range ? s.totals[0] : -1.0);
+}
+
+template <typename total> PK_INLINE total batch_row(const batch_state &s, int i, const scalar *x)
+{
+    total sum = {};
+    for (long long k = i > 0 ? s.ends[i - 1] : 0; k < s.ends[i]; k++)
+        sum = sum + as<total>(s.values[k]) * as<total>(x[s.columns[k]]);
+    return sum;
+}
+
+// r = b - A x, summed in double; returns |r|
+PK_INLINE double recompute_residual(batch_state &s, const scalar *x)
+{
+    double x_norm = block_norm(s, x);
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x)
+        s.r[i] = as<scalar>(as<wide>(s.b[i]) - batch_row<wide>(s, i, x));
+    return block_norm(s, s.r) + 0 * x_norm;
+}
+
+// False unless the diagonal has one sign, and no zero.
+PK_INLINE bool find_weights(batch_state &s, bool jacobi)
+{
+    double signs = 0;
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
+        double entry = !jacobi;
+        for (long long k = i > 0 ? s.ends[i - 1] : 0; jacobi && k < s.ends[i]; k++)
+            entry = s.columns[k] == i ? re(s.values[k]) : entry;
+        s.weights[i] = make<scalar>(1 / entry, 0.0);
+        signs += (entry > 1e-30) - (entry < -1e-30);
+    }
+    add_up(s, signs, 0);
+    return pk_cg_abs(s.totals[0]) == s.n;
+}
+
+PK_INLINE void take_sums(batch_state &s, pk_cg_rule rule, double first, double second)
+{
+    double sums[2] = {first, second};
+    block_sum(sums);
+    if (threadIdx.x == 0) {
+        pk_cg_apply_rule(&s.cg, rule, sums);
+        if (s.cg.steps > 0) {
+            s.cg.log->rr = sqrt(s.cg.log->rr) / s.scale / s.b_norm;
+            s.cg.steps = 0;
+            s.iterations++;
+        }
+        if (s.cg.halt == PK_CG_JUMPED)
+            s.cg.halt = PK_CG_RUNNING;
+        if (s.cg.pq_changed_sign)
+            s.cg.halt = PK_CG_FLAT;
+    }
+    __syncthreads();
+}
+
+// r = keep r - alpha q; r.r and r.z
+PK_INLINE void update_residual(batch_state &s, double keep, double alpha)
+{
+    double rr = 0, rz = 0;
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
+        scalar r = s.r[i] = times(keep, s.r[i]) - times(alpha, s.q[i]);
+        rr += real_product(r, r);
+        rz += real_product(r, times(re(s.weights[i]), r));
+    }
+    take_sums(s, PK_CG_RR_RZ, rr, rz);
+}
+
+PK_INLINE void start_recurrence(batch_state &s, const pk_batch_args &a, double residual,
+                                double target)
+{
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x)
+        s.correction[i] = s.p[i] = s.q[i] = scalar{};
+    if (threadIdx.x == 0) {
+        s.residual = residual;
+        s.scale = ldexp(1.0, -ilogb(residual));
+        s.cg = pk_cg_scalars{};
+        s.cg.target = (target * s.scale) * (target * s.scale);
+        s.cg.epsilon = a.epsilon;
+        s.cg.largest = a.jacobi ? 1 : a.systems[blockIdx.x].magnitude;
+        s.cg.flat = 8 * a.epsilon;
+    }
+    __syncthreads();
+    update_residual(s, s.scale, 0);
+}
+
+PK_INLINE void step(batch_state &s, const pk_batch_args &a)
+{
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
+        s.correction[i] = s.correction[i] + times(s.cg.x_owes, s.p[i]);
+        s.p[i] = times(re(s.weights[i]), s.r[i]) + times(s.cg.beta, s.p[i]);
+    }
+    if (threadIdx.x == 0) {
+        if (s.iterations % PK_CG_MAX_STEPS == 0) {
+            s.page = a.pages + atomicAdd(a.pages_used, 1);
+            s.page->system = blockIdx.x, s.page->first = s.iterations;
+        }
+        s.cg.log = s.page->steps + s.iterations % PK_CG_MAX_STEPS;
+    }
+    __syncthreads();
+    double pq = 0;
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x)
+        pq += real_product(s.p[i], s.q[i] = batch_row<scalar>(s, i, s.p));
+    take_sums(s, PK_CG_PQ, pq, 0);
+    if (!s.cg.halt)
+        update_residual(s, 1, s.cg.r_owes);
+}
+
+// Leaves in `residual` that of x.
+PK_INLINE pk_batch_verdict iterate(batch_state &s, const pk_batch_args &a, double &residual)
+{
+    const pk_packed_system &system = a.systems[blockIdx.x];
+    double noise = a.epsilon * fmax(s.b_norm, residual);
+    double target = fmax(s.tolerance, fmin(noise, residual / 10));
+    for (bool restarted = false; !(residual <= s.tolerance); restarted = true) {
+        if (!(residual > 0))
+            return PK_BATCH_LEFT;
+        if (s.iterations == system.most_steps)
+            return system.callers_maxiter ? PK_BATCH_MAXITER : PK_BATCH_LEFT;
+        start_recurrence(s, a, residual, target);
+        while (!s.cg.halt && s.iterations < system.most_steps)
+            step(s, a);
+        if (s.cg.halt > PK_CG_REACHED)
+            return PK_BATCH_LEFT;
+
+        bool arrived = s.cg.halt;
+        for (int i = threadIdx.x; i < s.n; i += blockDim.x)
+            s.p[i] = s.x[i] + times(1 / s.scale, s.correction[i] + times(s.cg.x_owes, s.p[i]));
+        residual = recompute_residual(s, s.p);
+        if (restarted && arrived && residual >= s.residual) {
+            residual = s.residual;
+            return PK_BATCH_STAGNATED;
+        }
+        for (int i = threadIdx.x; i < s.n; i += blockDim.x)
+            s.x[i] = s.p[i];
+        if (restarted && arrived && residual > fmax(s.tolerance, s.residual / 2))
+            return PK_BATCH_STAGNATED;
+        target = fmax(s.tolerance / 2, residual / 10);
+        __syncthreads(); // all have read s.residual
+    }
+    return PK_BATCH_CONVERGED;
+}
+
+PK_INLINE void locate(batch_state &s, const pk_batch_args &a)
+{
+    const pk_packed_system &system = a.systems[blockIdx.x];
+    s.n = system.n;
+    s.iterations = 0;
+    s.ends = a.ends + system.first_row;
+    s.columns = a.columns + system.first_entry;
+    s.values = (const scalar *)a.values + system.first_entry;
+    s.b = (const scalar *)a.b + system.first_row;
+    s.x = (scalar *)a.x + system.first_row;
+    s.correction = (scalar *)a.workspace + system.first_row;
+    s.r = s.correction + a.rows, s.p = s.r + a.rows, s.q = s.p + a.rows, s.weights = s.q + a.rows;
+}
+
+// With one block in mind, it may have all the registers that it wants.
+PK_KERNEL_WITHIN(batch, PK_BLOCK, 1)
+{
+    __shared__ batch_state s;
+    pk_packed_system &system = a.systems[blockIdx.x];
+    if (!system.usable)
+        return;
+    if (threadIdx.x == 0)
+        locate(s, a);
+    __syncthreads();
+    double b_norm = block_norm(s, s.b);
+    if (threadIdx.x == 0)
+        s.b_norm = b_norm, s.tolerance = b_norm > 0 ? fmax(a.rtol * b_norm, a.atol) : 0;
+    for (int i = threadIdx.x; i < s.n && (!a.has_guess || b_norm == 0); i += blockDim.x)
+        s.x[i] = scalar{};
+    double residual = recompute_residual(s, s.x);
+    if (!(b_norm >= 0) || !find_weights(s, a.jacobi))
+        return;
+    if (threadIdx.x == 0)
+        system.first_residual = b_norm > 0 ? residual / b_norm : 0;
+    pk_batch_verdict verdict = iterate(s, a, residual);
+    if (threadIdx.x == 0) {
+        system.verdict = verdict;
+        system.iterations = s.iterations;
+        system.residual = b_norm > 0 ? residual / b_norm : 0;
+    }
+}

@@ -1,0 +1,139 @@
+// Kernels on panels; see core/panels.h. Neighbouring threads take the lanes of one row, so they
+// share each entry of A and read one stretch of x. A thread keeps to one lane.
+PK_INLINE int panel_lane()
+{
+    return threadIdx.x % PK_PANEL;
+}
+
+PK_INLINE void leave_lane_sums(pk_lane_partials *partials, double first, double second)
+{
+    __shared__ double of_warp[PK_BLOCK / PK_WARP][2 * PK_PANEL];
+    for (int distance = PK_WARP / 2; distance >= PK_PANEL; distance /= 2) {
+        first += __shfl_xor_sync(WHOLE_WARP, first, distance);
+        second += __shfl_xor_sync(WHOLE_WARP, second, distance);
+    }
+    if (threadIdx.x % PK_WARP < PK_PANEL) {
+        of_warp[threadIdx.x / PK_WARP][panel_lane()] = first;
+        of_warp[threadIdx.x / PK_WARP][PK_PANEL + panel_lane()] = second;
+    }
+    __syncthreads();
+    if (threadIdx.x < 2 * PK_PANEL) {
+        double total = 0;
+        for (unsigned warp = 0; warp < blockDim.x / PK_WARP; warp++)
+            total += of_warp[warp][threadIdx.x];
+        partials->sum[blockIdx.x][threadIdx.x] = total;
+    }
+}
+
+PK_INLINE real weight_of(const pk_panel_step_args &a, long long i)
+{
+    return a.weights ? ((const real *)a.weights)[i / PK_PANEL] : 1;
+}
+
+PK_KERNEL(panel_direction)
+{
+    const real owed = a.lanes.x_owes[panel_lane()], beta = a.lanes.beta[panel_lane()];
+    const real turns = a.lanes.turns[panel_lane()];
+    real *x = (real *)a.x, *p = (real *)a.p;
+    for (long long i = thread_index(); i < a.n; i += thread_count()) {
+        real old = p[i], z = weight_of(a, i) * ((const real *)a.z)[i];
+        x[i] += owed * old;
+        p[i] = turns * z + beta * old;
+    }
+}
+
+PK_KERNEL(panel_residual)
+{
+    const real alpha = a.lanes.r_owes[panel_lane()];
+    double rr = 0, rz = 0;
+    for (long long i = thread_index(); i < a.n; i += thread_count()) {
+        real r = ((real *)a.r)[i] -= alpha * ((const real *)a.q)[i];
+        rr += (double)r * r;
+        rz += (double)r * (weight_of(a, i) * r);
+    }
+    leave_lane_sums(a.partials, rr, rz);
+}
+
+PK_KERNEL(panel_dots)
+{
+    double xy = 0, yy = 0;
+    for (long long i = thread_index(); i < a.n; i += thread_count()) {
+        double y = ((const real *)a.y)[i];
+        xy += ((const real *)a.x)[i] * y;
+        yy += y * y;
+    }
+    leave_lane_sums(a.partials, xy, yy);
+}
+
+enum { PANEL_ROW = (PK_COMPLEX ? 2 : 1) * PK_PANEL }; // reals
+
+PK_INLINE scalar lane_entry(const void *panel, long long row)
+{
+    const real *entry = (const real *)panel + row * PANEL_ROW + panel_lane();
+    return make<scalar>(entry[0], PK_COMPLEX ? entry[PK_PANEL] : 0);
+}
+
+PK_INLINE void set_lane_entry(void *panel, long long row, scalar value)
+{
+    real *entry = (real *)panel + row * PANEL_ROW + panel_lane();
+    entry[0] = re(value);
+    if (PK_COMPLEX)
+        entry[PK_PANEL] = im(value);
+}
+
+// Row `first + r`, of the slice that begins at `first`.
+PK_INLINE scalar slice_row(const pk_slices_args &a, long long first, int r)
+{
+    const pk_slice slice = a.slices[first / PK_WARP];
+    const scalar *values = (const scalar *)(a.records + (long long)slice.record * PK_SLICE_UNIT);
+    scalar sum = {};
+    if (slice.kind == PK_SLICE_RAGGED) {
+        const int *offsets = (const int *)(values + slice.width), *lengths = offsets + slice.width;
+        int begin = 0;
+        for (int row = 0; row < r; row++)
+            begin += lengths[row];
+        for (int k = begin; k < begin + lengths[r]; k++)
+            sum = sum + values[k] * lane_entry(a.x, first + offsets[k]);
+        return sum;
+    }
+    const void *offsets = values + (long long)slice.width * PK_WARP;
+#pragma unroll 2
+    for (int k = 0; k < (int)slice.width; k++) {
+        long long at = (long long)k * PK_WARP + r;
+        int offset = slice.kind == PK_SLICE_RUNS   ? ((const int *)offsets)[k] + r
+                     : slice.kind == PK_SLICE_NEAR ? ((const short *)offsets)[at]
+                                                   : ((const int *)offsets)[at];
+        sum = sum + values[at] * lane_entry(a.x, first + offset);
+    }
+    return sum;
+}
+
+PK_KERNEL(panel_slices)
+{
+    for (long long i = thread_index() / PK_PANEL; i < a.rows; i += thread_count() / PK_PANEL)
+        set_lane_entry(a.y, i, slice_row(a, i - i % PK_WARP, i % PK_WARP));
+}
+
+PK_KERNEL(panel_dense)
+{
+    for (long long i = thread_index() / PK_PANEL; i < a.rows; i += thread_count() / PK_PANEL) {
+        const scalar *row = (const scalar *)a.values + i * a.cols;
+        scalar sum = {};
+#pragma unroll 4
+        for (long long j = 0; j < a.cols; j++)
+            sum = sum + row[j] * lane_entry(a.x, j);
+        set_lane_entry(a.y, i, sum);
+    }
+}
+
+PK_KERNEL(panel_border)
+{
+    const pk_rows_args &A = a.outer;
+    for (long long i = thread_index() / PK_PANEL; i < a.count; i += thread_count() / PK_PANEL) {
+        scalar sum = lane_entry(a.y, a.rows[i]);
+#pragma unroll 1
+        for (long long k = A.offsets[i]; k < A.offsets[i + 1]; k++)
+            sum = sum + ((const scalar *)A.values)[k] * lane_entry(A.x, A.columns[k]);
+        set_lane_entry(a.y, a.rows[i], sum);
+    }
+}

@@ -1,0 +1,122 @@
+/* Python's functions as operators. */
+#include "python/glue.h"
+
+#include "core/memory.h"
+#include "core/panels.h"
+
+typedef struct {
+    pk_operator op;
+    PyObject *function, *make;
+    PyObject *on_columns; /* from a list of vectors to a list of their products */
+    const void *diagonal;
+} python_operator;
+
+/* The function gets a copy of x, so it may keep it, change it or return it. */
+static void apply_function(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    py_call *call = (py_call *)team->context;
+    pk_space space = {team->context, op->type, op->rows};
+    py_view view;
+    py_hook_enter(call);
+    PyObject *input = py_copy_of(space, ((const python_operator *)op)->make, x);
+    PyObject *function = ((const python_operator *)op)->function;
+    PyObject *output = input ? PyObject_CallFunctionObjArgs(function, input, NULL) : NULL;
+    if (output && py_view_from(output, &view) && py_view_fits(&view, space))
+        pk_kernels_of(team, op->type)
+            ->map(team, (pk_range){0, op->rows}, PK_COPY, pk_vector_operand(view.data),
+                  pk_constant_operand(0, 0), y);
+    Py_XDECREF(input);
+    Py_XDECREF(output);
+    if (py_hook_leave(call))
+        pk_fail(team->context, PK_CALLER, "an operator raised");
+}
+
+static PyObject *live_columns(pk_space space, const pk_panel_view *view, const void *panel)
+{
+    PyObject *columns = PyList_New(0);
+    for (int lane = 0; columns && lane < PK_PANEL; lane++) {
+        if (!view->panels->live[lane])
+            continue;
+        py_view column;
+        PyObject *array = PyObject_CallNoArgs(((const python_operator *)view->plain)->make);
+        if (array && py_view_from(array, &column) && py_view_fits(&column, space) &&
+            PyList_Append(columns, array) == 0)
+            pk_lane_get(space, panel, lane, column.data);
+        else
+            Py_CLEAR(columns);
+        Py_XDECREF(array);
+    }
+    return columns;
+}
+
+static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const pk_panel_view *view = (const pk_panel_view *)op;
+    py_call *call = (py_call *)team->context;
+    pk_space space = {team->context, op->type, view->plain->rows};
+    py_hook_enter(call);
+    PyObject *input = live_columns(space, view, x);
+    PyObject *function = ((const python_operator *)view->plain)->on_columns;
+    PyObject *output =
+        input && pk_ok(team->context) ? PyObject_CallFunctionObjArgs(function, input, NULL) : NULL;
+    for (int lane = 0, next = 0; output && lane < PK_PANEL && !PyErr_Occurred(); lane++) {
+        py_view column;
+        PyObject *array = view->panels->live[lane] ? PyList_GetItem(output, next++) : NULL;
+        if (array && py_view_from(array, &column) && py_view_fits(&column, space))
+            pk_lane_put(space, column.data, y, lane);
+    }
+    Py_XDECREF(input);
+    Py_XDECREF(output);
+    if (py_hook_leave(call))
+        pk_fail(team->context, PK_CALLER, "an operator raised");
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_view_on_panels(context, panels, op, apply_to_panels);
+}
+
+static void given_diagonal(const pk_operator *op, pk_context *Py_UNUSED(context), void *out)
+{
+    memcpy(out, ((const python_operator *)op)->diagonal, (size_t)(op->rows * pk_sizeof(op->type)));
+}
+
+static void destroy_function(pk_operator *op)
+{
+    pk_free(op);
+}
+
+static PyObject *function(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *callable, *make, *on_columns = Py_None;
+    int has_matmat = 0;
+    py_view like, diagonal;
+    long long rows;
+    if (!PyArg_ParseTuple(arguments, "OOLO&O&|Op", &callable, &make, &rows, py_view_from, &like,
+                          py_optional_view_from, &diagonal, &on_columns, &has_matmat))
+        return NULL;
+    pk_context context = {.backend = &py_serial_backend};
+    if (diagonal.data && !py_view_fits(&diagonal, (pk_space){&context, like.type, rows}))
+        return NULL;
+    python_operator *self = pk_alloc(&context, 1, sizeof *self);
+    if (!self)
+        return PyErr_NoMemory();
+    *self = (python_operator){
+        .function = callable, .make = make, .on_columns = on_columns, .diagonal = diagonal.data};
+    self->op = (pk_operator){.type = like.type,
+                             .rows = rows,
+                             .cols = rows,
+                             .name = "operator",
+                             .foreign = true,
+                             .prefers_panels = has_matmat,
+                             .apply = apply_function,
+                             .diagonal = diagonal.data ? given_diagonal : NULL,
+                             .on_panels = on_panels,
+                             .destroy = destroy_function};
+    return py_operator_capsule(&self->op, arguments);
+}
+
+PyMethodDef py_function_methods[] = {
+    {"function", function, METH_VARARGS, NULL},
+    {0},
+};
