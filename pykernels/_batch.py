@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from time import perf_counter
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import scipy.sparse as sp
@@ -57,6 +58,35 @@ def _common_type(matrices: tuple[Any, ...], b: Array, x0: Array | None) -> DType
     for each in types:
         dtype = promote(dtype, scalar_type(np.dtype(each or FLOAT64), "matrices"))
     return complex_like(dtype) if x0 is not None and x0.dtype.kind == "c" else dtype
+
+
+class Batch(NamedTuple):
+    """Systems whose vectors are checked, and joined in their common type."""
+
+    matrices: tuple[Any, ...]
+    b: Array
+    starts: Array
+    guesses: Array | None
+    numbers: range  # by which the caller knows them
+
+    @classmethod
+    def check(cls, matrices: Any, rhs: Any, x0: Any) -> Batch:
+        matrices, guesses = tuple(matrices), None
+        b, starts = _joined(rhs, len(matrices), "rhs")
+        if x0 is not None:
+            guesses, their_starts = _joined(x0, len(matrices), "x0")
+            if not np.array_equal(starts, their_starts):
+                raise ValueError("each vector of x0 must be as long as that of rhs")
+        b = np.ascontiguousarray(b, _common_type(matrices, b, guesses))
+        return cls(matrices, b, starts, guesses, range(len(matrices)))
+
+    def hand(self, player: int, players: int) -> Batch:
+        """Dealt round, so that a run of hard systems is shared too."""
+        lengths, every = np.diff(self.starts), slice(player, None, players)
+        rows = np.repeat(np.arange(lengths.size) % players == player, lengths)
+        starts = np.append(0, np.cumsum(lengths[every]))
+        guesses = None if self.guesses is None else self.guesses[rows]
+        return Batch(self.matrices[every], self.b[rows], starts, guesses, self.numbers[every])
 
 
 def _converted(matrix: Any, k: int, n: int, dtype: DType, space: Space) -> Any:
@@ -117,18 +147,9 @@ class Results(Sequence[Result]):
         return np.flatnonzero(self._table[:, 0] > (0 if maxiter is None else 1))
 
 
-def solve_batch(
-    matrices: Any, rhs: Any, x0: Any, options: Options, M: str | None, backend: str | None
-) -> Sequence[Result]:
-    started, space, matrices = perf_counter(), choose_space(backend, []), tuple(matrices)
-    b, starts = _joined(rhs, len(matrices), "rhs")
-    guesses = None
-    if x0 is not None:
-        guesses, their_starts = _joined(x0, len(matrices), "x0")
-        if not np.array_equal(starts, their_starts):
-            raise ValueError("each vector of x0 must be as long as that of rhs")
-    dtype = _common_type(matrices, b, guesses)
-    b = np.ascontiguousarray(b, dtype)
+def solve_batch(batch: Batch, options: Options, M: str | None, backend: str | None) -> Results:
+    started, space, dtype = perf_counter(), choose_space(backend, []), batch.b.dtype
+    matrices, b, starts, guesses, numbers = batch
     rtol = options.for_type(dtype).rtol or 0.0
     limits = rtol, options.atol, -1 if options.maxiter is None else options.maxiter
 
@@ -136,13 +157,14 @@ def solve_batch(
         x = np.empty_like(b) if guesses is None else np.array(guesses, dtype)
         call = space.call()
         return x, _core.solve_batch(
-            call, systems, _CSR_FIELDS, starts, b, x, x0 is not None, *limits, M is not None
+            call, systems, _CSR_FIELDS, starts, b, x, guesses is not None, *limits, M is not None
         )
 
     def converted(places: Any) -> tuple[Any, ...]:
         ready = list(matrices)
         for k in places:
-            ready[k] = _converted(matrices[k], k, int(starts[k + 1] - starts[k]), dtype, space)
+            n = int(starts[k + 1] - starts[k])
+            ready[k] = _converted(matrices[k], numbers[k], n, dtype, space)
         return tuple(ready)
 
     space.backend.load(dtype)
@@ -184,16 +206,13 @@ def cg_batch(
     if unknown:
         refuse_keywords("cg_batch", unknown)
 
-    def solve(matrices: Any, rhs: Any, x0: Any) -> Sequence[Result]:
+    def solve(batch: Batch) -> Sequence[Result]:
         if M is not None and not (isinstance(M, str) and M == "jacobi"):
             raise ValueError(f'in a batch, M must be None or "jacobi", not {M!r}')
-        return solve_batch(
-            matrices, rhs, x0, Options.check(rtol, atol, maxiter, None, False), M, backend
-        )
+        return solve_batch(batch, Options.check(rtol, atol, maxiter, None, False), M, backend)
 
-    results = (
-        solve(matrices, rhs, x0) if comm is None else share_batch(comm, matrices, rhs, x0, solve)
-    )
+    check = partial(Batch.check, matrices, rhs, x0)
+    results = solve(check()) if comm is None else share_batch(comm, check, solve)
     expected = (Reason.CONVERGED,) if maxiter is None else (Reason.CONVERGED, Reason.MAXITER)
     if isinstance(results, Results):
         failed = results.unexpected(maxiter).tolist()

@@ -35,15 +35,19 @@ class _Built(Kept):
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
         self.A, self.title, self.recipe, self.summary = A, title, recipe, ""
         self.memories: dict[DType, Memory] = {}
+        self.is_spread = bool(A.space and A.space.partition)  # or a rank's own, for its block
 
     def refreshed(self, A: Source) -> Source:
-        fresh = _Built(A, self.title, self.recipe)
+        if not (A.has_diagonal if self.recipe is _point_jacobi else A.entries or A.is_dense):
+            return self
+        fresh = _Built(A if self.is_spread else A.owned_block(), self.title, self.recipe)
         fresh.dtype = self.dtype
         fresh.memories = {dtype: kept.for_new_values() for dtype, kept in self.memories.items()}
         return fresh
 
     def build(self, space: Space, dtype: DType) -> object:
         memory, A = self.memories.get(dtype) or Memory(keeps_all=False), self.A
+        space = space if self.is_spread else space.alone()
         handle, self.summary = self.recipe(
             A, A.native(space, dtype, np.asarray), space, dtype, memory
         )

@@ -28,6 +28,7 @@ class Source(ABC):
     reused = False  # it keeps its C operator, so tuning that always pays
     has_diagonal = True
     entries = 0  # stored on all ranks, if it is sparse
+    is_dense = False
     title = "user"  # as a preconditioner
     matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
 
@@ -44,9 +45,13 @@ class Source(ABC):
         """As a preconditioner: the same for new values of A, if it is one of ours."""
         return self
 
+    def owned_block(self) -> Source:
+        """This rank's rows, on its own columns."""
+        return self
+
     def with_values(self, new: Source) -> Source:
         """The values of `new`, on this one's pattern."""
-        if new.entries or self.entries:
+        if isinstance(new, Explicit) or new.entries or self.entries:
             raise TypeError("A_new must be the same kind of matrix as A")
         return new
 

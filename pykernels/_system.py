@@ -180,10 +180,22 @@ class System:
     def _go_on_with_multigrid(
         self, bs: list[Any], xs: list[Any], outcomes: list[Outcome], options: Options, show: Any
     ) -> None:
-        """Finish the columns that Jacobi found slow."""
-        slow = [j for j, outcome in enumerate(outcomes) if outcome.code == SLOW]
-        made = max(outcomes[j].iterations for j in slow)
+        """Finish the columns that Jacobi found slow, each with the iterations that it has left."""
         self.strengthen()
+        made = {j: each.iterations for j, each in enumerate(outcomes) if each.code == SLOW}
+        for count in sorted(set(made.values())):
+            self._finish(bs, xs, outcomes, [j for j in made if made[j] == count], options, show)
+
+    def _finish(
+        self,
+        bs: list[Any],
+        xs: list[Any],
+        outcomes: list[Outcome],
+        slow: list[int],
+        options: Options,
+        show: Any,
+    ) -> None:
+        made = outcomes[slow[0]].iterations
         if options.maxiter is not None:
             options = options._replace(maxiter=options.maxiter - made)
         show_later = show and (lambda k, iterations, size: show(slow[k], made + iterations, size))

@@ -137,6 +137,14 @@ def test_auto_moves_all_the_columns_on_together():
     result = pk.Solver(A).solve(B)
     assert {column.preconditioner for column in result.columns} == {"amg"}
     assert residual(A, result.x, B) <= 1e-8
+    limit = result.iterations - 2  # too few for the column that tried Jacobi, and for no other
+    columns = pk.Solver(A).solve(B, maxiter=limit).columns
+    assert [column.converged for column in columns] == [False, True, True]
+
+
+def test_an_operator_with_no_kernel_for_panels():
+    B = random((9, 3))
+    assert error(pk.solve(pk.Jacobi(T(9)), B, M=None), 2 * B) < 1e-12
 
 
 def test_a_callback_sees_the_columns_in_turn():

@@ -1,5 +1,6 @@
 """Solver and its updates, against single solves."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -95,6 +96,36 @@ def test_an_update_keeps_the_aggregates(M, monkeypatch):
         result = solver.solve(b)
         assert residual(factor * A, result.x, b) <= 1e-8
         assert result.iterations <= 12
+
+
+@pytest.mark.parametrize("M", [None, "ic", "amg", pk.AMG])
+def test_updates_keep_nothing_of_the_earlier_matrices(M):
+    solver, live = pk.Solver(P(20), M(P(20)) if callable(M) else M), []
+    for factor in range(2, 7):
+        solver.update(factor * P(20))
+        gc.collect()
+        live.append(_core.live_allocations())
+    assert live[-1] == live[1]
+
+
+@pytest.mark.parametrize("M", ["amg", pk.AMG])
+def test_a_dense_matrix_may_fill_in(M):
+    A, b = P(30).toarray(), random(900)
+    solver = pk.Solver(A, M(A) if callable(M) else M)
+    for new in (2 * A, A + 1e-3, A):
+        solver.update(new)
+        assert residual(new, solver.solve(b).x, b) <= 1e-8
+
+
+def test_an_operator_is_updated_by_another_and_keeps_a_preconditioner_of_entries():
+    A, b = P(20), random(400)
+    solver = pk.Solver(pk.operator(A.__matmul__, 400, float), pk.AMG(A))
+    solver.update(pk.operator((2 * A).__matmul__, 400, float))
+    with pytest.raises(TypeError, match="same kind"):
+        solver.update(A)
+    result = solver.solve(b)
+    assert residual(2 * A, result.x, b) <= 1e-8
+    assert result.iterations <= 12
 
 
 def test_auto_moves_on_once_repeated_solves_have_paid_for_it():

@@ -56,7 +56,7 @@ static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_call_begin(&call);
     pk_operator *op = pk_sparse_matrix(&call.context, &raw, magnitude, reused, earlier);
     py_call_end(&call);
-    return py_operator_capsule(op, arguments);
+    return py_operator_capsule(op, PyTuple_GetItem(arguments, 1)); /* not the earlier one */
 }
 
 static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments)

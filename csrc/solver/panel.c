@@ -87,10 +87,11 @@ pk_panel *pk_panel_prepare(const pk_solve *solve, int columns)
     if (columns < solver->fewest_lanes)
         return NULL;
     if (!solver->panel) {
-        double too_long[2] = {space.n > INT32_MAX / 4}; /* to number its entries, ghosts and all */
-        pk_add_ranks(context, too_long, 1);
-        pk_panel *panel = too_long[0] > 0 ? NULL : create(context, solver);
-        int fewest = too_long[0] > 0 ? PK_PANEL + 1 : fewest_that_pay(solve, panel);
+        bool too_long = space.n > INT32_MAX / 4; /* to number its entries, ghosts and all */
+        double unfit[2] = {too_long || !solver->A->on_panels};
+        pk_add_ranks(context, unfit, 1);
+        pk_panel *panel = unfit[0] > 0 ? NULL : create(context, solver);
+        int fewest = unfit[0] > 0 ? PK_PANEL + 1 : fewest_that_pay(solve, panel);
         if (panel && columns >= fewest)
             allocate(space, panel);
         if (pk_agree(context))

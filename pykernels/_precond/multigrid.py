@@ -31,6 +31,7 @@ NO_GHOSTS = np.empty(0, INDEX)
 class Hierarchy:
     def __init__(self, problem: Problem, memory: Memory) -> None:
         A, self.noise, self.memory = problem.rows, problem.noise, memory
+        self.keeps_all = memory.keeps_all and problem.has_fixed_pattern
         sizes = np.abs(problem.diagonal)
         mine = sizes.min(initial=math.inf, where=sizes > 0), sizes.max(initial=0), A.csr.values.size
         lows, highs, entries = zip(*problem.space.ranks.gather_all(mine), strict=True)
@@ -56,7 +57,7 @@ class Hierarchy:
         largest = self._largest_eigenvalue(product, jacobi, A.csr.rows, space)
         smoother = space.alone().call(), product, jacobi, SAFETY * largest, DEGREE
         transfer = kept.transfer or _new_transfer(level, kept, space, largest)
-        if self.memory.keeps_all:
+        if self.keeps_all:
             kept.transfer, kept.layout = transfer, _core.describe(product)[0]
         if transfer is None:
             return _core.cycle(*smoother, None, None, None)

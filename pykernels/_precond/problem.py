@@ -23,6 +23,7 @@ class Problem:
     def __init__(self, A: Source, space: Space, dtype: DType) -> None:
         csr, ghosts = A.local_rows(space, dtype)
         self.space, self.dtype = space, dtype
+        self.has_fixed_pattern = not A.is_dense  # whose zeros are dropped
         self.parts = 2 if dtype.kind == "c" else 1  # reals in each of the caller's unknowns
         # Below this share of its terms, a sum may be the rounding of A's entries.
         self.noise = 1e-5 if is_single(A.dtype or dtype) else 1e-11

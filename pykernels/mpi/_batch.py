@@ -19,25 +19,18 @@ def _exchange(ranks: Ranks, objects: dict[int, Any]) -> list[Any]:
 
 
 def share_batch(
-    comm: Any, matrices: Any, rhs: Any, x0: Any, solve: Callable[..., Sequence[Result]]
+    comm: Any, check: Callable[[], Any], solve: Callable[[Any], Sequence[Result]]
 ) -> Sequence[Result]:
-    """Systems are dealt round, so that a run of hard ones is shared too."""
+    """`check` makes the batch, on rank 0."""
     ranks = ranks_of(comm)
     if ranks.size == 1:
-        return solve(matrices, rhs, x0)
+        return solve(check())
     with ranks.together():
         hands = {}
         if ranks.rank == 0:
-            matrices = list(matrices)
-            if any(vectors is not None and len(vectors) != len(matrices) for vectors in (rhs, x0)):
-                raise ValueError(
-                    f"rhs and x0 must have a vector for each of the {len(matrices)} matrices"
-                )
-            for rank in range(ranks.size):
-                every = slice(rank, None, ranks.size)
-                hands[rank] = matrices[every], rhs[every], None if x0 is None else x0[every]
-        mine = [
-            Result(r.x, vars(r) | {"ranks": ranks.size}) for r in solve(*_exchange(ranks, hands)[0])
-        ]
+            batch = check()
+            hands = {rank: batch.hand(rank, ranks.size) for rank in range(ranks.size)}
+        (hand,) = _exchange(ranks, hands)
+        mine = [Result(r.x, vars(r) | {"ranks": ranks.size}) for r in solve(hand)]
         solved = _exchange(ranks, dict.fromkeys(range(ranks.size), mine))
         return [solved[k % ranks.size][k // ranks.size] for k in range(sum(map(len, solved)))]

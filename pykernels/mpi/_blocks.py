@@ -12,7 +12,7 @@ from pykernels._arrays import Array, DType, is_single, promote
 from pykernels._csr import Csr, checked_csr, for_c, on_pattern
 from pykernels._halo import border_of, couple, select
 from pykernels._partition import INDEX, Partition
-from pykernels._sources import Kept, Source
+from pykernels._sources import Explicit, Kept, Source
 from pykernels._space import Space
 
 
@@ -44,6 +44,9 @@ class Blocks(Kept):
         # Only a single-precision residual reads the border rows whole.
         inner = self.owned[self.border if is_single(dtype) else self.border[:0]]
         return couple(space, dtype, owned, self.halo, self.border, inner, self.outer)
+
+    def owned_block(self) -> Source:
+        return Explicit(self.owned, "A")
 
     def with_values(self, new: Source) -> Source:
         if not isinstance(new, Blocks) or not self.partition.matches(new.partition):

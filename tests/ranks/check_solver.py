@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from models import P, T, diagonal, random
+from spread import band, by_rows
 from structures import grid, with_blocks
 from support import residual
 
@@ -59,6 +60,25 @@ def test_a_batch_is_shared_and_comes_back_in_order():
     results = pk.cg_batch(*given, rtol=1e-10, comm=pk.world())
     assert max(map(residual, matrices, (result.x for result in results), rhs)) <= 1e-10
     assert len(results) == 5
+
+
+def test_a_shared_batch_has_one_type_and_the_callers_numbers():
+    matrices, rhs = [T(3).astype("f")] * 4 + [T(3)], [np.ones(3, "f")] * 5
+    assert {r.x.dtype.name for r in pk.cg_batch(matrices, rhs, comm=pk.world())} == {"float64"}
+    with pytest.raises(ValueError, match=r"matrices\[5\] has shape"):
+        pk.cg_batch([*matrices, T(4)], [*rhs, rhs[0]], comm=pk.world())
+
+
+@pytest.mark.large
+def test_each_ranks_own_preconditioner_follows_an_update():
+    A, b = P(40), random(1600)
+    mine, D = band(1600), by_rows(A)
+    solver = pk.Solver(D, pk.AMG(A[mine, mine]))
+    before = solver.solve(b[mine]).iterations
+    solver.update(by_rows(2 * A, like=D))
+    result = solver.solve(b[mine])
+    assert residual(2 * A, D.gather(result.x, None), b) <= 1e-8
+    assert abs(result.iterations - before) <= 1
 
 
 def test_single_precision_multigrid_on_a_level_that_stays_spread():
