@@ -25,6 +25,7 @@ SECTIONS = [
     "rank_memory",
     "messages",
     "many",
+    "reading",
     "scaling",
 ]
 

@@ -1,4 +1,4 @@
-"""Solve A x = b for a 3-D Poisson problem, or for the matrix in a Matrix Market file.
+"""Solve A x = b for a 3-D Poisson problem, or for the matrix in a file.
 
 Run it with `python solve.py`, or across ranks with `mpirun -n 2 python solve.py`.
 """
@@ -7,24 +7,23 @@ import argparse
 import sys
 
 import numpy as np
-import scipy.io
 
 import pykernels as pk
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("matrix", nargs="?", help="a .mtx file with a positive definite matrix")
+    parser.add_argument("matrix", nargs="?", help="a positive definite .mtx, .npz, .npy or .mat")
     path = parser.parse_args().matrix
     world = pk.world()
 
     try:
-        A = scipy.io.mmread(path) if path else pk.gallery.poisson((64, 64, 64))
+        A = pk.read_matrix(path) if path else pk.gallery.poisson((64, 64, 64))
         # A right-hand side made from a known solution shows the error as well as the residual.
         exact = np.random.default_rng(0).standard_normal(A.shape[1])
         result = pk.cg(A, A @ exact, rtol=1e-8, M="jacobi", comm=world)
     except (OSError, ValueError) as error:
-        parser.error(f"{path}: {error}")
+        parser.error(str(error))
 
     world.print(f"{path or 'Poisson on a 64 x 64 x 64 grid'}: {A.shape[0]:,} unknowns")
     world.print(result)

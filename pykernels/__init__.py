@@ -16,7 +16,14 @@ if not hand_over():
         from pykernels._backends import backends
         from pykernels._batch import cg_batch
         from pykernels._cg import cg, solve
-        from pykernels._errors import BackendError, ConvergenceError, ConvergenceWarning
+        from pykernels._errors import (
+            BackendError,
+            ConvergenceError,
+            ConvergenceWarning,
+            FileWarning,
+        )
+        from pykernels._io.reading import read_matrix, read_vector
+        from pykernels._io.writing import write_vector
         from pykernels._kernels import axpy, dot, norm, vdot
         from pykernels._matrix import Matrix, operator
         from pykernels._preconditioners import AMG, IC, Jacobi, rigid_body_modes
@@ -34,6 +41,7 @@ __all__ = [
     "BackendError",
     "ConvergenceError",
     "ConvergenceWarning",
+    "FileWarning",
     "Jacobi",
     "Matrix",
     "Reason",
@@ -50,10 +58,13 @@ __all__ = [
     "mpi",
     "norm",
     "operator",
+    "read_matrix",
+    "read_vector",
     "rigid_body_modes",
     "set_threads",
     "solve",
     "spmv",
     "vdot",
     "world",
+    "write_vector",
 ]

@@ -20,6 +20,25 @@ def dot(call: _Call, x: Any, y: Any, conjugate: bool, /) -> Any: ...
 def norm(call: _Call, x: Any, /) -> float: ...
 def short_dot(x: object, y: object, conjugate: bool, /) -> Any: ...
 def short_axpy(alpha: object, x: object, y: object, /) -> bool: ...
+def parse_entries(
+    call: _Call,
+    text: bytes | memoryview,
+    form: tuple[int, int, tuple[int, int], bool, bool],
+    room: int,
+    i: _Array | None,
+    j: _Array | None,
+    reals: _Array,
+    /,
+) -> tuple[int, int, list[int], int, int, int]: ...
+def compress(
+    call: _Call,
+    shape: tuple[int, int],
+    i: _Array,
+    j: _Array,
+    values: _Array,
+    mirror: tuple[int, int],
+    /,
+) -> _Csr: ...
 def check_csr(call: _Call, csr: _Csr, /) -> tuple[int, int, int, bool, float]: ...
 def sparse(
     call: _Call, csr: _Csr, magnitude: float, reused: bool, earlier: object, /

@@ -1,4 +1,4 @@
-"""The package's exceptions and warning."""
+"""The package's exceptions and warnings."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ class ConvergenceError(RuntimeError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.result,)
+
+
+class FileWarning(UserWarning):
+    """A file departs from its format, in a way that leaves one sound reading."""
 
 
 class NotFiniteError(ValueError):

@@ -77,6 +77,8 @@ int py_raw_csr_from(PyObject *tuple, void *out);
 int py_csr_from(PyObject *tuple, void *out);      /* checked already, with pk_csr's widths */
 int py_real_csr_from(PyObject *tuple, void *out); /* and in double */
 int py_indices_from(PyObject *object, void *out); /* or None */
+/* py_call_end, and then a tuple that owns the arrays of a new matrix in double precision. */
+PyObject *py_end_with_matrix(py_call *call, pk_csr A);
 
 /* operators.c */
 int py_operator_from(PyObject *capsule, void *op);
@@ -86,6 +88,6 @@ extern PyObject *py_backend_error, *py_other_rank_error;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
     py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_setup_methods[],
-    py_preconditioner_methods[], py_batch_methods[], py_function_methods[];
+    py_preconditioner_methods[], py_batch_methods[], py_function_methods[], py_reading_methods[];
 
 #endif

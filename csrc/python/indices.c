@@ -1,5 +1,8 @@
-/* Index arrays and compressed rows, from NumPy. */
+/* Index arrays and compressed rows, from NumPy and back. */
 #include "python/glue.h"
+
+#include "core/memory.h"
+#include "sparse/builder.h"
 
 static bool is_index_array(PyArrayObject *array)
 {
@@ -56,4 +59,37 @@ int py_indices_from(PyObject *object, void *out)
         return 0;
     *(py_indices *)out = (py_indices){PyArray_DATA(array), PyArray_SIZE(array)};
     return 1;
+}
+
+static void free_block(PyObject *capsule)
+{
+    pk_free(PyCapsule_GetPointer(capsule, NULL));
+}
+
+/* Takes the block over, even if it fails. */
+static PyObject *array_of(const void *block, npy_intp size, int type)
+{
+    PyObject *owner = PyErr_Occurred() ? NULL : PyCapsule_New((void *)block, NULL, free_block);
+    PyObject *array = owner ? PyArray_SimpleNewFromData(1, &size, type, (void *)block) : NULL;
+    if (!owner)
+        pk_free((void *)block);
+    else if (!array)
+        Py_DECREF(owner);
+    else if (PyArray_SetBaseObject((PyArrayObject *)array, owner) < 0)
+        Py_CLEAR(array);
+    return array;
+}
+
+PyObject *py_end_with_matrix(py_call *call, pk_csr A)
+{
+    if (!py_call_end(call)) {
+        pk_csr_free(&A);
+        return NULL;
+    }
+    npy_intp entries = pk_csr_entries(&A);
+    PyObject *offsets = array_of(A.offsets, A.rows + 1, NPY_INT64);
+    PyObject *columns = array_of(A.columns, entries, NPY_INT32);
+    PyObject *values =
+        array_of(A.values, entries, pk_is_complex(A.type) ? NPY_CDOUBLE : NPY_DOUBLE);
+    return Py_BuildValue("LLNNN", (long long)A.rows, (long long)A.cols, offsets, columns, values);
 }

@@ -7,38 +7,6 @@
 #include "precond/factors.h"
 #include "sparse/nodes.h"
 
-static void free_block(PyObject *capsule)
-{
-    pk_free(PyCapsule_GetPointer(capsule, NULL));
-}
-
-/* Takes the block over, even if it fails. */
-static PyObject *array_of(const void *block, npy_intp size, int type)
-{
-    PyObject *owner = PyErr_Occurred() ? NULL : PyCapsule_New((void *)block, NULL, free_block);
-    PyObject *array = owner ? PyArray_SimpleNewFromData(1, &size, type, (void *)block) : NULL;
-    if (!owner)
-        pk_free((void *)block);
-    else if (!array)
-        Py_DECREF(owner);
-    else if (PyArray_SetBaseObject((PyArrayObject *)array, owner) < 0)
-        Py_CLEAR(array);
-    return array;
-}
-
-static PyObject *end_with_matrix(py_call *call, pk_csr A)
-{
-    if (!py_call_end(call)) {
-        pk_csr_free(&A);
-        return NULL;
-    }
-    npy_intp entries = pk_csr_entries(&A);
-    PyObject *offsets = array_of(A.offsets, A.rows + 1, NPY_INT64);
-    PyObject *columns = array_of(A.columns, entries, NPY_INT32);
-    PyObject *values = array_of(A.values, entries, NPY_DOUBLE);
-    return Py_BuildValue("LLNNN", (long long)A.rows, (long long)A.cols, offsets, columns, values);
-}
-
 static PyObject *transpose(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -46,7 +14,7 @@ static PyObject *transpose(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_real_csr_from, &A))
         return NULL;
     py_call_begin(&call);
-    return end_with_matrix(&call, pk_csr_transpose(&call.context, &A));
+    return py_end_with_matrix(&call, pk_csr_transpose(&call.context, &A));
 }
 
 static PyObject *permute(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -59,7 +27,7 @@ static PyObject *permute(PyObject *Py_UNUSED(module), PyObject *arguments)
         !py_require(order.size == A.rows && position.size == A.cols))
         return NULL;
     py_call_begin(&call);
-    return end_with_matrix(
+    return py_end_with_matrix(
         &call, pk_csr_permute(&call.context, &(pk_csr_view){&A, order.data, position.data}));
 }
 
@@ -70,7 +38,7 @@ static PyObject *real_form(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_csr_from, &A))
         return NULL;
     py_call_begin(&call);
-    return end_with_matrix(&call, pk_csr_real_form(&call.context, &A));
+    return py_end_with_matrix(&call, pk_csr_real_form(&call.context, &A));
 }
 
 static PyObject *diagonal(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -122,7 +90,7 @@ static PyObject *couplings(PyObject *Py_UNUSED(module), PyObject *arguments)
         !py_require(size >= 1 && size <= PK_MAX_NODE && A.rows % size == 0 && A.cols % size == 0))
         return NULL;
     py_call_begin(&call);
-    return end_with_matrix(&call, pk_amg_couplings(&call.context, &A, size));
+    return py_end_with_matrix(&call, pk_amg_couplings(&call.context, &A, size));
 }
 
 static PyObject *aggregate(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -193,8 +161,8 @@ static PyObject *prolongator(PyObject *Py_UNUSED(module), PyObject *arguments)
                     py_holds_doubles(&inverse, factor_entries(&given.modes))))
         return NULL;
     py_call_begin(&call);
-    return end_with_matrix(&call, pk_amg_prolongator(&call.context, &A, &N, &given.modes,
-                                                     inverse.data, threshold, damping));
+    return py_end_with_matrix(&call, pk_amg_prolongator(&call.context, &A, &N, &given.modes,
+                                                        inverse.data, threshold, damping));
 }
 
 static PyObject *galerkin(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -214,7 +182,7 @@ static PyObject *galerkin(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_call_begin(&call);
     pk_amg_factors factors = {R, A, P, group, entries.data, entries.size, noise};
     if (!out.offsets)
-        return end_with_matrix(&call, pk_amg_galerkin(&call.context, &factors));
+        return py_end_with_matrix(&call, pk_amg_galerkin(&call.context, &factors));
     pk_amg_galerkin_again(&call.context, &factors, &out);
     return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
 }

@@ -10,9 +10,9 @@ import argparse
 from collections.abc import Sequence
 
 from pykernels import __version__
-from pykernels.cli import doctor
+from pykernels.cli import doctor, solve
 
-COMMANDS = {"doctor": doctor}
+COMMANDS = {"solve": solve, "doctor": doctor}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ and mpi4py is not needed.
 
 from pykernels.mpi._assembly import from_entries, from_rows, operator
 from pykernels.mpi._distribute import distribute
-from pykernels.mpi._files import write_vector
+from pykernels.mpi._files import read_matrix, write_vector
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "from_entries",
     "from_rows",
     "operator",
+    "read_matrix",
     "write_vector",
 ]

@@ -2,17 +2,125 @@
 
 from __future__ import annotations
 
-import os
-import secrets
+from contextlib import ExitStack
+from functools import reduce
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pykernels.mpi._matrix import DistributedOperator
+from pykernels._arrays import Array, not_finite
+from pykernels._io.draft import Draft, synced
+from pykernels._io.entries import BLOCK, Entries, Sights
+from pykernels._io.header import Header, read_header
+from pykernels._io.market import judge, mirrored, triplets
+from pykernels._io.opening import FilePath, Input, open_input
+from pykernels._io.reading import matrix_in, warn_of
+from pykernels._ranks import Ranks
+from pykernels.mpi._assembly import Placement, from_entries
+from pykernels.mpi._distribute import distribute
+from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
 
 
-def write_vector(path: str | os.PathLike[str], x: Any, D: DistributedOperator) -> None:
+def _require_square(file: Input, shape: tuple[int, int]) -> None:
+    if shape[0] != shape[1]:
+        raise file.error(f"the matrix must be square, not {shape[0]} x {shape[1]}")
+
+
+def _line_from(file: Input, offset: int) -> int:
+    """The first start of a line at or after this offset."""
+    file.stream.seek(offset - 1)
+    while (text := file.stream.readline(BLOCK)) and not text.endswith(b"\n"):
+        pass
+    return int(file.stream.tell())
+
+
+def _own_entries(file: Input, header: Header, ranks: Ranks) -> Entries:
+    """Those in an equal share of the bytes. Its lines are counted first, to number them."""
+    size = (file.size or 0) - header.body
+    begin, end = (
+        _line_from(file, header.body + size * rank // ranks.size)
+        for rank in (ranks.rank, ranks.rank + 1)
+    )
+    file.stream.seek(begin)
+    blocks = (file.stream.read(min(BLOCK, end - start)) for start in range(begin, end, BLOCK))
+    lines = sum(block.count(b"\n") for block in blocks)
+    first_line = header.line + sum(ranks.gather_all(lines)[: ranks.rank])
+
+    def parse(room: int) -> Entries:
+        file.stream.seek(begin)
+        entries = Entries(file, header.form, room, first_line)
+        entries.read(end - begin)
+        return entries
+
+    entries = parse(lines + 1)
+    counts, last_lines, sights = zip(
+        *ranks.gather_all((entries.count, entries.line, entries.sights)), strict=True
+    )
+    if 0 <= (room := header.entries - sum(counts[: ranks.rank])) < entries.count:
+        parse(room)  # which names the line of the first entry too many
+    entries.sights = reduce(Sights.then, sights)
+    judge(file, header, sum(counts), max(last_lines), entries.sights)
+    return entries
+
+
+def _in_parts(file: Input, ranks: Ranks) -> tuple[Array, Array, Array, int] | None:
+    """The arguments of `from_entries`; or None, if only one who sees all the entries can judge."""
+    ranks.require_same(file_size=file.size)
+    header = read_header(file)
+    _require_square(file, header.shape)
+    if header.form.indices != 2:
+        return None
+    file.require_memory(header.bytes_to_read() // ranks.size, "a rank's share", header.line)
+    entries = _own_entries(file, header, ranks)
+    if any(header.mirror) and entries.sights.lower and entries.sights.upper:
+        return None
+    i, j, values = triplets(entries)
+    for k in np.flatnonzero(~np.isfinite(values))[:1]:
+        raise not_finite(file.name, values[k], f"entry ({i[k] + 1}, {j[k] + 1})")
+    if any(header.mirror):
+        off = i != j
+        i, j = np.append(i, j[off]), np.append(j, i[off])
+        values = np.append(values, mirrored(values[off], header))
+    return i, j, values, header.shape[0]
+
+
+def read_matrix(
+    path: FilePath,
+    *,
+    comm: Any = None,
+    backend: str | None = None,
+    block_size: int = 1,
+    like: DistributedOperator | None = None,
+) -> DistributedMatrix:
+    """A distributed matrix from any file that `pykernels.read_matrix` takes.
+
+    Of a sparse, uncompressed Matrix Market file, each rank parses its own part, so all must see
+    it. Any other is read by rank 0 and then spread.
+    """
+    ranks = Placement(comm, backend, block_size, like).ranks
+    place: dict[str, Any] = {"comm": comm, "backend": backend, "block_size": block_size}
+    parts, whole, remarks = None, None, []
+    with ranks.together(), ExitStack() as stack:
+        ranks.require_same(path=str(path))
+        file = stack.enter_context(open_input(path)) if ranks.rank == 0 else None
+        if ranks.broadcast(file and file.on_disk and file.format == "mtx", 0) and ranks.size > 1:
+            parts = _in_parts(file or stack.enter_context(open_input(path)), ranks)
+        if file and not parts:
+            file.stream.seek(0)
+            file.remarks.clear()
+            whole = matrix_in(file)
+            _require_square(file, whole.shape)
+        remarks = file.remarks if file else []
+    with ranks.together():
+        warn_of(remarks)
+    if parts:
+        return from_entries(*parts, like=like, **place)
+    return distribute(whole, like=like, **place)
+
+
+def write_vector(path: FilePath, x: Any, D: DistributedOperator) -> None:
     """Write a distributed vector as one .npy file, in global order, whole or not at all.
 
     Every rank writes its own stretch, so all must see the folder.
@@ -20,40 +128,28 @@ def write_vector(path: str | os.PathLike[str], x: Any, D: DistributedOperator) -
     if not isinstance(D, DistributedOperator):
         raise TypeError(f"D must be a distributed matrix, not {type(D).__name__}")
     partition, ranks = D._partition, D._partition.ranks
-    draft = None
-    try:
+    with ExitStack() as stack:
         with ranks.together():
             target = Path(path)
             if target.suffix.lower() != ".npy":
                 raise ValueError(f"ranks write only .npy files, not {target.name}: gather first")
             ranks.require_same(path=str(target))
             stretch = D.take(x, np.arange(partition.local_size) + partition.first)
-            name = ranks.broadcast(f".{target.name[:100]}.{secrets.token_hex(4)}", 0)
-            header_size = 0
-            if ranks.rank == 0:
-                draft = target.with_name(name)
-                header_size = _write_header(draft, target, stretch, partition.size)
-            row_bytes = stretch.itemsize * int(np.prod(stretch.shape[1:]))
-            offset = ranks.broadcast(header_size, 0) + partition.first * row_bytes
-            with target.with_name(name).open("r+b") as file:
-                file.seek(offset)
-                file.write(np.ascontiguousarray(stretch).data)
-                file.flush()
-                os.fsync(file.fileno())
+            draft = stack.enter_context(Draft(target)) if ranks.rank == 0 else None
+            place, start = ranks.broadcast(_begin(draft, stretch, partition.size), 0)
+            with synced(place) as stream:
+                stream.seek(start + partition.first * stretch.itemsize * prod(stretch.shape[1:]))
+                stream.write(np.ascontiguousarray(stretch).data)
         with ranks.together():
             if draft:
-                draft.replace(target)
-    finally:
-        if draft and draft.exists():
-            draft.unlink()
+                draft.finish()
 
 
-def _write_header(draft: Path, target: Path, stretch: Any, n: int) -> int:
+def _begin(draft: Draft | None, stretch: Array, n: int) -> Any:
+    """Write the header. Returns the draft's path, and where its numbers start."""
+    if not draft:
+        return None
     header = np.lib.format.header_data_from_array_1_0(np.empty(0, stretch.dtype))
-    header["shape"] = (n, *stretch.shape[1:])
-    try:
-        with draft.open("xb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            return file.tell()
-    except OSError as error:
-        raise type(error)(f"cannot write {target}: {error.strerror}") from None
+    with draft.writing() as stream:
+        np.lib.format.write_array_header_1_0(stream, header | {"shape": (n, *stretch.shape[1:])})
+        return draft.path, stream.tell()

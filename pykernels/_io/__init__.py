@@ -1,0 +1,1 @@
+"""Matrices and vectors, from files and to them."""

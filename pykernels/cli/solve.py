@@ -1,0 +1,115 @@
+"""Solve A x = b for a matrix in a file."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import sys
+import warnings
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TextIO
+
+from pykernels import _loading
+from pykernels._errors import BackendError, FileWarning
+
+if TYPE_CHECKING:
+    from pykernels._ranks import Ranks
+    from pykernels._result import Result
+
+CONVERGED, NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+PRECONDITIONERS = "auto", "none", "jacobi", "ic", "amg"
+FIELDS = (
+    *("converged", "info", "reason", "message", "iterations", "residual", "discarded"),
+    *("condition", "backend", "threads", "ranks", "preconditioner", "layout"),
+    *("setup_seconds", "solve_seconds"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 converged, 1 not converged, 2 bad input."
+    add = parser.add_argument
+    add("matrix", metavar="MATRIX", help=".mtx (also .gz, .bz2, .tar.gz), .npz, .npy or .mat")
+    add("rhs", metavar="RHS", nargs="?", help="the same, or .txt or .csv (default: all ones)")
+    add("-o", "--output", metavar="X", help="write x here: .npy, .npz, .mat, .mtx, .txt or .csv")
+    add("--rtol", metavar="R", type=float, help="default: 1e-8, or 1e-5 in single precision")
+    add("--maxiter", metavar="N", type=int, help="default: 10 times the rows")
+    add("-M", choices=PRECONDITIONERS, default="auto", help="the preconditioner (default: auto)")
+    add("--backend", metavar="B", help="serial, openmp, threads or cuda")
+    add("--nullspace", choices=["constant"], help="for a singular matrix whose rows sum to zero")
+    add("--json", action="store_true", help="print the report as a JSON object")
+    add("--plot", metavar="PNG", help="draw the convergence curve here")
+
+
+def _say(stream: TextIO, *lines: str) -> None:
+    """A file's name may hold anything, and the reader of a pipe may have gone."""
+    text = "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in s) for s in lines)
+    encoding = stream.encoding or "ascii"
+    with suppress(BrokenPipeError):
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def _as_json(result: Result, facts: dict[str, Any]) -> list[str]:
+    report = {name: getattr(result, name) for name in FIELDS} | facts
+    for name, value in report.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            report[name] = None
+    return json.dumps(report, indent=2).splitlines()
+
+
+def _as_text(result: Result, facts: dict[str, Any]) -> list[str]:
+    several = f", {facts['columns']} columns" if facts["columns"] > 1 else ""
+    lines = [
+        f"A: {facts['matrix']}, {facts['rows']:,} rows, {facts['entries']:,} entries",
+        f"b: {facts['rhs'] or 'all ones, since no right-hand side was given'}{several}",
+        *repr(result).splitlines(),
+    ]
+    if facts["output"]:
+        lines.append(f"x: {facts['output']}{'' if result.converged else ', though not converged'}")
+    return lines
+
+
+def _refuse(cause: str, options: argparse.Namespace) -> int:
+    _say(sys.stderr, f"pykernels solve: error: {cause}")
+    if options.json:
+        _say(sys.stdout, json.dumps({"converged": False, "error": cause}))
+    return BAD_INPUT
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"cannot read {error.filename}: {error.strerror}"
+    return f"out of memory ({error})" if isinstance(error, MemoryError) else str(error)
+
+
+def _solve_and_report(options: argparse.Namespace, ranks: Ranks) -> int:
+    from pykernels.cli import _job
+
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", FileWarning)
+            result, facts = _job.run(options, ranks)
+    except (ValueError, TypeError, OSError, MemoryError, BackendError) as error:
+        return _refuse(_cause(error), options) if ranks.rank == 0 else BAD_INPUT
+    if ranks.rank == 0:
+        facts["warnings"] = [str(warning.message) for warning in caught]
+        for warning in facts["warnings"]:
+            _say(sys.stderr, f"pykernels solve: warning: {warning}")
+        _say(sys.stdout, *(_as_json if options.json else _as_text)(result, facts))
+    return CONVERGED if result.converged else NOT_CONVERGED
+
+
+def run(options: argparse.Namespace) -> int:
+    if _loading.failure:
+        return _refuse(_loading.failure, options)
+    from pykernels.mpi._start import ranks_of
+
+    try:
+        ranks = ranks_of(None)
+        status = _solve_and_report(options, ranks)
+    except BackendError as error:
+        return _refuse(str(error), options)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    ranks.meet()  # or the launcher, seeing a rank fail, could kill rank 0 as it prints
+    return status
