@@ -61,7 +61,7 @@ def test_not_converging_is_status_1(solve):
     )
     scipy.io.mmwrite("N.mtx", N(9))
     np.save("b.npy", np.arange(9))
-    status, report, _ = solve("N.mtx", "b.npy", "-o", "x.npy")
+    status, report, _ = solve("N.mtx", "-o", "x.npy", "b.npy")
     assert status == 1
     assert "inconsistent" in report
     assert "x.npy, though not converged" in report
@@ -74,8 +74,9 @@ BAD = {
     "b.txt, line 1: expected a %%MatrixMarket": ["b.txt"],
     "wide.npy: the matrix must be square": ["wide.npy"],
     "b.txt has 2 rows, but A.mtx has 36": ["A.mtx", "b.txt"],
-    "nan.npy must be finite": ["nan.npy"],
-    "b.txt must be finite, but has NaN in row 1": ["T.mtx", "b.txt"],
+    "nan.npy must be finite, but has NaN in entry (1, 1)": ["nan.npy"],
+    "b.txt must be finite, but has NaN in entry (2), counting from 1": ["T.mtx", "b.txt"],
+    "eye.npy holds a matrix, but no right-hand side": ["eye.npy", "eye.npy"],
     "rtol must be": ["A.mtx", "--rtol", "nan"],
     "maxiter must not be negative": ["A.mtx", "--maxiter", "-1"],
     "backend must be one of": ["A.mtx", "--backend", "tpu"],
@@ -91,6 +92,7 @@ BAD = {
 @pytest.mark.parametrize("cause", BAD)
 def test_bad_input_is_one_line_and_status_2_before_any_solve(solve, monkeypatch, cause):
     np.savetxt("b.txt", [1, np.nan])
+    np.save("eye.npy", np.eye(2))
     np.save("wide.npy", np.ones((2, 3)))
     np.save("nan.npy", np.full((2, 2), np.nan))
     scipy.io.mmwrite("T.mtx", T(2))
@@ -113,6 +115,26 @@ def test_a_files_name_and_warnings_stay_text(solve):
     report = strict_json(solve(name, "--json")[1])
     assert report["matrix"] == name
     assert "line 3: the banner says integer" in report["warnings"][0]
+
+
+def test_a_late_failure_to_write_still_gives_the_report(solve, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    status, text, _ = solve("A.mtx", "-o", "x.npy", "--json")
+    assert (status, strict_json(text)["converged"], os.listdir()) == (2, True, ["A.mtx"])
+    assert strict_json(text)["error"] == "cannot write x.npy: No space left on device"
+
+
+def test_closed_and_broken_streams(solve, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    monkeypatch.setattr(sys, "stderr", None)
+    with open(writing, "w") as unread, open("A.mtx") as unwritable:
+        for stream, status in ((None, 0), (unread, 0), (unwritable, 2)):
+            monkeypatch.setattr(sys, "stdout", stream)
+            assert main(["solve", "A.mtx"]) == status
 
 
 def test_a_terminal_gets_a_progress_bar(solve, monkeypatch):

@@ -8,6 +8,7 @@ import os
 import pickle
 import tarfile
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
@@ -132,6 +133,8 @@ FAULTS = {
     "outside.npz": (saved(np.savez, **BAD_CSR), "malformed in row 0: column index 7"),
     "two.mat": (saved(scipy.io.savemat, {"K": A, "M": A}), "holds 'K', 'M': .* as A"),
     "crash.mat": (with_unknown_type(saved(scipy.io.savemat, {"A": np.eye(2)})), "as a .mat"),
+    "text.mat": (b"# Created by Octave\n1 2\n", "it is text"),
+    "sheet.xlsx": (saved(lambda stream: zipfile.ZipFile(stream, "w").close()), r"as \.csv"),
     "new.mat": (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "-v7"),
 }
 

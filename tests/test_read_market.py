@@ -159,6 +159,7 @@ FAULTS = [
     (REAL + "2 2 2\n1 1 1.5\n2 2 1,2\n", "line 4: line 3 has a decimal point and line 4 a comma"),
     (REAL.replace("general", "skew-symmetric") + "2 2 1\n1 1 3\n", "line 3: the diagonal"),
     (SYMMETRIC + "2 2 2\n2 1 5\n%\n1 2 6\n", r"line 5: entries \(1, 2\) and \(2, 1\)"),
+    (SYMMETRIC + "3 3 3\n1 1 1e30\n2 3 1\n3 2 5\n", r"line 4: entries \(2, 3\)"),
     (REAL + "2 2 1\n" + "1" * 6_000_000, "line 3: the line is longer than"),
 ]
 

@@ -25,7 +25,13 @@ ORDINARY = {
     "german.csv": ("1,5\n-0,25\n3000\n", B),
     "german heading.csv": ("b\n1,5\n2,25\n", [1.5, 2.25]),
     "leading zero.csv": ("Last, kN\n1,5\n2,05\n", [1.5, 2.05]),
-    "three digits.csv": ("sep=;\nNr;b\n1;1,500\n2;2,250\n", [1.5, 2.25]),
+    "numbered.csv": ("sep=;\nNr;b\n1;1,5\n2;2,250\n", [1.5, 2.25]),
+    "scientific.csv": ("1,5E+00\n2,25E+00\n", [1.5, 2.25]),
+    "short exponents.csv": ("b1,b2\n1,0\n0,2e+06\n", [[1, 0], [0, 2e6]]),
+    "r.txt": ('"x"\n"1" 1.5\n"2" -0.25\n"3" 3000\n', B),
+    "savetxt header.txt": ("# node b\n0 1.5\n1 -0.25\n2 3000\n", B),
+    "underlined.txt": ("b\n-----\n1.5\n-0.25\n3000\n", B),
+    "octave.txt": ("# name: b\n# type: matrix\n# rows: 3\n 1.5\n -0.25\n 3000\n", B),
     "semicolons.csv": ("1,5;\n-0,25;\n;\n3000;\n", B),
     "row.csv": ("1.5, -0.25, 3000\n", B),
     "row.txt": ("1,5  -0,25 3000\n", B),
@@ -48,7 +54,7 @@ BROKEN = {
     "one or two.csv": ("\n1,5\n2,25\n", "line 2: '1,5' may be one number or two columns"),
     "thousands.csv": ('b\n"1,234"\n12\n', "line 2: a comma before three digits"),
     "both marks.csv": ('1.5\n"2,5"\n', "line 2: line 1 has a decimal point and line 2 a comma"),
-    "grouped.csv": ("b\n1.234,5\n2.345,6\n", "line 2: there are 2 columns under the heading 'b'"),
+    "grouped.csv": ("b\n1.234,5\n2.345,6\n", "line 2: there are more columns than the heading 'b'"),
     "spaced.csv": ("1 234,5;2\n", "line 1: '1 234,5' is not a number: leave thousands"),
     "first.txt": ("1.5abc\n2\n", "line 1: '1.5abc' is not a number"),
     "dirty.csv": ("b\nabout 1.5\n2\n", "line 2: 'about' is not a number"),
@@ -60,6 +66,20 @@ BROKEN = {
     "ragged.txt": ("1 2\n3\n", "line 2: column 2 has no value"),
     "hole.csv": ("1.5,,3\n1,2,\n", "line 1: column 2 has no value"),
     "missing.csv": ('1.5\n""\n3\n', "line 2: column 1 has no value"),
+    "cut.csv": ("b1,b2\n1,5\n3,7\n4", "line 4: column 2 has no value"),
+    "contrary.csv": ("Last,kN\n1,5\n2,05\n", "line 2: '1,5' may be one number or two"),
+    "filtered.csv": (",b\n3,1.5\n7,2.5\n", "line 2: the first column is an index"),
+    "french.csv": ("x\n1\u202f234,5\n2\u202f500,25\n", "line 2: .* leave thousands unmarked"),
+    "thousands.txt": ("1,234.5\n2,345.6\n", "line 1: '1,234.5' may be one number or two"),
+    "fortran.txt": ("******\n2.5\n", r"line 1: '\*+' is not a number"),
+    "dash.txt": ("\u20131.5\n2.5\n", "line 1: .* is not a number"),
+    "dashes.csv": ("1.5,\u20132.5\n2.5,\u20133.5\n", "line 1: .* is not a number"),
+    "spanish.csv": ("1\n#¡VALOR!\n2\n", "line 2: '#¡VALOR!' is not a number"),
+    "sum.csv": ("b\n1.5\n2.5\nTotal,4\n", "line 4: 'Total' is not a number"),
+    "title.txt": ("Version 2.1\n1\n", "line 1: .* begin it with #"),
+    "sparse.txt": ("# name: b\n# type: sparse matrix\n1 1 5\n3 1 7\n", "Octave"),
+    "long title.csv": ("a," + "1" * 10**6 + "x\n1\n", "line 1: 'a' is not a number"),
+    "long cell.txt": ("1j\n" + "1+" * 10**6, r"line 2: '1\+1"),
     "words.csv": ("a,b\n", "holds no numbers"),
     "binary.dat": (bytes(range(256)), "neither text nor"),
 }
@@ -86,9 +106,12 @@ def test_a_broken_or_ambiguous_one_is_refused(tmp_path, name):
         read(tmp_path, name, text)
 
 
-def test_outside_csv_a_comma_between_digits_is_decimal(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "text"), [("b.txt", "1,5\n2,0\n"), ("b.csv", "1,5\n2\n"), ("b.csv", "1,500;\n2;\n")]
+)
+def test_a_decimal_comma_on_slight_evidence_gives_a_warning(tmp_path, name, text):
     with pytest.warns(pk.FileWarning, match="line 1: commas"):
-        assert read(tmp_path, "b.txt", "1,5\n2,25\n").tolist() == [1.5, 2.25]
+        assert read(tmp_path, name, text).tolist() == [1.5, 2]
 
 
 OTHER_READERS = {

@@ -29,13 +29,17 @@ def _blaming(file: Input) -> Iterator[None]:
         raise file.error(f"it cannot be read as a .{file.format} file ({error})") from None
 
 
-def _from_numpy(file: Input) -> dict[str, Any]:
+def _from_numpy(file: Input, name: str) -> dict[str, Any]:
     loaded = np.load(file.stream, allow_pickle=False)
     if isinstance(loaded, np.ndarray):
         return {"the array": loaded}
     if {"format", "shape", "data"} <= set(loaded):
         file.stream.seek(0)
         return {"the matrix": sp.load_npz(file.stream)}
+    if name in loaded:
+        return {name: loaded[name]}
+    if not any(member.endswith(".npy") for member in loaded.zip.namelist()):
+        raise ValueError("unpack a zip archive, and save a spreadsheet as .csv")
     return dict(loaded)
 
 
@@ -43,6 +47,8 @@ def _from_matlab(file: Input) -> dict[str, Any]:
     data = file.stream.read()
     if data.startswith(b"MATLAB 7.3"):
         raise ValueError("version 7.3 is not read: save it with MATLAB's -v7")
+    if b"\0" not in data:
+        raise ValueError("it is text: save it with -v7")
     return matlab.load(data)
 
 
@@ -68,7 +74,7 @@ def _choose(file: Input, variables: dict[str, Any], name: str) -> Any:
 def read_binary(file: Input, name: str) -> Any:
     """A canonical `csr_array` or a NumPy array, of a type that can be solved with."""
     with _blaming(file):
-        variables = _from_matlab(file) if file.format == "mat" else _from_numpy(file)
+        variables = _from_matlab(file) if file.format == "mat" else _from_numpy(file, name)
     array = _choose(file, variables, name)
     dtype = scalar_type(array.dtype, file.name)
     if isinstance(array, np.ndarray):

@@ -59,14 +59,14 @@ class Sights(NamedTuple):
     def any_comma(self) -> int:
         return min(filter(None, (self.comma, self.grouping)), default=0)
 
-    def require_one_separator(self, file: Input, comma_is_decimal: bool = False) -> None:
+    def require_one_separator(self, file: Input) -> None:
         if self.point and self.any_comma:
             raise file.error(
                 f"line {self.point} has a decimal point and line {self.any_comma} a comma, so one "
                 "may set off thousands: write all the numbers with points alone",
                 max(self.point, self.any_comma),
             )
-        if self.grouping and not (self.comma or comma_is_decimal):
+        if self.grouping and not self.comma:
             raise file.error(
                 "a comma before three digits may be decimal or may set off thousands, and no "
                 "other number tells which: write the numbers with points alone",
@@ -81,7 +81,8 @@ def quoted(text: str | bytes) -> str:
 
 
 def not_a_number(text: str | bytes) -> str:
-    grouped = re.search(r"\d[.,' \xa0\u202f]\d{3}[., ]\d|\d[' \xa0\u202f]\d{3}", quoted(text))
+    start = (text if isinstance(text, str) else text.decode(errors="replace"))[:40]
+    grouped = re.search(r"\d[.,]\d{3}[.,]\d|\d['\s]\d{3}", start)
     return f"{quoted(text)} is not a number" + (": leave thousands unmarked" if grouped else "")
 
 

@@ -52,7 +52,8 @@ def _banner(file: Input, number: int, line: bytes) -> list[str]:
     if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise file.error("the text is UTF-16: save it as UTF-8", number)
     if not (start := re.match(FORMATS["mtx"], line)):
-        raise file.error(f"expected a %%MatrixMarket banner, not {quoted(line)}", number)
+        others = "; other matrices must be in .npz, .npy or .mat files"
+        raise file.error(f"expected a %%MatrixMarket banner, not {quoted(line)}{others}", number)
     if b"\r" in line:
         raise file.error("the lines end in a bare CR: save them with LF or CRLF", number)
     words = line[start.end() :].decode(errors="replace").lower().split()

@@ -63,8 +63,7 @@ def _without_twins(file: Input, header: Header, i: Array, j: Array, values: Arra
     pair_of, sums = np.searchsorted(pairs, keys[twins]), np.zeros((2, pairs.size), values.dtype)
     with np.errstate(all="ignore"):
         np.add.at(sums, (upper[twins].astype(int), pair_of), values[twins])
-        noise = 1e-15 * np.abs(values).max(initial=0, where=np.isfinite(values))
-        agree = np.isclose(sums[0], mirrored(sums[1], header), 1e-12, noise, equal_nan=True)
+        agree = np.isclose(sums[0], mirrored(sums[1], header), 1e-9, 0, equal_nan=True)
     for k in twins[~agree[pair_of] & upper[twins]][:1]:
         raise file.error(
             f"entries ({i[k] + 1}, {j[k] + 1}) and ({j[k] + 1}, {i[k] + 1}) do not make a "

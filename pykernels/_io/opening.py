@@ -54,10 +54,13 @@ class Input:
 
 
 def memory_limit() -> int:
-    """The machine's, or its container's."""
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):
-        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    """The machine's, or that of the container or job."""
+    limit, group = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), Path()
+    with suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip())
+    for each in (group, *group.parents):
+        with suppress(OSError, ValueError):
+            limit = min(limit, int(Path("/sys/fs/cgroup", each, "memory.max").read_text()))
     return limit
 
 
@@ -122,6 +125,8 @@ def open_input(path: FilePath, ending: str = "") -> Iterator[Input]:
             yield file
             while compression and whole.read(1 << 20):  # the checksum comes last
                 pass
+        except MemoryError:
+            raise MemoryError(f"{file.name} does not fit in the memory that is free") from None
         except Exception as error:
             if _is_damage(error):
                 raise file.error(f"the file is damaged or cut short ({error})") from None

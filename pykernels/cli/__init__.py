@@ -7,6 +7,7 @@ import the numerical code inside their functions.
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from pykernels import __version__
@@ -24,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    options = parser.parse_args(arguments)
-    status: int = COMMANDS[options.command].run(options)
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    if name not in COMMANDS:
+        parser.parse_args(arguments)  # which gives the help, the version or the error
+        parser.error("the command must come first")
+    status: int = COMMANDS[name].run(commands.choices[name].parse_intermixed_args(rest))
     return status

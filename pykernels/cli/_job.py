@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from pykernels import mpi
-from pykernels._arrays import Array, require_finite
+from pykernels._arrays import Array
 from pykernels._backends import default_backend, get_backend
 from pykernels._columns import solve_once
-from pykernels._csr import checked_csr
+from pykernels._io.checks import require_finite_array, require_square
 from pykernels._io.draft import Draft, whole_or_nothing
-from pykernels._io.entries import HOST
 from pykernels._io.reading import read_matrix, read_vector
 from pykernels._io.writing import write_vector, writer_for
 from pykernels._options import Options
@@ -33,7 +32,7 @@ def _check_outputs(options: argparse.Namespace) -> None:
         if not options.plot.lower().endswith(PICTURES):
             raise ValueError(f"cannot write {options.plot}: end it in {', '.join(PICTURES)}")
         if not find_spec("matplotlib"):
-            raise ValueError('--plot needs Matplotlib: pip install "pykernels[plot]"')
+            raise ValueError("--plot needs Matplotlib: pip install matplotlib")
     inputs = [path for path in (options.matrix, options.rhs) if path and os.path.exists(path)]
     for path in filter(None, (options.output, options.plot)):
         if os.path.exists(path) and any(os.path.samefile(path, each) for each in inputs):
@@ -42,25 +41,30 @@ def _check_outputs(options: argparse.Namespace) -> None:
             pass
 
 
-def _require_finite_matrix(A: Any, name: str) -> None:
-    if isinstance(A, np.ndarray):
-        require_finite(A, name)
-    else:
-        checked_csr(A, A.dtype, HOST, name)
+def _read_alone(path: str) -> Any:
+    A = read_matrix(path)
+    require_square(path, A.shape)
+    require_finite_array(path, A)
+    return A
 
 
 def _right_hand_side(options: argparse.Namespace, b: Array | None, A: Any) -> Array:
-    rows, cols = A.shape
-    if rows != cols:
-        raise ValueError(f"{options.matrix}: the matrix must be square, not {rows} x {cols}")
-    if not isinstance(A, mpi.DistributedMatrix):
-        _require_finite_matrix(A, options.matrix)
+    rows = A.shape[0]
     if b is None:
         return np.ones(rows, A.dtype)
     if len(b) != rows:
         raise ValueError(f"{options.rhs} has {len(b):,} rows, but {options.matrix} has {rows:,}")
-    require_finite(b, options.rhs)
+    if b.shape == A.shape and os.path.samefile(options.rhs, options.matrix):
+        raise ValueError(f"{options.rhs} holds a matrix, but no right-hand side")
+    require_finite_array(options.rhs, b)
     return b
+
+
+def save(options: argparse.Namespace, result: Result) -> None:
+    if options.output:
+        write_vector(options.output, result.x)
+    if options.plot:
+        _draw(result, options.plot)
 
 
 def _draw(result: Result, path: str) -> None:
@@ -75,10 +79,10 @@ def _draw(result: Result, path: str) -> None:
         figure.savefig(stream, format=path[-3:].lower())
 
 
-def run(options: argparse.Namespace, ranks: Ranks) -> tuple[Result, dict[str, Any]]:
+def solve(options: argparse.Namespace, ranks: Ranks) -> tuple[Result, dict[str, Any]]:
     """The result, and the facts about the files."""
     is_root, is_spread = ranks.rank == 0, ranks.size > 1
-    settings = options.rtol, 0.0, options.maxiter, None, ranks.broadcast(sys.stderr.isatty(), 0)
+    settings = options.rtol, 0.0, options.maxiter, None, bool(sys.stderr and sys.stderr.isatty())
     with ranks.together():
         Options.check(*settings)
         backend = default_backend() if options.backend is None else get_backend(options.backend)
@@ -87,16 +91,12 @@ def run(options: argparse.Namespace, ranks: Ranks) -> tuple[Result, dict[str, An
         b: Any = read_vector(options.rhs) if is_root and options.rhs is not None else None
     with ranks.together():
         path = options.matrix
-        A = mpi.read_matrix(path, backend=backend.name) if is_spread else read_matrix(path)
+        A = mpi.read_matrix(path, backend=backend.name) if is_spread else _read_alone(path)
         b = _right_hand_side(options, b, A) if is_root else None
         b, M = A.scatter(b) if is_spread else b, None if options.M == "none" else options.M
         result = solve_once(A, M, b, None, backend.name, options.nullspace, settings, flat=False)
-        if options.output:
-            x = A.gather(result.x) if is_spread else result.x
-            if is_root:
-                write_vector(options.output, x)
-        if options.plot and is_root:
-            _draw(result, options.plot)
+        if is_spread and options.output:
+            result = Result(A.gather(result.x), vars(result))
     return result, {
         "matrix": options.matrix,
         "rows": A.shape[0],

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import os
 import sys
 import warnings
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from pykernels import _loading
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 CONVERGED, NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 PRECONDITIONERS = "auto", "none", "jacobi", "ic", "amg"
+REFUSALS = ValueError, TypeError, OSError, MemoryError, BackendError
+NOTES = {  # on messages that speak to a Python program
+    "inconsistent": "If the rows of A sum to zero, add --nullspace constant.",
+    "not_symmetric": "Entries are counted from 0 here.",
+}
 FIELDS = (
     *("converged", "info", "reason", "message", "iterations", "residual", "discarded"),
     *("condition", "backend", "threads", "ranks", "preconditioner", "layout"),
@@ -41,12 +46,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plot", metavar="PNG", help="draw the convergence curve here")
 
 
-def _say(stream: TextIO, *lines: str) -> None:
-    """A file's name may hold anything, and the reader of a pipe may have gone."""
+def _say(stream: TextIO | None, *lines: str) -> bool:
+    """A file's name may hold anything. Returns False if somebody wanted the text and lacks it."""
+    if stream is None:
+        return True
     text = "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in s) for s in lines)
     encoding = stream.encoding or "ascii"
-    with suppress(BrokenPipeError):
+    try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python tries again at exit
+        return isinstance(error, BrokenPipeError)
+    return True
 
 
 def _as_json(result: Result, facts: dict[str, Any]) -> list[str]:
@@ -64,7 +75,9 @@ def _as_text(result: Result, facts: dict[str, Any]) -> list[str]:
         f"b: {facts['rhs'] or 'all ones, since no right-hand side was given'}{several}",
         *repr(result).splitlines(),
     ]
-    if facts["output"]:
+    if result.reason in NOTES:
+        lines.append(NOTES[result.reason])
+    if facts["output"] and "error" not in facts:
         lines.append(f"x: {facts['output']}{'' if result.converged else ', though not converged'}")
     return lines
 
@@ -79,7 +92,7 @@ def _refuse(cause: str, options: argparse.Namespace) -> int:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"cannot read {error.filename}: {error.strerror}"
-    return f"out of memory ({error})" if isinstance(error, MemoryError) else str(error)
+    return str(error) or type(error).__name__
 
 
 def _solve_and_report(options: argparse.Namespace, ranks: Ranks) -> int:
@@ -88,15 +101,24 @@ def _solve_and_report(options: argparse.Namespace, ranks: Ranks) -> int:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FileWarning)
-            result, facts = _job.run(options, ranks)
-    except (ValueError, TypeError, OSError, MemoryError, BackendError) as error:
+            result, facts = _job.solve(options, ranks)
+    except REFUSALS as error:
         return _refuse(_cause(error), options) if ranks.rank == 0 else BAD_INPUT
-    if ranks.rank == 0:
-        facts["warnings"] = [str(warning.message) for warning in caught]
-        for warning in facts["warnings"]:
-            _say(sys.stderr, f"pykernels solve: warning: {warning}")
-        _say(sys.stdout, *(_as_json if options.json else _as_text)(result, facts))
-    return CONVERGED if result.converged else NOT_CONVERGED
+    status = CONVERGED if result.converged else NOT_CONVERGED
+    if ranks.rank != 0:
+        return status
+    facts["warnings"] = [str(warning.message) for warning in caught]
+    for warning in facts["warnings"]:
+        _say(sys.stderr, f"pykernels solve: warning: {warning}")
+    try:
+        _job.save(options, result)
+    except REFUSALS as error:
+        facts["error"], status = _cause(error), BAD_INPUT
+        _say(sys.stderr, f"pykernels solve: error: {facts['error']}")
+    if not _say(sys.stdout, *(_as_json if options.json else _as_text)(result, facts)):
+        _say(sys.stderr, "pykernels solve: error: cannot write the report")
+        return BAD_INPUT
+    return status
 
 
 def run(options: argparse.Namespace) -> int:
@@ -111,5 +133,5 @@ def run(options: argparse.Namespace) -> int:
         return _refuse(str(error), options)
     except KeyboardInterrupt:
         return INTERRUPTED
-    ranks.meet()  # or the launcher, seeing a rank fail, could kill rank 0 as it prints
-    return status
+    # The others wait for it: a launcher that saw one fail could kill rank 0 as it writes.
+    return ranks.broadcast(status, 0)

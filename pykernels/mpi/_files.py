@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pykernels._arrays import Array, not_finite
+from pykernels._arrays import Array
+from pykernels._io.checks import require_finite_array, require_finite_entries, require_square
 from pykernels._io.draft import Draft, synced
 from pykernels._io.entries import BLOCK, Entries, Sights
 from pykernels._io.header import Header, read_header
@@ -21,11 +22,6 @@ from pykernels._ranks import Ranks
 from pykernels.mpi._assembly import Placement, from_entries
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
-
-
-def _require_square(file: Input, shape: tuple[int, int]) -> None:
-    if shape[0] != shape[1]:
-        raise file.error(f"the matrix must be square, not {shape[0]} x {shape[1]}")
 
 
 def _line_from(file: Input, offset: int) -> int:
@@ -69,7 +65,7 @@ def _in_parts(file: Input, ranks: Ranks) -> tuple[Array, Array, Array, int] | No
     """The arguments of `from_entries`; or None, if only one who sees all the entries can judge."""
     ranks.require_same(file_size=file.size)
     header = read_header(file)
-    _require_square(file, header.shape)
+    require_square(file.name, header.shape)
     if header.form.indices != 2:
         return None
     file.require_memory(header.bytes_to_read() // ranks.size, "a rank's share", header.line)
@@ -77,8 +73,7 @@ def _in_parts(file: Input, ranks: Ranks) -> tuple[Array, Array, Array, int] | No
     if any(header.mirror) and entries.sights.lower and entries.sights.upper:
         return None
     i, j, values = triplets(entries)
-    for k in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise not_finite(file.name, values[k], f"entry ({i[k] + 1}, {j[k] + 1})")
+    require_finite_entries(file.name, values, lambda: (i, j))
     if any(header.mirror):
         off = i != j
         i, j = np.append(i, j[off]), np.append(j, i[off])
@@ -111,7 +106,8 @@ def read_matrix(
             file.stream.seek(0)
             file.remarks.clear()
             whole = matrix_in(file)
-            _require_square(file, whole.shape)
+            require_square(file.name, whole.shape)
+            require_finite_array(file.name, whole)
         remarks = file.remarks if file else []
     with ranks.together():
         warn_of(remarks)
