@@ -18,7 +18,7 @@ struct pk_team {
     pk_cg_scalars cg;            /* every thread computes the same, so none shares them */
     pk_meeting *meeting;
     const pk_backend *backend;
-    void *lane; /* the queue's own state for this task */
+    void *queue_state; /* for this task */
     unsigned sums_made;
 };
 

@@ -31,8 +31,8 @@ typedef struct {
 } pk_cuda_scratch;
 
 /* What one task needs on the device. Tasks of other threads, and nested ones, have their own. */
-typedef struct pk_cuda_lane {
-    struct pk_cuda_lane *next_idle;
+typedef struct pk_cuda_workspace {
+    struct pk_cuda_workspace *next_idle;
     pk_cuda_scratch *scratch, *pinned;
     void *mark; /* an event */
 
@@ -42,7 +42,7 @@ typedef struct pk_cuda_lane {
     bool scalars_on_device; /* and so newer than the team's */
     pk_type type;
     pk_prologue pending; /* a rule, if it has partials */
-} pk_cuda_lane;
+} pk_cuda_workspace;
 
 enum { PK_KEPT_BLOCKS = 64 };
 
@@ -53,7 +53,7 @@ typedef struct {
     pk_cuda_kernel kernels[PK_TYPE_COUNT][PK_KERNEL_COUNT];
 
     pthread_mutex_t mutex; /* for what follows */
-    pk_cuda_lane *idle_lanes;
+    pk_cuda_workspace *idle_workspaces;
     struct {
         cu_address address;
         size_t bytes;

@@ -4,30 +4,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The task's lane, unless the task has failed. */
-static pk_cuda_lane *lane_of(const pk_team *team)
+/* The task's workspace, unless the task has failed. */
+static pk_cuda_workspace *workspace_of(const pk_team *team)
 {
-    return pk_ok(team->context) ? team->lane : NULL;
+    return pk_ok(team->context) ? team->queue_state : NULL;
 }
 
-static pk_cuda_lane *create_lane(pk_context *context)
+static pk_cuda_workspace *create_workspace(pk_context *context)
 {
-    pk_cuda_lane *lane = calloc(1, sizeof *lane);
-    if (!lane) {
-        pk_fail(context, PK_NO_MEMORY, "could not allocate a lane");
+    pk_cuda_workspace *work = calloc(1, sizeof *work);
+    if (!work) {
+        pk_fail(context, PK_NO_MEMORY, "could not allocate a workspace");
         return NULL;
     }
-    lane->scratch = pk_cuda_alloc(context, 1, sizeof(pk_cuda_scratch));
-    lane->pinned = pk_cuda_alloc_pinned(context, sizeof(pk_cuda_scratch));
-    if (lane->pinned) /* fetch_scalars copies more than the kernels have written */
-        pk_cuda_upload(context, lane->scratch, memset(lane->pinned, 0, sizeof *lane->pinned),
-                       sizeof *lane->pinned);
-    if (pk_ok(context) && pk_cuda_check(context, pk_cu.create_event(&lane->mark, CU_EVENT_UNTIMED),
+    work->scratch = pk_cuda_alloc(context, 1, sizeof(pk_cuda_scratch));
+    work->pinned = pk_cuda_alloc_pinned(context, sizeof(pk_cuda_scratch));
+    if (work->pinned) /* fetch_scalars copies more than the kernels have written */
+        pk_cuda_upload(context, work->scratch, memset(work->pinned, 0, sizeof *work->pinned),
+                       sizeof *work->pinned);
+    if (pk_ok(context) && pk_cuda_check(context, pk_cu.create_event(&work->mark, CU_EVENT_UNTIMED),
                                         "create an event"))
-        return lane;
-    pk_cuda_free(context->backend, lane->scratch);
-    pk_cuda_free_pinned(context->backend, lane->pinned);
-    free(lane);
+        return work;
+    pk_cuda_free(context->backend, work->scratch);
+    pk_cuda_free_pinned(context->backend, work->pinned);
+    free(work);
     return NULL;
 }
 
@@ -37,27 +37,28 @@ static void enter(pk_team *team)
     if (!pk_ok(team->context) || !pk_cuda_enter(team->context))
         return;
     pthread_mutex_lock(&device->mutex);
-    pk_cuda_lane *lane = device->idle_lanes;
-    device->idle_lanes = lane ? lane->next_idle : NULL;
+    pk_cuda_workspace *work = device->idle_workspaces;
+    device->idle_workspaces = work ? work->next_idle : NULL;
     pthread_mutex_unlock(&device->mutex);
-    lane = lane ? lane : create_lane(team->context);
-    if (!lane) {
+    work = work ? work : create_workspace(team->context);
+    if (!work) {
         pk_cuda_leave(team->context);
         return;
     }
-    *lane = (pk_cuda_lane){.scratch = lane->scratch, .pinned = lane->pinned, .mark = lane->mark};
-    team->lane = lane;
+    *work =
+        (pk_cuda_workspace){.scratch = work->scratch, .pinned = work->pinned, .mark = work->mark};
+    team->queue_state = work;
 }
 
 static void leave(pk_team *team)
 {
     pk_cuda_device *device = pk_device_of(team->context);
-    pk_cuda_lane *lane = team->lane;
-    if (!lane)
+    pk_cuda_workspace *work = team->queue_state;
+    if (!work)
         return;
     pthread_mutex_lock(&device->mutex);
-    lane->next_idle = device->idle_lanes;
-    device->idle_lanes = lane;
+    work->next_idle = device->idle_workspaces;
+    device->idle_workspaces = work;
     pthread_mutex_unlock(&device->mutex);
     pk_cuda_leave(team->context);
 }
@@ -66,7 +67,7 @@ int pk_cuda_launch_grid(pk_team *team, pk_type type, pk_kernel_id kernel, int64_
                         int64_t size, void *args)
 {
     void *function = pk_device_of(team->context)->kernels[type][kernel].function;
-    if (!lane_of(team))
+    if (!workspace_of(team))
         return 0;
     if (!function)
         return pk_fail(team->context, PK_UNAVAILABLE, "the kernels for this type are not loaded");
@@ -86,72 +87,72 @@ int pk_cuda_launch(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t thr
 void pk_cuda_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
                             void *args, pk_partials **partials)
 {
-    pk_cuda_lane *lane = lane_of(team);
-    if (!lane)
+    pk_cuda_workspace *work = workspace_of(team);
+    if (!work)
         return;
-    lane->type = type;
-    lane->latest_on_panels = false;
-    lane->latest_partials ^= 1;
-    *partials = &lane->scratch->partials[lane->latest_partials];
-    lane->latest_blocks = pk_cuda_launch(team, type, kernel, threads, args);
+    work->type = type;
+    work->latest_on_panels = false;
+    work->latest_partials ^= 1;
+    *partials = &work->scratch->partials[work->latest_partials];
+    work->latest_blocks = pk_cuda_launch(team, type, kernel, threads, args);
 }
 
 void pk_cuda_launch_summing_lanes(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
                                   void *args, pk_lane_partials **partials)
 {
-    pk_cuda_lane *lane = lane_of(team);
-    if (!lane)
+    pk_cuda_workspace *work = workspace_of(team);
+    if (!work)
         return;
-    lane->latest_on_panels = true;
-    *partials = &lane->scratch->lane_partials;
-    lane->latest_blocks = pk_cuda_launch(team, type, kernel, threads, args);
+    work->latest_on_panels = true;
+    *partials = &work->scratch->lane_partials;
+    work->latest_blocks = pk_cuda_launch(team, type, kernel, threads, args);
 }
 
 const pk_cg_scalars *pk_cuda_scalars(const pk_team *team)
 {
-    const pk_cuda_lane *lane = lane_of(team);
-    return lane && lane->scalars_on_device ? &lane->scratch->scalars[lane->latest_scalars] : NULL;
+    const pk_cuda_workspace *work = workspace_of(team);
+    return work && work->scalars_on_device ? &work->scratch->scalars[work->latest_scalars] : NULL;
 }
 
 pk_prologue pk_cuda_prologue(pk_team *team)
 {
-    pk_cuda_lane *lane = lane_of(team);
-    if (!lane)
+    pk_cuda_workspace *work = workspace_of(team);
+    if (!work)
         return (pk_prologue){0};
-    pk_prologue prologue = lane->pending;
+    pk_prologue prologue = work->pending;
     prologue.from = pk_cuda_scalars(team);
     prologue.given = team->cg;
-    prologue.given.log = lane->scratch->log;
-    lane->latest_scalars ^= 1;
-    prologue.to = &lane->scratch->scalars[lane->latest_scalars];
-    lane->scalars_on_device |= prologue.partials != NULL;
-    lane->pending.partials = NULL;
+    prologue.given.log = work->scratch->log;
+    work->latest_scalars ^= 1;
+    prologue.to = &work->scratch->scalars[work->latest_scalars];
+    work->scalars_on_device |= prologue.partials != NULL;
+    work->pending.partials = NULL;
     return prologue;
 }
 
-static void apply_pending_rule(pk_team *team, pk_cuda_lane *lane)
+static void apply_pending_rule(pk_team *team, pk_cuda_workspace *work)
 {
-    if (lane->pending.partials)
-        pk_cuda_launch(team, lane->type, PK_KERNEL_rule, lane->pending.blocks,
+    if (work->pending.partials)
+        pk_cuda_launch(team, work->type, PK_KERNEL_rule, work->pending.blocks,
                        &(pk_rule_args){.prologue = pk_cuda_prologue(team)});
 }
 
 /* Across ranks the sums must come to the host anyway, so the scalars stay there. */
 static bool defer_rule(pk_team *team, int rule)
 {
-    pk_cuda_lane *lane = lane_of(team);
-    if (!lane || team->context->ranks.add)
+    pk_cuda_workspace *work = workspace_of(team);
+    if (!work || team->context->ranks.add)
         return false;
-    apply_pending_rule(team, lane);
-    lane->pending = (pk_prologue){.partials = &lane->scratch->partials[lane->latest_partials],
-                                  .blocks = lane->latest_blocks,
+    apply_pending_rule(team, work);
+    work->pending = (pk_prologue){.partials = &work->scratch->partials[work->latest_partials],
+                                  .blocks = work->latest_blocks,
                                   .rule = rule};
     return true;
 }
 
 static void copy(pk_team *team, void *to, const void *from, int64_t bytes)
 {
-    if (lane_of(team) && bytes > 0)
+    if (workspace_of(team) && bytes > 0)
         pk_cuda_check(team->context,
                       pk_cu.queue_copy((cu_address)to, (cu_address)from, (size_t)bytes, NULL),
                       "queue a copy");
@@ -159,38 +160,38 @@ static void copy(pk_team *team, void *to, const void *from, int64_t bytes)
 
 static bool wait_for_device(pk_team *team)
 {
-    return lane_of(team) &&
+    return workspace_of(team) &&
            pk_cuda_check(team->context, pk_cu.wait_for_stream(NULL), "run its kernels");
 }
 
 static void collect(pk_team *team)
 {
-    pk_cuda_lane *lane = lane_of(team);
-    if (!lane)
+    pk_cuda_workspace *work = workspace_of(team);
+    if (!work)
         return;
-    int count = lane->latest_on_panels ? 2 * PK_PANEL : 2;
-    const void *sums = lane->latest_on_panels ? (void *)&lane->scratch->lane_partials
-                                              : &lane->scratch->partials[lane->latest_partials];
-    double *fetched = (double *)&lane->pinned->lane_partials;
-    copy(team, fetched, sums, (int64_t)sizeof *fetched * lane->latest_blocks * count);
+    int count = work->latest_on_panels ? 2 * PK_PANEL : 2;
+    const void *sums = work->latest_on_panels ? (void *)&work->scratch->lane_partials
+                                              : &work->scratch->partials[work->latest_partials];
+    double *fetched = (double *)&work->pinned->lane_partials;
+    copy(team, fetched, sums, (int64_t)sizeof *fetched * work->latest_blocks * count);
     if (!wait_for_device(team))
         return;
-    for (int k = 0; k < lane->latest_blocks * count; k++)
+    for (int k = 0; k < work->latest_blocks * count; k++)
         team->partial[k % count] += fetched[k];
 }
 
 static void fetch_scalars(pk_team *team)
 {
-    pk_cuda_lane *lane = lane_of(team);
-    if (lane)
-        apply_pending_rule(team, lane);
-    if (lane && lane->scalars_on_device) {
-        pk_cuda_scratch *pinned = lane->pinned;
+    pk_cuda_workspace *work = workspace_of(team);
+    if (work)
+        apply_pending_rule(team, work);
+    if (work && work->scalars_on_device) {
+        pk_cuda_scratch *pinned = work->pinned;
         pk_cg_step *log = team->cg.log;
-        copy(team, pinned->scalars, lane->scratch->scalars,
+        copy(team, pinned->scalars, work->scratch->scalars,
              sizeof pinned->scalars + sizeof pinned->log);
         if (wait_for_device(team)) {
-            team->cg = pinned->scalars[lane->latest_scalars];
+            team->cg = pinned->scalars[work->latest_scalars];
             team->cg.log = memcpy(log, pinned->log, (size_t)team->cg.steps * sizeof *log);
         }
     }
@@ -198,16 +199,16 @@ static void fetch_scalars(pk_team *team)
 
 static void mark(pk_team *team)
 {
-    const pk_cuda_lane *lane = lane_of(team);
-    if (lane)
-        pk_cuda_check(team->context, pk_cu.record_event(lane->mark, NULL), "record an event");
+    const pk_cuda_workspace *work = workspace_of(team);
+    if (work)
+        pk_cuda_check(team->context, pk_cu.record_event(work->mark, NULL), "record an event");
 }
 
 static void await_mark(pk_team *team)
 {
-    const pk_cuda_lane *lane = lane_of(team);
-    if (lane)
-        pk_cuda_check(team->context, pk_cu.wait_for_event(lane->mark), "run its kernels");
+    const pk_cuda_workspace *work = workspace_of(team);
+    if (work)
+        pk_cuda_check(team->context, pk_cu.wait_for_event(work->mark), "run its kernels");
 }
 
 const pk_queue pk_cuda_queue = {enter,         leave, collect, defer_rule,
