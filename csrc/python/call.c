@@ -111,3 +111,8 @@ bool py_call_end(py_call *call)
         return true;
     return false;
 }
+
+PyObject *py_end_with_none(py_call *call)
+{
+    return py_call_end(call) ? Py_NewRef(Py_None) : NULL;
+}

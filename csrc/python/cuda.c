@@ -9,11 +9,6 @@ static int address_from(PyObject *number, void *out)
     return !PyErr_Occurred();
 }
 
-static PyObject *none_if(bool ok)
-{
-    return ok ? Py_NewRef(Py_None) : NULL;
-}
-
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *settings)
 {
     py_call call;
@@ -60,7 +55,7 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_cuda_load(&call.context, (pk_type)type, cubin);
-    return none_if(py_call_end(&call));
+    return py_end_with_none(&call);
 }
 
 static void free_device_block(PyObject *capsule)
@@ -108,7 +103,7 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *arguments)
     const pk_backend *backend = call.context.backend;
     py_call_begin(&call);
     (to_device ? backend->upload : backend->download)(&call.context, to, from, bytes);
-    return none_if(py_call_end(&call));
+    return py_end_with_none(&call);
 }
 
 static PyObject *order_streams(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -120,7 +115,7 @@ static PyObject *order_streams(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_cuda_order_streams(&call.context, waiter, stream);
-    return none_if(py_call_end(&call));
+    return py_end_with_none(&call);
 }
 
 static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -131,7 +126,7 @@ static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_cuda_wait(&call.context, every_stream);
-    return none_if(py_call_end(&call));
+    return py_end_with_none(&call);
 }
 
 static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *settings)
@@ -141,7 +136,7 @@ static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *settings)
         return NULL;
     py_call_begin(&call);
     pk_cuda_trim(&call.context);
-    return none_if(py_call_end(&call));
+    return py_end_with_none(&call);
 }
 
 PyMethodDef py_cuda_methods[] = {

@@ -45,6 +45,9 @@ bool py_call_end(py_call *call);   /* takes it back, and raises any error */
 void py_hook_enter(py_call *call); /* takes the GIL, inside a call */
 int py_hook_leave(py_call *call);  /* nonzero if the hook raised */
 
+/* py_call_end, and then None. */
+PyObject *py_end_with_none(py_call *call);
+
 /* views.c. The first two are "O&" converters; the second takes None. */
 int py_view_from(PyObject *array, void *view);
 int py_optional_view_from(PyObject *array, void *view);

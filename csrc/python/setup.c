@@ -52,7 +52,7 @@ static PyObject *diagonal(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_csr_diagonal(&call.context, &A, out.data);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 static PyObject *block_fill(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -78,7 +78,7 @@ static PyObject *invert_blocks(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_invert_blocks(&call.context, &A, size, noise, squared, out.data);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 static PyObject *couplings(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -144,7 +144,7 @@ static PyObject *factor_modes(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_amg_factor_modes(&given.modes, given.nodes, R.data, inverse.data);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 static PyObject *prolongator(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -169,22 +169,22 @@ static PyObject *galerkin(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
     pk_csr R, A, P, out = {0};
-    py_view entries;
+    py_view A_diagonal;
     int group;
     double noise;
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&iO&d|O&", py_call_from, &call, py_real_csr_from, &R,
                           py_real_csr_from, &A, py_real_csr_from, &P, &group, py_view_from,
-                          &entries, &noise, py_real_csr_from, &out) ||
+                          &A_diagonal, &noise, py_real_csr_from, &out) ||
         !py_require(!out.offsets || (out.rows == R.rows && out.cols == P.cols)) ||
         !py_require(R.cols == A.rows && A.cols == P.rows && R.rows <= P.cols && group >= 1 &&
-                    group <= PK_MAX_NODE && py_holds_doubles(&entries, entries.size)))
+                    group <= PK_MAX_NODE && py_holds_doubles(&A_diagonal, A_diagonal.size)))
         return NULL;
     py_call_begin(&call);
-    pk_amg_factors factors = {R, A, P, group, entries.data, entries.size, noise};
+    pk_amg_factors factors = {R, A, P, group, A_diagonal.data, A_diagonal.size, noise};
     if (!out.offsets)
         return py_end_with_matrix(&call, pk_amg_galerkin(&call.context, &factors));
     pk_amg_galerkin_again(&call.context, &factors, &out);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 PyMethodDef py_setup_methods[] = {

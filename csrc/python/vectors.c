@@ -37,7 +37,7 @@ static PyObject *map(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_vector_map(space, (pk_operation)operation, left, right, out.data);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 static PyObject *axpy(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -51,7 +51,7 @@ static PyObject *axpy(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_vector_axpy(space_of(&call, &y), alpha, x.data, y.data);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 /* out[i] = x[i step], for a view `x` of which only the address is true. */
@@ -66,7 +66,7 @@ static PyObject *stride(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     py_call_begin(&call);
     pk_vector_stride(space_of(&call, &out), x.data, step, out.data, 1);
-    return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
+    return py_end_with_none(&call);
 }
 
 static PyObject *dot(PyObject *Py_UNUSED(module), PyObject *arguments)
