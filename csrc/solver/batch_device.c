@@ -21,11 +21,6 @@ static int64_t most_steps(const pk_batch_system *system, const pk_request *reque
     return request->callers_maxiter ? pk_min(steps, request->maxiter) : steps;
 }
 
-static int64_t index_at(const void *indices, int size, int64_t k)
-{
-    return size == 8 ? ((const int64_t *)indices)[k] : ((const int32_t *)indices)[k];
-}
-
 /* A dense matrix too becomes compressed rows. */
 static void pack_one(pk_context *alone, const packing *batch, const pk_batch_system *system,
                      pk_packed_system *place)
@@ -36,7 +31,7 @@ static void pack_one(pk_context *alone, const packing *batch, const pk_batch_sys
     if (A->offsets) {
         pk_csr_report report = pk_csr_check(alone, A);
         place->magnitude = report.fault || !report.sorted ? INFINITY : report.magnitude;
-        entries = index_at(A->offsets, A->offset_size, n);
+        entries = pk_raw_offset(A, n);
     } else {
         place->magnitude =
             pk_host_kernels(alone, A->type)->largest((pk_range){0, entries}, A->values);
@@ -49,9 +44,9 @@ static void pack_one(pk_context *alone, const packing *batch, const pk_batch_sys
     long long *ends = (long long *)to->ends + place->first_row;
     int *columns = (int *)to->columns + place->first_entry;
     for (int64_t i = 1; i <= n; i++)
-        ends[i - 1] = A->offsets ? index_at(A->offsets, A->offset_size, i) : i * n;
+        ends[i - 1] = A->offsets ? pk_raw_offset(A, i) : i * n;
     for (int64_t k = 0; k < entries; k++)
-        columns[k] = (int)(A->offsets ? index_at(A->columns, A->column_size, k) : k % n);
+        columns[k] = (int)(A->offsets ? pk_raw_column(A, k) : k % n);
     memcpy(pk_at(A->type, to->values, place->first_entry), A->values, (size_t)(entries * size));
 }
 

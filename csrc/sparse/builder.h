@@ -39,6 +39,7 @@ static inline uint64_t pk_key(int64_t column, int64_t place)
     return (uint64_t)column << 32 | (uint64_t)place;
 }
 
+/* rearrange.c */
 pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A);
 pk_csr pk_csr_permute(pk_context *context, const pk_csr_view *A);
 

@@ -14,6 +14,18 @@ typedef struct {
     int offset_size, column_size;
 } pk_raw_csr;
 
+static inline int64_t pk_raw_offset(const pk_raw_csr *raw, int64_t i)
+{
+    return raw->offset_size == 4 ? ((const int32_t *)raw->offsets)[i]
+                                 : ((const int64_t *)raw->offsets)[i];
+}
+
+static inline int64_t pk_raw_column(const pk_raw_csr *raw, int64_t k)
+{
+    return raw->column_size == 4 ? ((const int32_t *)raw->columns)[k]
+                                 : ((const int64_t *)raw->columns)[k];
+}
+
 /* What a check found. The first row with a fault is reported. */
 typedef struct {
     enum { PK_CSR_SOUND, PK_CSR_BAD_OFFSET, PK_CSR_BAD_COLUMN, PK_CSR_NOT_FINITE } fault;
@@ -34,6 +46,11 @@ typedef struct {
 static inline int64_t pk_csr_entries(const pk_csr *A)
 {
     return A->offsets[A->rows];
+}
+
+static inline int64_t pk_csr_bytes(const pk_csr *A)
+{
+    return pk_csr_entries(A) * (pk_sizeof(A->type) + 4) + 8 * A->rows;
 }
 
 static inline pk_range pk_view_row(const pk_csr_view *view, int64_t i)
@@ -63,9 +80,6 @@ static inline int32_t pk_view_column(const pk_csr_view *view, int64_t k)
     int32_t column = view->csr->columns[k];
     return view->position ? view->position[column] : column;
 }
-
-/* Where entry (i, j) is stored, or -1. */
-int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j);
 
 void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out);
 

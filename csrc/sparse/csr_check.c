@@ -12,25 +12,10 @@ typedef struct {
     pk_csr_report reports[PK_MAX_THREADS];
 } check;
 
-static inline int64_t index_at(const void *indices, int size, int64_t k)
-{
-    return size == 4 ? ((const int32_t *)indices)[k] : ((const int64_t *)indices)[k];
-}
-
-static inline int64_t offset_at(const pk_raw_csr *raw, int64_t i)
-{
-    return index_at(raw->offsets, raw->offset_size, i);
-}
-
-static inline int64_t column_at(const pk_raw_csr *raw, int64_t k)
-{
-    return index_at(raw->columns, raw->column_size, k);
-}
-
 static bool check_offsets(const pk_raw_csr *raw, pk_range rows, pk_csr_report *report)
 {
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        int64_t begin = offset_at(raw, i), end = offset_at(raw, i + 1);
+        int64_t begin = pk_raw_offset(raw, i), end = pk_raw_offset(raw, i + 1);
         if (begin < 0 || end < begin || end > raw->capacity || (i == 0 && begin != 0)) {
             *report = (pk_csr_report){.fault = PK_CSR_BAD_OFFSET, .row = i};
             return false;
@@ -43,7 +28,7 @@ static bool check_offsets(const pk_raw_csr *raw, pk_range rows, pk_csr_report *r
 static int64_t count_descents(const pk_raw_csr *raw, pk_range entries)
 {
     int64_t descents = 0;
-    bool outside = (uint64_t)column_at(raw, entries.begin) >= (uint64_t)raw->cols;
+    bool outside = (uint64_t)pk_raw_column(raw, entries.begin) >= (uint64_t)raw->cols;
     if (raw->column_size == 4) {
         const int32_t *columns = raw->columns;
         int32_t last = (int32_t)pk_min(raw->cols - 1, INT32_MAX), signs = 0;
@@ -64,11 +49,11 @@ static int64_t count_descents(const pk_raw_csr *raw, pk_range entries)
 
 static int64_t count_descents_between_rows(const pk_raw_csr *raw, pk_range rows)
 {
-    int64_t descents = 0, first = offset_at(raw, rows.begin);
+    int64_t descents = 0, first = pk_raw_offset(raw, rows.begin);
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        int64_t k = offset_at(raw, i);
-        if (k > first && k < offset_at(raw, i + 1))
-            descents += column_at(raw, k) <= column_at(raw, k - 1);
+        int64_t k = pk_raw_offset(raw, i);
+        if (k > first && k < pk_raw_offset(raw, i + 1))
+            descents += pk_raw_column(raw, k) <= pk_raw_column(raw, k - 1);
     }
     return descents;
 }
@@ -76,9 +61,9 @@ static int64_t count_descents_between_rows(const pk_raw_csr *raw, pk_range rows)
 static pk_csr_report find_fault(const pk_raw_csr *raw, pk_range rows)
 {
     for (int64_t i = rows.begin; i < rows.end; i++)
-        for (int64_t k = offset_at(raw, i); k < offset_at(raw, i + 1); k++) {
+        for (int64_t k = pk_raw_offset(raw, i); k < pk_raw_offset(raw, i + 1); k++) {
             pk_number value = pk_get(raw->type, raw->values, k);
-            if ((uint64_t)column_at(raw, k) >= (uint64_t)raw->cols)
+            if ((uint64_t)pk_raw_column(raw, k) >= (uint64_t)raw->cols)
                 return (pk_csr_report){.fault = PK_CSR_BAD_COLUMN, .row = i, .entry = k};
             if (!isfinite(value.re) || !isfinite(value.im))
                 return (pk_csr_report){.fault = PK_CSR_NOT_FINITE, .row = i, .entry = k};
@@ -95,7 +80,7 @@ static void check_rows(pk_team *team, void *argument)
     pk_range mine = pk_team_share(team, raw->rows);
     for (int64_t i = mine.begin; i < mine.end && !report.fault && pk_team_poll(team); i += BLOCK) {
         pk_range rows = {i, pk_min(i + BLOCK, mine.end)};
-        pk_range entries = {offset_at(raw, rows.begin), offset_at(raw, rows.end)};
+        pk_range entries = {pk_raw_offset(raw, rows.begin), pk_raw_offset(raw, rows.end)};
         if (!check_offsets(raw, rows, &report) || entries.begin == entries.end)
             continue;
         int64_t descents = count_descents(raw, entries);

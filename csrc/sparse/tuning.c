@@ -26,6 +26,18 @@ static pk_csr_view view_of(const tuning *t)
     return (pk_csr_view){t->A, t->form->order, t->form->position};
 }
 
+/* Of slices with 16-bit offsets and no padding. */
+static int64_t unpadded_bytes(const pk_csr *A)
+{
+    return pk_csr_entries(A) * (pk_sizeof(A->type) + 2);
+}
+
+/* So much that sorting the rows by length pays. */
+static bool is_padded(const pk_operator *slices, const pk_csr *A)
+{
+    return slices->bytes > unpadded_bytes(A) * 23 / 20;
+}
+
 static void use(const tuning *t, pk_layout *layout)
 {
     if (t->form->op != &t->product->op)
@@ -95,7 +107,7 @@ static bool try_blocks(const tuning *t, int size, int64_t most_bytes)
 static void choose(const tuning *t)
 {
     const pk_csr *A = t->A;
-    int64_t unpadded = pk_csr_entries(A) * (pk_sizeof(A->type) + 2);
+    int64_t unpadded = unpadded_bytes(A);
     bool may_halve = !pk_is_complex(A->type) && unpadded > CACHED_BYTES;
     bool scattered = !t->keeps_order && pk_is_scattered(A, 1);
     int64_t to_beat = unpadded * 4 / 5;
@@ -105,7 +117,7 @@ static void choose(const tuning *t)
             return; /* a stencil, whose slices repeat */
         to_beat = pk_min(to_beat, t->form->op->bytes * 4 / 5);
     }
-    bool padded = !t->keeps_order && !scattered && t->form->op->bytes > unpadded * 23 / 20;
+    bool padded = !t->keeps_order && !scattered && is_padded(t->form->op, A);
     /* An order made for nodes of 3 would split nodes of 2. */
     if (may_halve && (try_blocks(t, 3, to_beat) || (!t->form->order && try_blocks(t, 2, to_beat))))
         return;
@@ -152,9 +164,8 @@ pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *prod
         return NULL;
     tuning t = {.context = context, .A = A, .form = form};
     bool scattered = pk_is_scattered(A, 1);
-    int64_t unpadded = pk_csr_entries(A) * (pk_sizeof(A->type) + 2);
     form->op = product;
-    if (scattered || (unpadded > CACHED_BYTES && product->bytes > unpadded * 23 / 20)) {
+    if (scattered || (unpadded_bytes(A) > CACHED_BYTES && is_padded(product, A))) {
         reorder(&t, scattered, 1);
         pk_csr_view view = view_of(&t);
         form->op = pk_warps(context, &view);

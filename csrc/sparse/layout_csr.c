@@ -4,22 +4,22 @@
 typedef struct {
     pk_layout base;
     pk_csr csr;
-} rows_layout;
+} csr_layout;
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (on.on_panels ? kernels->panel_csr : kernels->csr)(on.rows, &((const rows_layout *)base)->csr,
+    (on.on_panels ? kernels->panel_csr : kernels->csr)(on.rows, &((const csr_layout *)base)->csr,
                                                        on.x, on.y);
 }
 
 pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A)
 {
-    rows_layout *layout = pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "csr",
-                                           pk_layout_destroy);
+    csr_layout *layout = pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "csr",
+                                          pk_layout_destroy);
     if (!layout)
         return NULL;
     layout->csr = *A;
     layout->base.multiply = multiply;
-    layout->base.op.bytes = pk_csr_entries(A) * (pk_sizeof(A->type) + 4) + 8 * A->rows;
+    layout->base.op.bytes = pk_csr_bytes(A);
     return &layout->base;
 }
