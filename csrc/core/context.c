@@ -18,16 +18,12 @@ bool pk_fail(pk_context *context, pk_status status, const char *format, ...)
     return false;
 }
 
-bool pk_call(pk_context *context, pk_hook hook)
-{
-    if (hook.call && hook.call(hook.state))
-        pk_fail(context, PK_CALLER, "stopped by the caller");
-    return pk_ok(context);
-}
-
 bool pk_poll(pk_context *context)
 {
-    return pk_ok(context) && pk_call(context, context->interrupt);
+    pk_hook hook = context->interrupt;
+    if (pk_ok(context) && hook.call && hook.call(hook.state))
+        pk_fail(context, PK_CALLER, "stopped by the caller");
+    return pk_ok(context);
 }
 
 void pk_add_ranks(pk_context *context, double *values, int count)

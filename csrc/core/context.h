@@ -54,9 +54,6 @@ static inline bool pk_ok(const pk_context *context)
     return context->status == PK_OK;
 }
 
-/* Run a hook, if it is set. Returns pk_ok. */
-bool pk_call(pk_context *context, pk_hook hook);
-
 /* Let the caller interrupt. Returns pk_ok. */
 bool pk_poll(pk_context *context);
 

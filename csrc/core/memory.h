@@ -1,4 +1,4 @@
-/* Host memory. Every allocation of the library comes from here. */
+/* Host memory, for all but what lasts as long as a thread or a back end. */
 #ifndef PK_MEMORY_H
 #define PK_MEMORY_H
 

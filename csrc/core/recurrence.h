@@ -65,7 +65,7 @@ typedef struct {
     double curvature; /* |p.q| / p_size */
     double flat;      /* a curvature below flat * largest is suspect */
 
-    int halt;
+    int halt;          /* a pk_cg_halt */
     int has_direction; /* p is made already: the step starts at the product */
     int stepping;      /* alpha is known, and the r.r that follows is not */
     int pq_changed_sign, rz_changed_sign;
