@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pykernels._batch_systems import Batch
 from pykernels._ranks import Ranks
 from pykernels._result import Result
 from pykernels.mpi._start import ranks_of
@@ -19,7 +20,7 @@ def _exchange(ranks: Ranks, objects: dict[int, Any]) -> list[Any]:
 
 
 def share_batch(
-    comm: Any, check: Callable[[], Any], solve: Callable[[Any], Sequence[Result]]
+    comm: Any, check: Callable[[], Batch], solve: Callable[[Batch], Sequence[Result]]
 ) -> Sequence[Result]:
     """`check` makes the batch, on rank 0."""
     ranks = ranks_of(comm)
