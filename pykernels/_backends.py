@@ -62,7 +62,7 @@ ISA = _choose_isa()
 
 def _open_openmp() -> Backend:
     try:
-        with _threads.brief_spinning():
+        with _loading.brief_spinning():
             runtime = _loading.load("_openmp")
     except ImportError as error:
         raise BackendError(f'{error} Meanwhile backend="threads" uses every core.') from error
@@ -112,7 +112,7 @@ def backends() -> dict[str, str | None]:
     return {name: _why_absent(name) for name in _OPENERS}
 
 
-SERIAL = get_backend("serial")
+SERIAL = get_backend("serial")  # opened now, since `_core` calls its kernels directly
 # On Linux, OpenMP loads now, so that threadpoolctl sees it. On macOS it loads only on request:
 # a second copy of libomp, such as PyTorch's, would abort the process.
 BEST_CPU = get_backend("threads" if sys.platform == "darwin" or _why_absent("openmp") else "openmp")

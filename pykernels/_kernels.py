@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import DType, scalar_type
-from pykernels._device_arrays import is_on_gpu
-from pykernels._kinds import as_values, spaces_of, to_buffer
+from pykernels._arrays import scalar_type
+from pykernels._kinds import as_target, as_values, overlap, spaces_of, to_buffer
 from pykernels._space import choose_space
 from pykernels._vector import (
     Vector,
@@ -58,27 +57,6 @@ def norm(x: Any, *, backend: str | None = None) -> Any:
     if not isinstance(x, Vector):
         (x,) = _borrow(backend, x=x.reshape(-1) if isinstance(x, np.ndarray) else x)
     return length(x, backend)
-
-
-def as_target(out: Any, dtype: DType, name: str) -> Any:
-    """As `as_values`, for what is written in place."""
-    if not (isinstance(out, np.ndarray | Vector) or is_on_gpu(out)):
-        raise TypeError(f"{name} is written in place, so it cannot be a {type(out).__name__}")
-    target = out if isinstance(out, np.ndarray) else as_values(out, name)
-    if target.dtype.char not in ("FD" if dtype.kind == "c" else "fdFD"):
-        raise TypeError(f"{name} is written in place, but its {target.dtype} cannot hold {dtype}")
-    if isinstance(target, np.ndarray) and not target.flags.writeable:
-        raise ValueError(f"{name} is written in place, but it is read-only")
-    if not isinstance(target, np.ndarray | Vector):
-        target.target()
-    return target
-
-
-def overlap(one: Any, other: Any) -> bool:
-    """May two buffers share memory?"""
-    if isinstance(one, np.ndarray):
-        return np.may_share_memory(one, other)
-    return bool(one.overlaps(other))
 
 
 def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Target:

@@ -84,3 +84,24 @@ def as_matrix(wrap: Wrap, columns: Any, shape: tuple[int, int]) -> Any:
     """A buffer that holds one column after another, as an array of `wrap`'s kind or of NumPy's."""
     flat = wrap(columns)
     return (flat.to_numpy() if isinstance(flat, Vector) else flat).reshape(shape[::-1]).T
+
+
+def as_target(out: Any, dtype: DType, name: str) -> Any:
+    """As `as_values`, for what is written in place."""
+    if not (isinstance(out, np.ndarray | Vector) or is_on_gpu(out)):
+        raise TypeError(f"{name} is written in place, so it cannot be a {type(out).__name__}")
+    target = out if isinstance(out, np.ndarray) else as_values(out, name)
+    if target.dtype.char not in ("FD" if dtype.kind == "c" else "fdFD"):
+        raise TypeError(f"{name} is written in place, but its {target.dtype} cannot hold {dtype}")
+    if isinstance(target, np.ndarray) and not target.flags.writeable:
+        raise ValueError(f"{name} is written in place, but it is read-only")
+    if not isinstance(target, np.ndarray | Vector):
+        target.target()
+    return target
+
+
+def overlap(one: Any, other: Any) -> bool:
+    """May two buffers share memory?"""
+    if isinstance(one, np.ndarray):
+        return np.may_share_memory(one, other)
+    return bool(one.overlaps(other))

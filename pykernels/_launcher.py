@@ -31,6 +31,16 @@ _KNOWN = (
     ("MPICH or another PMI launcher", "PMI_SIZE", "MPI_LOCALNRANKS", "MPI_LOCALRANKID"),
 )
 _OTHER_SIGNS = ("PMIX_RANK", "PMI_RANK", "PALS_RANKID", "ALPS_APP_PE")
+# Slurm's is last: another launcher's ranks inherit it.
+_RANK_VARIABLES = (
+    "OMPI_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "PMIX_RANK",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+    "SLURM_PROCID",
+)
 
 
 def _number(variable: str) -> int:
@@ -48,6 +58,12 @@ def detect() -> Launcher | None:
             local = _number("PALS_LOCAL_SIZE"), _number("PALS_LOCAL_RANKID")
             return Launcher("an MPI launcher", variable, 0, *local)
     return None
+
+
+def launcher_rank() -> int:
+    """This process's rank by the launcher's word, for when MPI cannot tell."""
+    values = (os.environ.get(variable, "") for variable in _RANK_VARIABLES)
+    return next((int(value) for value in values if LAUNCHER and value.isdecimal()), 0)
 
 
 def abort_on_uncaught_exception() -> None:

@@ -96,6 +96,20 @@ def load(name: str) -> ModuleType:
         raise ImportError(f"{module} {why}", name=module) from error
 
 
+@contextmanager
+def brief_spinning() -> Iterator[None]:
+    """Load libgomp with this. By default its idle threads spin for milliseconds, and starve the
+    thread that they wait for whenever another process takes a core."""
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & set(os.environ)
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        yield
+    finally:
+        if ours:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
 def load_core() -> None:
     import_module("numpy")  # first, so that its failure is not blamed on the extension
     load("_core")

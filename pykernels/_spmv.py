@@ -9,8 +9,16 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import promote, scalar_type
-from pykernels._kernels import as_target, overlap
-from pykernels._kinds import array_like, as_values, on_host, spaces_of, to_buffer, wrapper_like
+from pykernels._kinds import (
+    array_like,
+    as_target,
+    as_values,
+    on_host,
+    overlap,
+    spaces_of,
+    to_buffer,
+    wrapper_like,
+)
 from pykernels._ranks import ALONE
 from pykernels._sources import Source, as_source
 from pykernels._space import Operation, choose_space

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import operator
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pykernels._launcher import LAUNCHER
 
-MAX_THREADS = 512
+MAX_THREADS = 512  # PK_MAX_THREADS
 
 
 def allowed_cpus() -> set[int]:
@@ -69,20 +69,6 @@ def _whole(share: float) -> int:
 _chosen = threads_from_environment() is not None  # by the user
 _setting = threads_from_environment() or _whole(launcher_share())
 _limit: Callable[[int, bool], int] | None = None
-
-
-@contextmanager
-def brief_spinning() -> Iterator[None]:
-    """Load libgomp with this. By default its idle threads spin for milliseconds, and starve the
-    thread that they wait for whenever another process takes a core."""
-    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & set(os.environ)
-    if ours:
-        os.environ["GOMP_SPINCOUNT"] = "3000"
-    try:
-        yield
-    finally:
-        if ours:
-            del os.environ["GOMP_SPINCOUNT"]
 
 
 def obey(limit: Callable[[int, bool], int]) -> None:

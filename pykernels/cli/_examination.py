@@ -12,29 +12,13 @@ from typing import Any
 
 import pykernels as pk
 from pykernels import _loading, _threads
-from pykernels._launcher import LAUNCHER
+from pykernels._launcher import LAUNCHER, launcher_rank
 from pykernels.cli import _libraries
 
 Facts = dict[str, Any]
 
 _SETTINGS = ("PYKERNELS_", "OMP_", "GOMP_", "KMP_", "MPI4PY_", "CUDA_VISIBLE_", "DYLD_")
 _LOADER_SETTINGS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
-# Slurm's is last: another launcher's ranks inherit it.
-_RANK_VARIABLES = (
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMI_RANK",
-    "PMIX_RANK",
-    "PALS_RANKID",
-    "ALPS_APP_PE",
-    "SLURM_PROCID",
-)
-
-
-def _launcher_rank() -> int:
-    """This process's rank by the launcher's word, for when MPI cannot tell."""
-    values = (os.environ.get(variable, "") for variable in _RANK_VARIABLES)
-    return next((int(value) for value in values if LAUNCHER and value.isdecimal()), 0)
 
 
 def _tiny_solve(**options: Any) -> Facts:
@@ -165,7 +149,7 @@ def examine() -> Facts | None:
             _examine_core(report)
             if comm is not None:
                 _examine_ranks(report, comm)
-    if (_launcher_rank() if comm is None else comm.rank) != 0:
+    if (launcher_rank() if comm is None else comm.rank) != 0:
         return None
     loaded = _libraries.loaded()
     report |= _thread_facts()

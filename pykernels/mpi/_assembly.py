@@ -16,13 +16,9 @@ from pykernels._matrix import function_source
 from pykernels._partition import INDEX, Partition
 from pykernels._ranks import Ranks
 from pykernels._space import Space, choose_space
+from pykernels.mpi._arguments import common_type, global_indices
 from pykernels.mpi._blocks import Blocks
-from pykernels.mpi._matrix import (
-    DistributedMatrix,
-    DistributedOperator,
-    common_type,
-    global_indices,
-)
+from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
 from pykernels.mpi._start import ranks_of
 
 

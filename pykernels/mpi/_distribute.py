@@ -8,9 +8,10 @@ import numpy as np
 
 from pykernels._csr import Csr
 from pykernels._partition import INDEX, Partition, join, split
+from pykernels.mpi._arguments import check_root
 from pykernels.mpi._assembly import Placement
 from pykernels.mpi._graph import choose_rows
-from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator, check_root
+from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
 
 
 def distribute(
