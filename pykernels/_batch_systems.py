@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from pykernels._arrays import FLOAT64, Array, DType, complex_like, promote, scalar_type
 from pykernels._copy import as_explicit
-from pykernels._csr import checked_csr
 from pykernels._errors import NotFiniteError
 from pykernels._kinds import on_host
 from pykernels._sources import Explicit
@@ -84,6 +83,6 @@ def converted_matrix(matrix: Any, k: int, n: int, dtype: DType, space: Space) ->
     if isinstance(source.matrix, np.ndarray):
         return np.array(source.matrix, dtype, order="C")
     try:
-        return checked_csr(source.matrix, dtype, space, source.name)[0].to_scipy()
+        return source.csr(dtype, space)[0].to_scipy()
     except NotFiniteError:
         return sp.csr_array(([np.nan], ([0], [0])), shape=(n, n), dtype=dtype)

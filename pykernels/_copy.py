@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, promote, require_finite
-from pykernels._csr import Csr, checked_csr, for_c, on_pattern
+from pykernels._csr import Csr, for_c, on_pattern
 from pykernels._sources import Explicit, Kept, Source, as_source
 from pykernels._space import Space
 
@@ -28,7 +27,7 @@ class Copy(Kept):
     def of(cls, given: Explicit, space: Space) -> Copy:
         if isinstance(given.matrix, np.ndarray):
             return cls(np.array(given.matrix, given.dtype, order="C"), 0.0, space)
-        csr, magnitude = checked_csr(given.matrix, given.dtype, space, "A")
+        csr, magnitude = given.csr(given.dtype, space)
         return cls(csr.to_scipy().copy(), magnitude, space)
 
     def build(self, space: Space, dtype: DType) -> object:
@@ -45,9 +44,7 @@ class Copy(Kept):
             matrix = np.array(matrix, dtype, order="C")
             require_finite(matrix, "A_new")
             return Copy(matrix, 0.0, self.space)
-        if not sp.issparse(matrix):
-            matrix = sp.csr_array(matrix.astype(dtype, copy=False))
-        csr, magnitude = checked_csr(matrix, dtype, self.space, "A_new")
+        csr, magnitude = given.csr(dtype, self.space)
         fresh = Copy(on_pattern(old, csr.to_scipy()), magnitude, self.space)
         fresh.earlier = {dtype: handle for (_, dtype), handle in self._handles.items()}
         return fresh

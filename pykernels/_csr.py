@@ -134,3 +134,17 @@ def on_pattern(old: Any, new: Any) -> Any:
     values = np.zeros(old.nnz, new.dtype)
     values[places - 1] = new.data[kept]
     return sp.csr_array((values, old.indices, old.indptr), old.shape)
+
+
+def largest_entry(matrix: Any) -> tuple[float, int, int]:
+    """Its size, row and column, in a sparse matrix with no duplicates; or zeros."""
+    entries = sp.coo_array(matrix)
+    if not entries.nnz:
+        return 0.0, 0, 0
+    k = np.abs(entries.data).argmax()
+    return float(abs(entries.data[k])), int(entries.row[k]), int(entries.col[k])
+
+
+def side_by_side(left: Any, right: Any, dtype: DType) -> Csr:
+    """Stored zeros are kept, since the rows of a node must keep one pattern."""
+    return for_c(sp.hstack([left, right], format="csr"), dtype)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
-from pykernels._arrays import Array, promote, require_finite, scalar_type
+from pykernels._arrays import Array, complex_like, require_finite, scalar_type
 from pykernels._copy import Copy, as_explicit
 from pykernels._kinds import on_host
 from pykernels._sources import Function, Source, as_source
@@ -91,7 +91,7 @@ def function_source(
         if diagonal.shape != (n,):
             raise ValueError(f"diagonal must have shape ({n},), not {diagonal.shape}")
         require_finite(diagonal, "diagonal")
-        dtype = promote(dtype, np.dtype("F")) if diagonal.dtype.kind == "c" else dtype
+        dtype = complex_like(dtype) if diagonal.dtype.kind == "c" else dtype
     shape = index(n), index(n)
     return Function(matvec, shape, dtype, "the operator", diagonal=diagonal, space=space)
 

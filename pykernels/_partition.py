@@ -54,6 +54,11 @@ def join(parts: dict[int, Array], dtype: np.dtype[np.generic]) -> Array:
     return np.concatenate([np.empty(0, dtype), *parts.values()])
 
 
+def unknowns_of(nodes: Array, size: int) -> Array:
+    """The rows of nodes that have `size` consecutive ones each."""
+    return np.ravel(nodes[:, None] * size + np.arange(size, dtype=nodes.dtype))
+
+
 class Partition:
     def __init__(self, ranks: Ranks, local_size: int, rows: Array | None = None) -> None:
         """Collective. `rows` has the caller's numbers, on every rank, if they are not ours."""

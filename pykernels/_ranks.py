@@ -47,7 +47,7 @@ class Ranks:
 
     def plan(self, sends: dict[int, Any], receives: dict[int, Any]) -> tuple[Any, Any]:
         """Functions that start and finish the same exchange of fixed buffers, again and again."""
-        return tuple, tuple
+        return tuple, tuple  # which do nothing
 
     def require_same(self, **values: Any) -> None:
         """Inside `together`: raise on a rank whose arguments are not rank 0's."""

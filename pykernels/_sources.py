@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator
 from pykernels import _core
 from pykernels._arrays import Array, DType, numbers, plain, require_finite, scalar_type
 from pykernels._backends import Backend
-from pykernels._csr import Csr, checked_csr, for_c
+from pykernels._csr import Csr, checked_csr, for_c, largest_entry
 from pykernels._device_arrays import foreign_array, is_on_gpu
 from pykernels._kinds import Wrap, as_matrix, as_values, columns_of, to_buffer
 from pykernels._space import Operation, Space
@@ -28,7 +28,7 @@ class Source(ABC):
     reused = False  # it keeps its C operator, so tuning that always pays
     has_diagonal = True
     entries = 0  # stored on all ranks, if it is sparse
-    is_dense = False
+    is_dense = False  # it keeps a dense copy
     title = "user"  # as a preconditioner
     matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
 
@@ -67,14 +67,6 @@ class Source(ABC):
         return None
 
 
-def largest_entry(matrix: Any) -> tuple[int, int] | None:
-    entries = sp.coo_array(matrix)
-    if not entries.data.any():
-        return None
-    k = np.abs(entries.data).argmax()
-    return int(entries.row[k]), int(entries.col[k])
-
-
 class Explicit(Source):
     """A SciPy sparse matrix or a dense array, borrowed."""
 
@@ -86,7 +78,8 @@ class Explicit(Source):
         self.matrix, self.name, self.space = matrix, name, space
         self.shape, self.dtype = matrix.shape, scalar_type(matrix.dtype, name)
 
-    def _csr(self, dtype: DType, space: Space) -> tuple[Csr, float]:
+    def csr(self, dtype: DType, space: Space) -> tuple[Csr, float]:
+        """As `checked_csr`, of a dense array too."""
         matrix = self.matrix
         if isinstance(matrix, np.ndarray):
             matrix = sp.csr_array(plain(matrix, dtype))
@@ -94,7 +87,7 @@ class Explicit(Source):
 
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         if not isinstance(self.matrix, np.ndarray):
-            csr, magnitude = self._csr(dtype, space)
+            csr, magnitude = self.csr(dtype, space)
             self.entries = int(csr.offsets[-1])
             return _core.sparse(space.call(), csr, magnitude, False, None)
         values = plain(self.matrix, dtype)
@@ -104,11 +97,12 @@ class Explicit(Source):
         return handle
 
     def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        return for_c(self._csr(dtype, space.alone())[0].to_scipy(), dtype), np.empty(0, np.int64)
+        return for_c(self.csr(dtype, space.alone())[0].to_scipy(), dtype), np.empty(0, np.int64)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         matrix = sp.csr_array(self.matrix, dtype=self.dtype, copy=True)
-        return largest_entry(matrix - matrix.conj().T)
+        gap, row, column = largest_entry(matrix - matrix.conj().T)
+        return (row, column) if gap else None
 
 
 class Function(Source):

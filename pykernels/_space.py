@@ -16,14 +16,13 @@ from pykernels._threads import get_threads
 
 
 class Operation(IntEnum):
-    """As pk_operation."""
+    """The first few of pk_operation."""
 
     COPY = 0
     ADD = 1
     SUBTRACT = 2
     MULTIPLY = 3
     DIVIDE = 4
-    SCALE = 5
 
 
 class Space:

@@ -11,9 +11,9 @@ import numpy as np
 from pykernels import _core
 from pykernels._arrays import Array, DType
 from pykernels._csr import Csr
-from pykernels._partition import INDEX, Partition
+from pykernels._partition import INDEX, Partition, unknowns_of
 from pykernels._precond.problem import diagonal_of
-from pykernels._precond.rows import Rows, unknowns_of
+from pykernels._precond.rows import Rows
 from pykernels._space import Space
 
 STRONG = 0.2  # of the strongest coupling, to share an aggregate

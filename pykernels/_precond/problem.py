@@ -7,8 +7,8 @@ import numpy as np
 from pykernels import _core
 from pykernels._arrays import FLOAT64, Array, DType, is_single, plain
 from pykernels._csr import Csr
-from pykernels._partition import INDEX, Partition
-from pykernels._precond.rows import Rows, unknowns_of
+from pykernels._partition import INDEX, Partition, unknowns_of
+from pykernels._precond.rows import Rows
 from pykernels._sources import Source
 from pykernels._space import Space
 

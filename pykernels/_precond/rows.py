@@ -3,16 +3,16 @@ method comes down to one call into C, or to nothing."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import FLOAT64, Array, DType
-from pykernels._csr import Csr, for_c
+from pykernels._csr import Csr, for_c, side_by_side
 from pykernels._halo import border_of, couple, select
-from pykernels._partition import INDEX, Partition, join
+from pykernels._partition import INDEX, Partition, join, unknowns_of
 from pykernels._space import Space
 
 
@@ -91,7 +91,7 @@ class Rows(NamedTuple):
         arrived = sp.csr_array(
             (route.forward(leaving.data), (route.local, places)), (own, ghosts.size)
         )
-        return Rows(side_by_side(whole[:own], arrived), ghosts, rows)
+        return Rows(side_by_side(whole[:own], arrived, whole.dtype), ghosts, rows)
 
     def gathered(self) -> Csr:
         """The whole of a small matrix, on every rank."""
@@ -130,12 +130,3 @@ class Rows(NamedTuple):
             self.columns.route(self.ghosts),
         )
         return couple(space, dtype, handle, halo, border, outer[:0], outer)
-
-
-def unknowns_of(nodes: Array, size: int) -> Array:
-    return np.ravel(nodes[:, None] * size + np.arange(size, dtype=nodes.dtype))
-
-
-def side_by_side(left: Any, right: Any) -> Csr:
-    """Stored zeros are kept, since the rows of a node must keep one pattern."""
-    return for_c(sp.hstack([left, right], format="csr"), left.dtype)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from pykernels._arrays import Array, not_finite, numbers
 from pykernels._copy import as_explicit
-from pykernels._csr import Csr, checked_csr
+from pykernels._csr import Csr
 from pykernels._matrix import function_source
 from pykernels._partition import INDEX, Partition
 from pykernels._ranks import Ranks
@@ -53,10 +53,7 @@ class Placement:
     def sparse(self, matrix: Any, name: str) -> Csr:
         """A sparse or dense matrix or a `Matrix`, checked."""
         source = as_explicit(matrix, name, ": across ranks, make one with mpi.operator")
-        matrix = source.matrix
-        if not sp.issparse(matrix):
-            matrix = sp.csr_array(matrix.astype(source.dtype, copy=False))
-        return checked_csr(matrix, source.dtype, self.space, name)[0]
+        return source.csr(source.dtype, self.space)[0]
 
     def finish(self, rows: Csr, partition: Partition) -> DistributedMatrix:
         blocks = Blocks(rows, Space(self.space.backend, partition), partition)

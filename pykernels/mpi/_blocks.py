@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, is_single, promote
-from pykernels._csr import Csr, checked_csr, for_c, on_pattern
+from pykernels._csr import Csr, checked_csr, largest_entry, on_pattern, side_by_side
 from pykernels._halo import border_of, couple, select
 from pykernels._partition import INDEX, Partition
 from pykernels._sources import Explicit, Kept, Source
@@ -77,7 +77,7 @@ class Blocks(Kept):
     def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
         shape = self.owned.shape[0], self.ghosts.size
         outer = sp.csr_array((self.outer.data, self.outer.indices, self._outer_offsets()), shape)
-        return for_c(sp.hstack([self.owned, outer], format="csr"), dtype), self.ghosts
+        return side_by_side(self.owned, outer, dtype), self.ghosts
 
     def triples(self) -> tuple[Array, Array, Array]:
         """This rank's local rows, columns in the partition's numbers, and values."""
@@ -101,13 +101,12 @@ class Blocks(Kept):
         differences = np.concatenate([values, -mirror.forward(values).conj()])
         gaps = sp.coo_array((differences, places), shape=(partition.local_size, partition.size))
         gaps.sum_duplicates()
-        worst = 0.0, 0, 0
-        if gaps.nnz:
-            k = np.abs(gaps.data).argmax()
-            worst = float(abs(gaps.data[k])), int(gaps.row[k]) + partition.first, int(gaps.col[k])
-        gap, *pair = max(partition.ranks.gather_all(worst))
+        gap, row, column = largest_entry(gaps)
+        gap, *pair = max(partition.ranks.gather_all((gap, row + partition.first, column)))
+        if not gap:
+            return None
         row, column = partition.fetch(partition.rows, np.array(pair)).tolist()
-        return (row, column) if gap else None
+        return row, column
 
     def __getstate__(self) -> dict[str, Any]:
         raise TypeError("a distributed matrix cannot be pickled: it lives on its ranks")

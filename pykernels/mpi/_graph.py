@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from pykernels._arrays import Array
 from pykernels._csr import Csr
+from pykernels._partition import unknowns_of
 
 LARGE_HALO = 0.1  # ghosts for each row
 WORTH_REORDERING = 0.8  # of the halo of consecutive rows
@@ -70,7 +71,5 @@ def choose_rows(A: Csr, parts: int, block_size: int) -> tuple[Array, Array | Non
             order, better = _by_graph(graph, weights, parts)
             if _ghosts(graph, better, parts) < WORTH_REORDERING * ghosts:
                 owners, nodes = better, order[np.argsort(better[order], kind="stable")]
-                rows = (
-                    nodes.astype(np.int64)[:, None] * block_size + np.arange(block_size)
-                ).ravel()
+                rows = unknowns_of(nodes.astype(np.int64), block_size)
     return np.bincount(owners, minlength=parts) * block_size, rows
