@@ -11,8 +11,6 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import FLOAT64, Array, DType, complex_like, require_finite
-from pykernels._device_arrays import is_on_gpu
-from pykernels._kernels import norm
 from pykernels._kinds import on_host
 from pykernels._matrix import Operator
 from pykernels._precond.choice import require_diagonal
@@ -20,10 +18,8 @@ from pykernels._precond.factors import block_jacobi, incomplete_cholesky
 from pykernels._precond.memory import Memory
 from pykernels._precond.multigrid import multigrid
 from pykernels._precond.problem import Problem
-from pykernels._ranks import ALONE
 from pykernels._sources import Explicit, Function, Kept, Source, as_source
 from pykernels._space import Space, choose_space
-from pykernels._vector import Vector
 
 Recipe = Callable[[Source, object, Space, DType, Memory], tuple[object, str]]
 
@@ -180,27 +176,6 @@ class AMG(Preconditioner):
             return source, partial(_amg, vectors, size)
 
         self._build(A, "amg", prepare)
-
-    def matvec(self, x: Any) -> Any:
-        """The cycle may work in single precision, so each column is brought into its range."""
-        if isinstance(x, Vector):
-            sizes: Any = norm(x)
-        elif is_on_gpu(x):  # its library may have no arithmetic
-            return super().matvec(x)
-        else:
-            ranks = self._source.space.ranks if self._source.space else ALONE
-            with ranks.together():
-                x = on_host(x, "x")
-                mine = np.abs(x).max(axis=0, initial=0) if x.ndim in (1, 2) else 1
-                ranks.require_same(columns=np.shape(mine))
-                sizes = np.max(ranks.gather_all(mine), axis=0)
-        exponents = np.frexp(sizes)[1].clip(-1000, 1000)
-        if x.dtype.char not in "dD" or np.all(np.abs(exponents) < 30):
-            return super().matvec(x)
-        scale = 2.0**exponents if exponents.ndim else 2.0 ** int(exponents)
-        return super().matvec(x / scale) * scale
-
-    _matvec = _matmat = matvec
 
 
 def _vectors(value: Any, A: Source) -> Array:

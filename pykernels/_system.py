@@ -147,11 +147,9 @@ class System:
 
     def _start(self, b: Any, x0: Any, x: Any) -> None:
         if isinstance(x0, str) and self.M_handle:
-            # At unit length, since M may work in single precision.
-            size = complex(_core.norm(self.space.call(), b) or 1)
-            unit = self.space.map(Operation.DIVIDE, b, size, self.space.copy(b))
-            _core.multiply(self.space.call(), self.M_handle, unit, x)
-            self.space.map(Operation.MULTIPLY, x, size, x)
+            is_local = self.M and not _partition_of(self.M)  # it may differ from rank to rank
+            space = self.space.alone() if is_local else self.space
+            _core.multiply(space.call(), self.M_handle, b, x)
         else:
             self.space.map(Operation.COPY, b if isinstance(x0, str) else x0, 0j, x)
 

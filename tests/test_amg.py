@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from galerkin import assert_galerkin
-from models import P, diagonal, random, typed
+from models import P, diagonal, random, typed, whole
 from pdes import (
     anisotropic,
     elasticity,
@@ -117,8 +117,18 @@ def test_float32_cycle_takes_any_vector_of_doubles(scale):
     expected, scaled = M @ b, scale * b
     columns = M @ np.c_[b, scaled]
     assert error(columns[:, 0], expected) < 1e-5
-    for found in (M @ scaled, M @ list(scaled), (M @ pk.Vector(scaled)).to_numpy(), columns[:, 1]):
+    guess = pk.cg(poisson(32, 3), scaled, "Mb", M=M, maxiter=0).x
+    vector = (M @ pk.Vector(scaled)).to_numpy()
+    for found in (M @ scaled, pk.spmv(M, scaled), vector, columns[:, 1], guess):
         assert error(found / scale, expected) < 1e-5
+
+
+@pytest.mark.parametrize("power", [-135, 125])
+def test_float32_cycle_takes_the_ends_of_its_own_range(backend, power):
+    A, b = P(15).astype("float32"), abs(whole(225, "float32"))
+    M, scaled = pk.AMG(pk.Matrix(A, backend)), pk.AMG(pk.Matrix(A * 2.0 ** (power // 2), backend))
+    found = pk.spmv(scaled, scaled.vector(np.ldexp(b, power))).to_numpy()
+    assert error(np.ldexp(found, power // 2 - power), M @ b) < 1e-5
 
 
 @pytest.mark.parametrize("dimension", [2, 3])

@@ -61,7 +61,10 @@ void pk_operator_residual(pk_context *context, const pk_operator *op, const void
 
 void pk_operator_multiply(pk_context *context, const pk_operator *op, const void *x, void *y)
 {
-    pk_operator_residual(context, op, NULL, x, y);
+    if (op->multiply)
+        op->multiply(op, context, x, y);
+    else
+        pk_operator_residual(context, op, NULL, x, y);
 }
 
 void pk_operator_diagonal(pk_context *context, const pk_operator *op, void *out)

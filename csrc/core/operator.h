@@ -43,6 +43,8 @@ struct pk_operator {
     /* Optional. y = b - A x summed in double: in float, rounding could pass for convergence. */
     void (*residual)(const pk_operator *, pk_team *, const void *b, const void *x, void *y);
 
+    /* Optional. Takes the place of `apply` outside a team, where x may have any scale. */
+    void (*multiply)(const pk_operator *, pk_context *, const void *x, void *y);
     /* Optional. Write the diagonal to host memory. */
     void (*diagonal)(const pk_operator *, pk_context *, void *out);
     /* Optional. The fastest form for many products, built once and owned by the operator. */

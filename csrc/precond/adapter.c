@@ -2,6 +2,7 @@
 #include "core/panels.h"
 #include "precond/compose.h"
 
+#include <math.h>
 #include <pthread.h>
 
 typedef struct adapter adapter;
@@ -21,9 +22,20 @@ struct adapter {
     pthread_mutex_t turn;
 };
 
+typedef struct {
+    const pk_operator *op;
+    double unit; /* inner sees x / unit */
+    const void *x;
+    void *y;
+} product;
+
 /* With a position, y holds x in inner's order on the way in, and `in` the result on the way out. */
-static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+static void apply_in_units(pk_team *team, void *argument)
 {
+    const product *task = argument;
+    const pk_operator *op = task->op;
+    const void *x = task->x;
+    void *y = task->y;
     const int32_t *position = ((const face *)op)->position;
     adapter *self = ((const face *)op)->whole;
     const pk_operator *inner = self->inner;
@@ -34,12 +46,13 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     if (position)
         pk_kernels_of(team, op->type)->scatter(team, rows, position, x, y);
     pk_team_barrier(team);
-    pk_kernels_of(team, real)->convert(team, reals, 1, position ? y : x, inner->type, self->in);
+    pk_kernels_of(team, real)
+        ->convert(team, reals, 1 / task->unit, position ? y : x, inner->type, self->in);
     pk_team_barrier(team);
     inner->apply(inner, team, self->in, self->out);
     pk_team_barrier(team);
     pk_kernels_of(team, inner->type)
-        ->convert(team, reals, self->scale, self->out, real, position ? self->in : y);
+        ->convert(team, reals, self->scale * task->unit, self->out, real, position ? self->in : y);
     pk_team_barrier(team);
     if (position) {
         pk_kernels_of(team, op->type)->gather(team, rows, position, self->in, y);
@@ -47,6 +60,22 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     }
     if (team->index == 0)
         pthread_mutex_unlock(&self->turn);
+}
+
+/* A solve keeps its residual in range itself. */
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    apply_in_units(team, &(product){op, 1, x, y});
+}
+
+/* A power of two near |x| brings any x into the range of single precision. Collective. */
+static void multiply(const pk_operator *op, pk_context *context, const void *x, void *y)
+{
+    double norm = pk_vector_norm((pk_space){context, op->type, op->rows}, x);
+    double unit = norm > 0 ? ldexp(1, (int)pk_max(-1022, pk_min(1022, ilogb(norm)))) : 1;
+    if (!context->failed)
+        pk_run(context, pk_threads_for(context, op->bytes), apply_in_units,
+               &(product){op, unit, x, y});
 }
 
 static const pk_form *tune(pk_operator *op, pk_context *context)
@@ -94,6 +123,7 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .name = inner->name,
                       .definite = true,
                       .apply = apply,
+                      .multiply = pk_is_single(inner->type) ? multiply : NULL,
                       .tune = tune,
                       .on_panels = on_panels,
                       .destroy = destroy};
