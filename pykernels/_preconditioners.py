@@ -47,6 +47,7 @@ class _Built(Kept):
         handle, self.summary = self.recipe(
             A, A.native(space, dtype, np.asarray), space, dtype, memory
         )
+        space.ranks.meet()  # every rank keeps it, or none
         self.memories[dtype] = memory
         return handle
 

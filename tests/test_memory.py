@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from models import P, diagonal, easy_system, random
-from support import script
+from refusals import no_leak
+from support import memory, script
 
 import pykernels as pk
+from pykernels import _core
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
 
@@ -104,3 +106,45 @@ def test_result_keeps_no_argument_alive(backend):
     gc.collect()
     assert [reference() is None for reference in watched] == [True] * 7
     assert np.isfinite(result.x).all()
+
+
+def test_updates_keep_no_earlier_matrix(backend):
+    A = P(3)
+    solver = pk.Solver(A, "amg", backend)
+    solver.update(A)
+    first = weakref.ref(solver._A.own.matrix.data)
+    with no_leak():
+        for _ in range(3):
+            solver.update(A)
+    assert first() is None
+
+
+@linux
+@pytest.mark.unsanitized
+def test_100_000_small_solves_leave_all_flat():
+    A, b, _ = easy_system(2)
+    dense, matrix, solver, M = A.toarray(), pk.Matrix(A), pk.Solver(A), pk.IC(A)
+    function = pk.operator(dense.dot, 4, float)
+    watched = [A, A.data, A.indices, b, dense, matrix, solver, M, function, b.dtype, None, True]
+
+    def solve_ten_times():
+        pk.cg(A, b, b, M="jacobi")
+        pk.cg(dense, b, maxiter=1, callback=len)
+        pk.cg(matrix, b, "Mb", M=M)
+        pk.cg(function, b)
+        solver.solve(b)
+        solver.solve(dense[:, :2])
+        pk.cg_batch([A, dense, A], [b, b, b])[0]
+
+    def levels_after(rounds):
+        for _ in range(rounds):
+            solve_ten_times()
+        gc.collect()
+        counts = [_core.live_allocations(), *map(sys.getrefcount, watched)]
+        return np.array(counts), sys.getallocatedblocks(), memory("VmRSS")
+
+    counts, blocks, size = levels_after(500)
+    later_counts, later_blocks, later_size = levels_after(10_000)
+    assert abs(later_counts - counts).max() < 10  # a leak in any one call would make 10,000
+    assert later_blocks - blocks < 1000
+    assert later_size - size < 300_000  # malloc's smallest block takes 32 bytes

@@ -12,6 +12,7 @@ from spread import (
     RANK,
     SIZE,
     WORLD,
+    band,
     by_rows,
     everyone,
     on,
@@ -86,3 +87,12 @@ def test_bad_modes_on_one_rank():
         pk.AMG(D, near_nullspace=np.ones(D.rows.size + (RANK == LAST)))
     with pytest.raises(ValueError, match="near_nullspace"):
         pk.AMG(D, near_nullspace=on(LAST, np.ones(D.rows.size)))
+
+
+@pytest.mark.parametrize("build", [pk.Jacobi, pk.AMG])
+def test_own_blocks_that_differ_in_type(build):
+    """So only some ranks build theirs again, and only some rescale b for it."""
+    A, rows = T(28), band(28)
+    M = build(A[rows, rows].astype(on(0, "float32", "float64")))
+    x = pk.solve(by_rows(A), (A @ np.ones(28))[rows], "Mb", M=M)
+    np.testing.assert_allclose(x, 1, rtol=1e-6)
