@@ -119,7 +119,7 @@ class Solver:
         if call.dtype not in self._systems:
             call.memory = Memory()
             self._systems[call.dtype] = call.prepare()
-        system = self._systems[call.dtype]
+        system = self._systems[call.dtype].prepare()
         system.wrap.current = call.wrap.current
         if system.patience and self._spent > system.patience:
             system.strengthen()

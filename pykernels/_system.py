@@ -82,6 +82,7 @@ class System:
         self.space.require_partition(_partition_of(A))
         self.wrap = _Kind(wrapper_like(self.b, self.space))
         self.memory: Memory | None = None
+        self.solver: object = None
         self.is_prepared = False
 
     def take(self, values: Any, name: str) -> Any:
@@ -115,6 +116,8 @@ class System:
 
     def prepare(self) -> System:
         if self.is_prepared:
+            if self.solver is None:
+                self._use(self.M_handle, self.preconditioner)
             return self
         space, dtype = self.space, self.dtype
         space.backend.load(dtype)
@@ -131,18 +134,17 @@ class System:
         return self
 
     def _use(self, M: object, name: str) -> None:
-        self.solver, self.M_handle, self.preconditioner = None, M, name
         nullspace = self.nullspace
         modes, nullity = (nullspace.packed(), len(nullspace.modes)) if nullspace else (None, 0)
         tuned = self.A.reused or name == "amg"
         self.solver = _core.solver(self.space.call(), self.A_handle, M, modes, nullity, tuned)
+        self.M_handle, self.preconditioner = M, name
 
     def strengthen(self) -> None:
-        """Move "auto" on to multigrid."""
-        started, self.patience, self.solver = perf_counter(), 0, None
-        self._use(
-            build_named("amg", self.A, self.A_handle, self.space, self.dtype, self.memory), "amg"
-        )
+        """Move "auto" on to multigrid. If that fails, only the workspace is lost."""
+        started, self.solver, memory = perf_counter(), None, self.memory and Memory()
+        self._use(build_named("amg", self.A, self.A_handle, self.space, self.dtype, memory), "amg")
+        self.patience, self.memory = 0, memory
         self.setup_seconds += perf_counter() - started
 
     def _start(self, b: Any, x0: Any, x: Any) -> None:
