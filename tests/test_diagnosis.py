@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from models import N, P, T, random
 from scipy.sparse.linalg import aslinearoperator, bicg
+from structures import grid
 from support import failed_solve, residual
 
 import pykernels as pk
@@ -61,3 +62,12 @@ def test_jacobi_is_its_own_adjoint():
     x, info = bicg(T(10), np.ones(10), M=pk.Jacobi(T(10)))
     assert info == 0
     assert residual(T(10), x, np.ones(10)) < 1e-5
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_matrix_free_with_b_wholly_in_the_null_space(backend, precision):
+    weights = grid((4, 5))
+    A = (weights - sp.diags(weights.sum(axis=1))).astype(precision)
+    b = np.ones(20, precision)
+    assert (A @ b).any()  # by rounding
+    assert failed_solve("inconsistent", aslinearoperator(A), b, backend=backend).residual == 1

@@ -72,6 +72,13 @@ static bool is_null_direction(const pk_solve *solve)
     return relative_image(solve, solve->solver->v.p) <= 100 * sqrt(pk_epsilon(solve->space.type));
 }
 
+/* Where A's scale is unknown, the first step takes the rounding in A b for a product. */
+bool pk_b_is_null(const pk_solve *solve)
+{
+    return solve->solver->magnitude == 0 && solve->x_residual > solve->b_norm / 2 &&
+           relative_image(solve, solve->request->b) <= 10 * pk_epsilon(solve->space.type);
+}
+
 /* sum |a_ii| |p_i|^2 */
 static double diagonal_energy(const pk_solve *solve)
 {

@@ -348,6 +348,11 @@ pk_reason pk_driver_advance(pk_solve *solve)
 pk_outcome pk_driver_outcome(pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
+    if ((solve->reason == PK_STAGNATED || solve->reason == PK_INDEFINITE) && pk_b_is_null(solve)) {
+        solve->reason = PK_INCONSISTENT;
+        solve->x_is_zero = true;
+        solve->x_residual = solve->b_norm;
+    }
     if (solve->x_is_zero)
         pk_vector_zero(solve->space, solve->request->x);
     if (!pk_agree(solve->context))

@@ -86,8 +86,9 @@ void pk_recurrence_advance(pk_solve *solve, int steps);
 void pk_recurrence_settle(pk_solve *solve);
 int64_t pk_recurrence_bytes(const pk_solve *solve);
 
-/* diagnosis.c. All three overwrite q and the scratch vector. */
+/* diagnosis.c. All of these overwrite q and the scratch vector. */
 bool pk_is_breakdown(pk_solve *solve);          /* after PK_CG_FLAT */
+bool pk_b_is_null(const pk_solve *solve);       /* after a failure */
 pk_reason pk_diagnose_stall(pk_solve *solve);   /* at a checkpoint; PK_UNDECIDED to go on */
 pk_reason pk_diagnose_failure(pk_solve *solve); /* at a breakdown, or out of iterations */
 
