@@ -71,3 +71,10 @@ def test_matrix_free_with_b_wholly_in_the_null_space(backend, precision):
     b = np.ones(20, precision)
     assert (A @ b).any()  # by rounding
     assert failed_solve("inconsistent", aslinearoperator(A), b, backend=backend).residual == 1
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray])
+def test_a_huge_null_vector_is_no_solution(backend, form):
+    """The terms of A x cancel, and b must not be lost among them."""
+    A, b = form(N(10).astype("float32")), np.ones(10, "float32")
+    assert failed_solve("inconsistent", A, b, x0=1e20 * b, backend=backend).residual >= 1

@@ -33,7 +33,7 @@ void PK_VARIANT(csr_residual)(pk_range rows, const pk_csr *A, const void *b, con
 {
     for (int64_t i = rows.begin; i < rows.end; i++)
         ((pk_scalar *)r)[i] =
-            pk_narrow(minus_row(pk_number_of(((const pk_scalar *)b)[i]), A, i, x));
+            pk_add_last(minus_row((pk_number){0, 0}, A, i, x), ((const pk_scalar *)b)[i]);
 }
 
 void PK_VARIANT(border)(pk_team *team, pk_range range, const pk_border *border, const void *b,
@@ -43,9 +43,9 @@ void PK_VARIANT(border)(pk_team *team, pk_range range, const pk_border *border, 
     for (int64_t k = range.begin; k < range.end; k++) {
         pk_scalar *out = (pk_scalar *)y + border->rows[k];
         if (b) {
-            pk_number sum = pk_number_of(((const pk_scalar *)b)[border->rows[k]]);
-            sum = minus_row(sum, &border->inner, k, x);
-            *out = pk_narrow(minus_row(sum, &border->outer, k, border->ghosts));
+            pk_number sum = minus_row((pk_number){0, 0}, &border->inner, k, x);
+            sum = minus_row(sum, &border->outer, k, border->ghosts);
+            *out = pk_add_last(sum, ((const pk_scalar *)b)[border->rows[k]]);
         } else {
             *out += row_times(&border->outer, k, border->ghosts);
         }

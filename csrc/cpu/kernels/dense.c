@@ -18,10 +18,10 @@ static pk_scalar row_times(int64_t n, const pk_scalar *row, const pk_scalar *x)
 
 static pk_scalar row_residual(int64_t n, const pk_scalar *row, const pk_scalar *x, pk_scalar b)
 {
-    pk_number sum = pk_number_of(b);
+    pk_number sum = {0, 0};
     for (int64_t j = 0; j < n; j++)
         sum = pk_minus_product(sum, row[j], x[j]);
-    return pk_narrow(sum);
+    return pk_add_last(sum, b);
 }
 
 void PK_VARIANT(dense)(pk_team *team, pk_range rows, const pk_dense *A, const void *b,

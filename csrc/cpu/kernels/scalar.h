@@ -160,6 +160,13 @@ static inline pk_number pk_minus_product(pk_number sum, pk_scalar a, pk_scalar b
     return (pk_number){sum.re - (u.re * v.re - u.im * v.im), sum.im - (u.re * v.im + u.im * v.re)};
 }
 
+/* sum + b. Added first, b could be lost among large terms that cancel. */
+static inline pk_scalar pk_add_last(pk_number sum, pk_scalar b)
+{
+    pk_number last = pk_number_of(b);
+    return pk_narrow((pk_number){sum.re + last.re, sum.im + last.im});
+}
+
 #if PK_COMPLEX
 /* C's own product calls a library routine, to rescue infinities. */
 static inline pk_scalar pk_times(pk_scalar a, pk_scalar b)
