@@ -1,5 +1,5 @@
 # The C core as a static archive, and a driver linked with it. From the checkout's root:
-#     make -f tests/c/Makefile OUT=build/c && build/c/driver generic serial threads openmp
+#     make -f tests/c/Makefile OUT=build/c && build/c/driver generic threads openmp serial
 
 OUT ?= build/c
 OPTIMISE ?= -O2

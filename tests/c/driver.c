@@ -1,17 +1,48 @@
-/* Solves known systems with the C core alone. Usage: driver ISA BACKEND... */
-#include "problem.h"
+/* Solves known systems with the C core alone. Usage: driver ISA BACKEND...
+ * Back ends differ only in how they start threads, so all but the first make one check. */
+#include "checks.h"
 
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "cpu/openmp.h"
-#include "precond/jacobi.h"
-#include "solver/solver.h"
-#include "sparse/matrix.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { THREADS = 3, MAXITER = 40 };
+enum { THREADS = 3 };
+
+/* Sets of scalar types. */
+enum {
+    F32 = 1 << PK_FLOAT32,
+    F64 = 1 << PK_FLOAT64,
+    C64 = 1 << PK_COMPLEX64,
+    C128 = 1 << PK_COMPLEX128,
+    ALL = F32 | F64 | C64 | C128,
+};
+
+/* Enough rows for several threads, and no multiple of a vector's width. */
+static const pattern stencil = {"stencil", 40009, 1, STENCIL, "slices"},
+                     banded = {"banded", 40009, 1, BANDED, "diagonals"},
+                     scattered = {"scattered", 40009, 1, SCATTERED, "slices"},
+                     pairs = {"pairs", 7001, 2, BANDED, "blocks of 2"},
+                     triples = {"triples", 4001, 3, BANDED, "blocks of 3"},
+                     small = {"small", 601, 1, BANDED, NULL};
+
+static const struct {
+    const char *name;
+    void (*run)(pk_context *, const problem *);
+    const pattern *shape;
+    int types;
+} CHECKS[] = {
+    {"tuned", check_tuned, &scattered, ALL},      {"plain", check_plain, &banded, ALL},
+    {"tuned", check_tuned, &stencil, F32 | C128}, {"tuned", check_tuned, &banded, F32 | F64},
+    {"tuned", check_tuned, &pairs, F32 | F64},    {"tuned", check_tuned, &triples, F32 | F64},
+    {"columns", check_columns, &banded, F32},     {"columns", check_columns, &scattered, C64},
+    {"columns", check_columns, &pairs, F64},      {"columns", check_columns, &triples, F32},
+    {"dense", check_dense, &small, F32 | F64},    {"batch", check_batch, &small, ALL},
+    {"factors", check_factors, &banded, F64},     {"multigrid", check_multigrid, &banded, F64},
+    {"multigrid", check_multigrid, &pairs, C128},
+};
 
 static bool open_backend(pk_backend *backend, const char *name, const char *isa)
 {
@@ -22,67 +53,28 @@ static bool open_backend(pk_backend *backend, const char *name, const char *isa)
     return strcmp(name, "serial") == 0 && pk_cpu_backend(backend, name, NULL, isa);
 }
 
-/* Tuned: the fast layout, with Jacobi. Otherwise the caller's rows, with no preconditioner. */
-static pk_outcome solve(pk_context *context, const problem *system, bool tuned, void *x)
-{
-    pk_outcome outcome = {.reason = PK_UNDECIDED};
-    pk_csr_report report = pk_csr_check(context, &system->A);
-    if (report.fault != PK_CSR_SOUND || !report.sorted)
-        pk_fail(context, PK_INVALID, "a sound matrix was refused");
-    pk_operator *A = pk_sparse_matrix(context, &system->A, report.magnitude, tuned, NULL);
-    pk_operator *M = A && tuned ? pk_jacobi(context, A) : NULL;
-    pk_solver *solver =
-        pk_ok(context) ? pk_solver_create(context, &(pk_system){.A = A, .M = M, .reused = tuned})
-                       : NULL;
-    pk_request request = {.b = system->b,
-                          .x = x,
-                          .rtol = pk_is_single(system->A.type) ? 1e-6 : 1e-11,
-                          .maxiter = MAXITER};
-    if (solver)
-        pk_solver_solve(context, solver, 1, &request, &outcome);
-    pk_solver_destroy(solver);
-    pk_operator_destroy(M);
-    pk_operator_destroy(A);
-    return outcome;
-}
-
-/* What went wrong, or NULL. */
-static const char *fault(pk_context *context, const problem *system, bool tuned)
-{
-    static pk_number x[ROWS];
-    memset(x, 0xff, sizeof x); /* NaN in every type */
-    pk_outcome outcome = solve(context, system, tuned, x);
-    if (!pk_ok(context))
-        return context->message;
-    if (outcome.reason != PK_CONVERGED)
-        return "it did not converge";
-    if (problem_error(system, x) > (pk_is_single(system->A.type) ? 1e-4 : 1e-9))
-        return "the answer is wrong";
-    if ((outcome.threads > 1) != (context->threads > 1))
-        return "the team has the wrong size";
-    return pk_live_allocations() ? "memory leaked" : NULL;
-}
-
-static bool passes(const pk_backend *backend, const char *isa)
+static bool passes(const pk_backend *backend, const char *isa, size_t checks)
 {
     static const char *const types[] = {"float32", "float64", "complex64", "complex128"};
-    static problem system;
-    int solves = 0, failures = 0;
-    for (pk_type type = 0; type < PK_TYPE_COUNT; type++) {
-        for (pattern shape = BANDED; shape <= SCATTERED; shape++) {
-            problem_fill(&system, type, shape);
-            for (int tuned = 0; tuned < 2; tuned++, solves++) {
-                pk_context context = {.backend = backend, .threads = backend->launch ? THREADS : 1};
-                const char *why = fault(&context, &system, tuned);
-                failures += why != NULL;
-                if (why)
-                    printf("FAILED %s, %s, %s: %s\n", types[type],
-                           shape == BANDED ? "banded" : "scattered", tuned ? "tuned" : "plain",
-                           why);
-            }
+    int runs = 0, failures = 0;
+    for (size_t k = 0; k < checks; k++) {
+        for (pk_type type = 0; type < PK_TYPE_COUNT; type++) {
+            if (!(CHECKS[k].types >> type & 1))
+                continue;
+            pk_context context = {.backend = backend, .threads = backend->launch ? THREADS : 1};
+            problem system = problem_create(type, *CHECKS[k].shape);
+            int64_t before = pk_live_allocations();
+            CHECKS[k].run(&context, &system);
+            require(&context, pk_live_allocations() == before, "memory leaked");
+            problem_destroy(&system);
+            runs++;
+            failures += !pk_ok(&context);
+            if (!pk_ok(&context))
+                printf("FAILED %s, %s, %s: %s\n", CHECKS[k].name, CHECKS[k].shape->name,
+                       types[type], context.message);
         }
     }
-    printf("%s, %s: %d of %d solves passed\n", backend->name, isa, solves - failures, solves);
+    printf("%s, %s: %d of %d checks passed\n", backend->name, isa, runs - failures, runs);
     return failures == 0;
 }
 
@@ -101,7 +93,7 @@ int main(int count, char **arguments)
             fprintf(stderr, "no back end %s with instruction set %s\n", arguments[k], isa);
             return 2;
         }
-        passed &= passes(&backend, isa);
+        passed &= passes(&backend, isa, k == 2 ? sizeof CHECKS / sizeof *CHECKS : 1);
     }
     return !passed;
 }

@@ -4,18 +4,21 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { LINKS = 5 };
+
 static pk_number answer(pk_type type, int64_t i)
 {
     return (pk_number){(double)(i % 17 - 8) / 8, pk_is_complex(type) ? (double)(i % 5) / 8 : 0};
 }
 
 /* The diagonal dominates, so A is definite and a few iterations suffice. */
-static pk_number entry(pk_type type, int64_t i, int64_t j)
+static pk_number entry(pk_type type, pattern shape, int64_t i, int64_t j)
 {
+    double noise = shape.links == STENCIL ? 0.5 : fabs(pk_noise(i + j)); /* in 0..1 */
     if (i == j)
-        return (pk_number){(double)(6 + i % 3), 0};
+        return (pk_number){shape.size * (6 + floor(3 * noise)), 0};
     double im = pk_is_complex(type) ? 0.25 : 0;
-    return (pk_number){-(double)(1 + (i + j) % 7) / 8, i < j ? im : -im};
+    return (pk_number){-ceil(7 * noise) / 8, i < j ? im : -im};
 }
 
 static int ascending(const void *left, const void *right)
@@ -24,56 +27,70 @@ static int ascending(const void *left, const void *right)
 }
 
 /* Some may lie outside the matrix. */
-static void neighbours(pattern shape, int64_t i, int64_t out[ROW_LIMIT])
+static void neighbours(pattern shape, int64_t node, int64_t out[LINKS])
 {
-    const int64_t steps[ROW_LIMIT] = {0, -1, 1, -200, 200};
-    const int64_t flips[ROW_LIMIT] = {0, 0x3, 0x155, 0x2aab, 0x9c0f};
-    for (int k = 0; k < ROW_LIMIT; k++)
-        out[k] = shape == BANDED ? i + steps[k] : i ^ flips[k];
-    qsort(out, ROW_LIMIT, sizeof *out, ascending);
+    const int64_t steps[LINKS] = {0, -1, 1, -200, 200};
+    const int64_t flips[LINKS] = {0, 0x3, 0x155, 0x2aab, 0x9c0f};
+    for (int k = 0; k < LINKS; k++)
+        out[k] = shape.links == SCATTERED ? node ^ flips[k] : node + steps[k];
+    qsort(out, LINKS, sizeof *out, ascending);
 }
 
-void problem_fill(problem *system, pk_type type, pattern shape)
+void *allocate(int64_t count, int64_t size)
 {
-    int64_t count = 0;
-    system->offsets[0] = 0;
-    for (int64_t i = 0; i < ROWS; i++) {
-        int64_t columns[ROW_LIMIT];
+    void *block = calloc((size_t)count, (size_t)size);
+    if (!block)
+        abort();
+    return block;
+}
+
+problem problem_create(pk_type type, pattern shape)
+{
+    int64_t n = shape.nodes * shape.size, width = (int64_t)LINKS * shape.size, count = 0;
+    int64_t *offsets = allocate(n + 1, sizeof *offsets);
+    int32_t *columns = allocate(n * width, sizeof *columns);
+    void *values = allocate(n * width, pk_sizeof(type)), *b = allocate(n, pk_sizeof(type));
+    for (int64_t i = 0; i < n; i++) {
+        int64_t nodes[LINKS];
         pk_number sum = {0, 0};
-        neighbours(shape, i, columns);
-        for (int k = 0; k < ROW_LIMIT; k++) {
-            int64_t j = columns[k];
-            if (j < 0 || j >= ROWS)
+        neighbours(shape, i / shape.size, nodes);
+        for (int k = 0; k < width; k++) {
+            int64_t j = nodes[k / shape.size] * shape.size + k % shape.size;
+            if (j < 0 || j >= n)
                 continue;
-            pk_number a = entry(type, i, j), x = answer(type, j);
+            pk_number a = entry(type, shape, i, j), x = answer(type, j);
             sum.re += a.re * x.re - a.im * x.im;
             sum.im += a.re * x.im + a.im * x.re;
-            system->columns[count] = (int32_t)j;
-            pk_set(type, system->values, count++, a);
+            columns[count] = (int32_t)j;
+            pk_set(type, values, count++, a);
         }
-        system->offsets[i + 1] = count;
-        pk_set(type, system->b, i, sum);
+        offsets[i + 1] = count;
+        pk_set(type, b, i, sum);
     }
-    system->A = (pk_raw_csr){.type = type,
-                             .rows = ROWS,
-                             .cols = ROWS,
-                             .capacity = count,
-                             .offsets = system->offsets,
-                             .columns = system->columns,
-                             .values = system->values,
-                             .offset_size = sizeof *system->offsets,
-                             .column_size = sizeof *system->columns};
+    return (problem){
+        shape, {type, n, n, count, offsets, columns, values, sizeof *offsets, sizeof *columns}, b};
 }
 
-double problem_error(const problem *system, const void *x)
+void problem_destroy(problem *system)
 {
-    double worst = 0;
-    for (int64_t i = 0; i < ROWS; i++) {
+    free((void *)system->A.offsets);
+    free((void *)system->A.columns);
+    free((void *)system->A.values);
+    free(system->b);
+}
+
+double problem_rtol(const problem *system)
+{
+    return pk_is_single(system->A.type) ? 1e-5 : 1e-8;
+}
+
+bool problem_is_solved(const problem *system, const void *x, double factor)
+{
+    for (int64_t i = 0; i < system->A.rows; i++) {
         pk_number got = pk_get(system->A.type, x, i), wanted = answer(system->A.type, i);
-        double distance = fabs(got.re - wanted.re) + fabs(got.im - wanted.im);
-        if (!isfinite(distance))
-            return INFINITY;
-        worst = fmax(worst, distance);
+        double distance = fabs(got.re / factor - wanted.re) + fabs(got.im / factor - wanted.im);
+        if (!(distance <= 100 * problem_rtol(system)))
+            return false;
     }
-    return worst;
+    return true;
 }

@@ -4,22 +4,30 @@
 
 #include "sparse/csr.h"
 
-/* Enough rows for several threads, and no multiple of a vector's width. */
-enum { ROWS = 40009, ROW_LIMIT = 5 };
-
-typedef enum { BANDED, SCATTERED } pattern;
-
-/* The values have room for any type. */
 typedef struct {
-    pk_raw_csr A;
-    int64_t offsets[ROWS + 1];
-    int32_t columns[ROWS * ROW_LIMIT];
-    pk_number values[ROWS * ROW_LIMIT], b[ROWS];
+    const char *name;
+    int64_t nodes;
+    int size; /* unknowns in a node */
+    enum { STENCIL, BANDED, SCATTERED } links;
+    const char *layout; /* that it is tuned to, if it is real */
+} pattern;
+
+typedef struct {
+    pattern shape;
+    pk_raw_csr A; /* with 8-byte offsets and 4-byte columns */
+    void *b;
 } problem;
 
-void problem_fill(problem *system, pk_type type, pattern shape);
+problem problem_create(pk_type type, pattern shape);
+void problem_destroy(problem *system);
 
-/* The largest distance of an entry of x from the answer; infinity if one is not finite. */
-double problem_error(const problem *system, const void *x);
+/* Zeroed, or else the program ends. */
+void *allocate(int64_t count, int64_t size);
+
+/* The tolerance to ask for. */
+double problem_rtol(const problem *system);
+
+/* Is x the answer, times `factor`? */
+bool problem_is_solved(const problem *system, const void *x, double factor);
 
 #endif
