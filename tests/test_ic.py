@@ -8,26 +8,9 @@ import scipy.sparse as sp
 from definite import assert_hermitian_and_positive
 from models import P, T, diagonal, easy_system, random
 from support import assert_solved, error, tight
+from textbook import factor_on, pattern_of_levels
 
 import pykernels as pk
-
-
-def pattern_of_levels(A, fill):
-    """The textbook rule: eliminating k gives (i, j) the level of (i, k) + (k, j) + 1."""
-    level = np.where(A != 0, 0, np.inf)
-    for k in range(len(A)):
-        column = np.where(level[k + 1 :, k] <= fill, level[k + 1 :, k], np.inf)
-        level[k + 1 :, k + 1 :] = np.minimum(level[k + 1 :, k + 1 :], column[:, None] + column + 1)
-    return level <= fill
-
-
-def factor_on(A, pattern):
-    L = A.copy()
-    for k in range(len(A)):
-        L[k:, k] /= np.sqrt(L[k, k])
-        rest = slice(k + 1, None)
-        L[rest, rest] -= np.outer(L[rest, k], L[rest, k]) * pattern[rest, rest]
-    return np.tril(L)
 
 
 @pytest.mark.parametrize("fill", [0, 1, 2, 3])
