@@ -83,6 +83,8 @@ class System:
         self.wrap = _Kind(wrapper_like(self.b, self.space))
         self.memory: Memory | None = None
         self.solver: object = None
+        self.M_handle: object = None
+        self.preconditioner: str = "none"
         self.is_prepared = False
 
     def take(self, values: Any, name: str) -> Any:

@@ -69,9 +69,9 @@ typedef struct {
 
 /* driver.c. Each returns PK_UNDECIDED to go on. */
 pk_reason pk_driver_begin(pk_solve *solve);
-pk_reason pk_driver_advance(pk_solve *solve);            /* take some steps alone, and decide */
-pk_reason pk_driver_decide(pk_solve *solve);             /* on the steps in the log */
-pk_reason pk_driver_end(pk_solve *solve, pk_reason why); /* at the latest iterate */
+pk_reason pk_driver_advance(pk_solve *solve);               /* take some steps alone, and decide */
+pk_reason pk_driver_decide(pk_solve *solve);                /* on the steps in the log */
+pk_reason pk_driver_end(pk_solve *solve, pk_reason reason); /* at the latest iterate */
 int pk_driver_next_steps(const pk_solve *solve);
 pk_outcome pk_driver_outcome(pk_solve *solve);
 
