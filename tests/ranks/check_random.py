@@ -80,7 +80,7 @@ def test_factors_of_each_ranks_block():
 @pytest.mark.large
 @pytest.mark.skipif(SIZE != 2, reason="each rank needs a large block")
 @pytest.mark.parametrize(
-    "kind", [k for k in graphs.KINDS if k not in ("dense", "scattered blocks of 2")]
+    "kind", ["ragged", "scattered", "diagonals", "blocks of 2", "scattered blocks of 3"]
 )
 def test_each_layout_with_a_halo(kind):
     build, layout, _ = graphs.KINDS[kind]
