@@ -142,6 +142,10 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
     if (!matrix)
         return NULL;
     borrow(context, matrix, raw);
+    if (!pk_ok(context)) { /* the indices may still have the caller's width */
+        destroy(&matrix->op);
+        return NULL;
+    }
     pk_csr_view view = {.csr = &matrix->csr};
     const pk_form *form = earlier ? ((const sparse_matrix *)earlier)->tuned : NULL;
     matrix->sliced = reused && !form && pk_on_host(context); /* else it serves only to check x */

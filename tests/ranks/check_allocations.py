@@ -42,8 +42,9 @@ def test_multigrid_on_a_level_that_stays_spread():
 
 
 @only_on(2, 3)
-def test_a_matrix_survives_its_tuning():
+def test_a_matrix_and_its_tuning():
     A, b = T(9), random(9)[band(9)]
+    walk(lambda: (by_rows(A) @ b).to_numpy(), REFUSING)
     walk_on(lambda: by_rows(A), lambda D: pk.cg(D, b, **BRIEFLY).x, REFUSING)
 
 
