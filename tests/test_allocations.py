@@ -44,6 +44,7 @@ def test_set_up_on_threads(name):
     walk(lambda: BUILDERS[name](A) @ b)
 
 
+@pytest.mark.unsanitized
 def test_multigrid_with_nodes():
     A = elasticity(5)
     b = random(A.shape[0])

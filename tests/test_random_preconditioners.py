@@ -2,6 +2,7 @@
 
 import graphs
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from chance import normal
 from definite import BUILDERS
@@ -74,6 +75,7 @@ def test_amg_contracts_the_error(rng, dtype, nodes, size, modes, team):
     assert 1e-4 < eigenvalues.min() <= eigenvalues.max() < 1 + 1e-4
 
 
+@pytest.mark.unsanitized
 @examples(6)
 @given(generators, dtypes, st.integers(300, 1000) | st.integers(20_000, 30_000), teams)
 def test_amg_levels_are_galerkin(rng, dtype, n, team):
@@ -81,6 +83,7 @@ def test_amg_levels_are_galerkin(rng, dtype, n, team):
         assert_galerkin(graphs.diffusion(rng, n, dtype))
 
 
+@pytest.mark.unsanitized
 @examples(9)
 @given(generators, dtypes, st.sampled_from(["amg", "ic", "blocks"]), st.booleans(), teams)
 def test_a_solve_applies_what_the_object_does(rng, dtype, name, is_scattered, team):

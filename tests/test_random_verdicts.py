@@ -89,6 +89,7 @@ def test_several_columns():
     search(300, trial)
 
 
+@pytest.mark.unsanitized
 def test_large_systems(threads):
     """Tuned layouts, the merged recurrence, several levels of multigrid, and panels."""
 
@@ -120,6 +121,7 @@ def test_batches():
 
 
 @pytest.mark.skipif(pk.backends()["cuda"] is not None, reason="needs the CUDA back end")
+@pytest.mark.unsanitized
 def test_on_a_gpu():
     def trial(rng):
         case = draw(rng, rng.integers(1, 7))
