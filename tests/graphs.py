@@ -110,7 +110,7 @@ KINDS = {
 }
 
 
-def each_kind(but=""):
+def each_kind(but=()):
     """As parameters. The largest are too slow under a sanitizer."""
     slow = {kind: [pytest.mark.unsanitized] for kind in KINDS if kind.startswith("scattered")}
-    return [pytest.param(kind, marks=slow.get(kind, ())) for kind in KINDS if kind != but]
+    return [pytest.param(kind, marks=slow.get(kind, ())) for kind in KINDS if kind not in but]
