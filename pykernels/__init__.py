@@ -16,6 +16,7 @@ if not hand_over():
         from pykernels._backends import backends
         from pykernels._batch import cg_batch
         from pykernels._cg import cg, solve
+        from pykernels._elasticity import rigid_body_modes
         from pykernels._errors import (
             BackendError,
             ConvergenceError,
@@ -26,7 +27,7 @@ if not hand_over():
         from pykernels._io.writing import write_vector
         from pykernels._kernels import axpy, dot, norm, vdot
         from pykernels._matrix import Matrix, operator
-        from pykernels._preconditioners import AMG, IC, Jacobi, rigid_body_modes
+        from pykernels._preconditioners import AMG, IC, Jacobi
         from pykernels._result import Reason, Result
         from pykernels._solver import Solver
         from pykernels._spmv import spmv

@@ -185,21 +185,3 @@ def _vectors(value: Any, A: Source) -> Array:
         raise ValueError(f"near_nullspace must have shape ({n}, m), not {vectors.shape}")
     require_finite(vectors, "near_nullspace")
     return np.array(vectors[:, None] if vectors.ndim == 1 else vectors)
-
-
-def rigid_body_modes(coordinates: Any) -> Array:
-    """The translations and rotations of nodes in 2 or 3 dimensions, as columns.
-
-    A node's unknowns are consecutive. Rotations are about the origin, so ranks agree on them.
-    """
-    points = on_host(coordinates, "coordinates")
-    if points.ndim != 2 or points.shape[1] not in (2, 3) or points.dtype.kind == "c":
-        raise ValueError(f"coordinates must be real, of shape (nodes, 2 or 3), not {points.shape}")
-    require_finite(points, "coordinates")
-    nodes, dimension = points.shape
-    planes = [(0, 1)] if dimension == 2 else [(0, 1), (1, 2), (2, 0)]
-    modes = np.zeros((nodes, dimension, dimension + len(planes)))
-    modes[:, :, :dimension] = np.eye(dimension)
-    for k, (one, other) in enumerate(planes, dimension):
-        modes[:, one, k], modes[:, other, k] = -1.0 * points[:, other], points[:, one]
-    return modes.reshape(nodes * dimension, modes.shape[2])

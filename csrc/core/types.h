@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Constant arguments of such a function select its loop at compile time. */
+#define PK_SPECIALISED static inline __attribute__((always_inline))
+
 typedef enum { PK_FLOAT32, PK_FLOAT64, PK_COMPLEX64, PK_COMPLEX128, PK_TYPE_COUNT } pk_type;
 
 /* A scalar of any type, widened. */

@@ -1,7 +1,6 @@
 /* Capsules that own a pk_operator, and the matrices among them. */
 #include "python/glue.h"
 
-#include "precond/jacobi.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
 
@@ -76,20 +75,6 @@ static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_operator_capsule(op, arguments);
 }
 
-static PyObject *jacobi(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_operator *A;
-    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A))
-        return NULL;
-    if (!A || !A->diagonal || A->rows != A->cols)
-        return PyErr_Format(PyExc_ValueError, "Jacobi needs a square matrix with a diagonal");
-    py_call_begin(&call);
-    pk_operator *op = pk_jacobi(&call.context, A);
-    py_call_end(&call);
-    return py_operator_capsule(op, NULL);
-}
-
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -112,11 +97,7 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule)
 }
 
 PyMethodDef py_operator_methods[] = {
-    {"check_csr", check_csr, METH_VARARGS, NULL},
-    {"sparse", sparse, METH_VARARGS, NULL},
-    {"dense", dense, METH_VARARGS, NULL},
-    {"jacobi", jacobi, METH_VARARGS, NULL},
-    {"multiply", multiply, METH_VARARGS, NULL},
-    {"describe", describe, METH_O, NULL},
-    {0},
+    {"check_csr", check_csr, METH_VARARGS, NULL}, {"sparse", sparse, METH_VARARGS, NULL},
+    {"dense", dense, METH_VARARGS, NULL},         {"multiply", multiply, METH_VARARGS, NULL},
+    {"describe", describe, METH_O, NULL},         {0},
 };

@@ -4,12 +4,25 @@
 #include "precond/amg/amg.h"
 #include "precond/compose.h"
 #include "precond/factors.h"
+#include "precond/jacobi.h"
 #include "sparse/tuning.h"
 
 static PyObject *end_with_operator(py_call *call, pk_operator *op, PyObject *keep_alive)
 {
     py_call_end(call);
     return py_operator_capsule(op, keep_alive);
+}
+
+static PyObject *jacobi(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    pk_operator *A;
+    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A))
+        return NULL;
+    if (!A || !A->diagonal || A->rows != A->cols)
+        return PyErr_Format(PyExc_ValueError, "Jacobi needs a square matrix with a diagonal");
+    py_call_begin(&call);
+    return end_with_operator(&call, pk_jacobi(&call.context, A), NULL);
 }
 
 static PyObject *fixed(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -108,6 +121,7 @@ static PyObject *tuned_position(PyObject *Py_UNUSED(module), PyObject *arguments
 }
 
 PyMethodDef py_preconditioner_methods[] = {
+    {"jacobi", jacobi, METH_VARARGS, NULL},
     {"fixed", fixed, METH_VARARGS, NULL},
     {"cycle", cycle, METH_VARARGS, NULL},
     {"chain", chain, METH_VARARGS, NULL},

@@ -199,7 +199,7 @@ int pk_driver_next_steps(const pk_solve *solve)
     int64_t made = solve->iterations, stride = PK_CG_MAX_STEPS;
     if (solve->request->observer.iterate)
         return 1;
-    if (!pk_on_host(solve->context) && (solver->A->foreign || (solver->M && solver->M->foreign)))
+    if (!pk_on_host(solve->context) && pk_either_is_foreign(solver->A, solver->M))
         return 1; /* queued steps would call the caller's code after the end */
     while (!solver->tuned && stride > 4 && stride > made)
         stride /= 2;

@@ -61,7 +61,7 @@ static int fewest_that_pay(const pk_solve *solve, const pk_panel *panel)
     enum { TOGETHER, ALONE, PREFERRED, FOREIGN, TOTALS };
     double total[TOTALS + 1] = {panel ? (double)panel->bytes : 0,
                                 (double)pk_recurrence_bytes(solve),
-                                A->prefers_panels || M->prefers_panels, A->foreign || M->foreign};
+                                A->prefers_panels || M->prefers_panels, pk_either_is_foreign(A, M)};
     pk_add_ranks(solve->context, total, TOTALS);
     if (total[PREFERRED] > 0)
         return 2;
@@ -248,7 +248,7 @@ void pk_panel_advance(pk_panel *panel, pk_solve *solves, int count, int steps)
     pk_context *context = solves->context;
     for (int k = 0; k < PK_PANEL; k++)
         panel->operators.live[k] = k < count && solves[k].reason == PK_UNDECIDED;
-    bool foreign = panel->A->foreign || (panel->M && panel->M->foreign);
+    bool foreign = pk_either_is_foreign(panel->A, panel->M);
     advance task = {.panel = panel, .solves = solves, .steps = steps};
     pk_run(context, foreign ? 1 : pk_threads_for(context, panel->bytes), take_steps, &task);
     for (int k = 0; k < count; k++)

@@ -120,7 +120,7 @@ int64_t pk_recurrence_bytes(const pk_solve *solve)
 void pk_recurrence_advance(pk_solve *solve, int steps)
 {
     const pk_solver *solver = solve->solver;
-    bool foreign = solver->A->foreign || (solver->M && solver->M->foreign);
+    bool foreign = pk_either_is_foreign(solver->A, solver->M);
     int threads = foreign ? 1 : pk_threads_for(solve->context, pk_recurrence_bytes(solve));
     advance task = {.solve = solve, .steps = steps};
     solve->cg.log = solve->log;

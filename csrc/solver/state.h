@@ -92,4 +92,10 @@ bool pk_b_is_null(const pk_solve *solve);       /* after a failure */
 pk_reason pk_diagnose_stall(pk_solve *solve);   /* at a checkpoint; PK_UNDECIDED to go on */
 pk_reason pk_diagnose_failure(pk_solve *solve); /* at a breakdown, or out of iterations */
 
+/* M may be NULL. */
+static inline bool pk_either_is_foreign(const pk_operator *A, const pk_operator *M)
+{
+    return A->foreign || (M && M->foreign);
+}
+
 #endif

@@ -12,7 +12,7 @@ static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretc
                                                        on.x, on.y);
 }
 
-pk_layout *pk_layout_rows_of(pk_context *context, const pk_csr *A)
+pk_layout *pk_layout_csr(pk_context *context, const pk_csr *A)
 {
     csr_layout *layout = pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "csr",
                                           pk_layout_destroy);

@@ -153,7 +153,7 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
         matrix->product = pk_warps(context, &view);
     else
         matrix->product = (pk_operator *)(matrix->sliced ? pk_layout_slices(context, &view, false)
-                                                         : pk_layout_rows_of(context, view.csr));
+                                                         : pk_layout_csr(context, view.csr));
     if (form && matrix->product)
         matrix->tuned = pk_tune_like(context, &matrix->csr, matrix->product, form);
     if (!pk_ok(context)) {

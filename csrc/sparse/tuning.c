@@ -224,7 +224,7 @@ pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halv
     if (!may_halve || layout)
         return (pk_operator *)pk_layout_slices(context, &(pk_csr_view){.csr = A}, true);
     pk_form form = {0};
-    pk_layout *rows = pk_layout_rows_of(context, A);
+    pk_layout *rows = pk_layout_csr(context, A);
     if (rows)
         choose(&(tuning){context, A, rows, false, &form, true});
     pk_operator_destroy((pk_operator *)rows);

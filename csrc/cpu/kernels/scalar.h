@@ -14,9 +14,6 @@
 #define PK_COMPLEX (PK_TYPE_ID >= 2)
 #define PK_SINGLE (PK_TYPE_ID % 2 == 0)
 
-/* Constant arguments of such a function select its loop at compile time. */
-#define PK_SPECIALISED static inline __attribute__((always_inline))
-
 #if PK_SINGLE
 typedef float pk_real;
 typedef uint32_t pk_bits;

@@ -5,8 +5,6 @@
 #include "core/memory.h"
 #include "sparse/builder.h"
 
-#define PK_SPECIALISED static inline __attribute__((always_inline))
-
 typedef struct {
     int32_t *slot_of; /* each column's slot, counted from 1; or 0 */
     uint64_t *keys;   /* each slot's column, and the slot */
