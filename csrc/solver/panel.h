@@ -6,7 +6,7 @@
 #include "solver/state.h"
 
 /* The solver's panel, cleared; or NULL if so few columns would move fewer bytes alone. */
-pk_panel *pk_panel_prepare(const pk_solve *any, int columns);
+pk_panel *pk_panel_prepare(const pk_solve *solve, int columns);
 void pk_panel_destroy(pk_panel *panel, const pk_backend *backend);
 
 /* Move a column from the solver's own vectors into its lane; and back, if it is there. */

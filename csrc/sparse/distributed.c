@@ -241,8 +241,9 @@ static const pk_operator *on_panels(const pk_operator *op, pk_context *context, 
     const distributed *A = (const distributed *)op;
     pk_operator *owned = (pk_operator *)pk_on_panels(context, panels, A->owned);
     pk_halo halo = A->halo;
-    if (owned)
-        halo.widen(context, &halo);
+    if (!owned)
+        return NULL;
+    halo.widen(context, &halo);
     return pk_panels_keep(context, panels,
                           (pk_operator *)create(context, owned, &halo, A->position, PK_PANEL));
 }

@@ -156,7 +156,7 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
                                                          : pk_layout_csr(context, view.csr));
     if (form && matrix->product)
         matrix->tuned = pk_tune_like(context, &matrix->csr, matrix->product, form);
-    if (!pk_ok(context)) {
+    if (!matrix->product || !pk_ok(context)) {
         destroy(&matrix->op);
         return NULL;
     }
