@@ -20,7 +20,9 @@ PK_SPECIALISED void relax_row(int width, bool has_x, bool keeps, pk_real keep, p
                               const pk_real *restrict b, const pk_real *restrict product,
                               pk_real *restrict step, pk_real *restrict x)
 {
+#ifndef __clang__
 #pragma GCC unroll 1 /* so that this loop is the one that is vectorised */
+#endif
     for (int k = 0; k < width; k++) {
         pk_real change = weight * (has_x ? b[k] - product[k] : b[k]);
         step[k] = keeps ? keep * step[k] + change : change;
