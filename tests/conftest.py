@@ -1,5 +1,6 @@
 """Fixtures that run one test body on every back end, scalar type and thread count."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -23,6 +24,10 @@ def pytest_configure(config):
     # A warning that a test does not ask for is a failure.
     config.addinivalue_line("filterwarnings", "error::pykernels.ConvergenceWarning")
     config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks the thousands of test items again
 
 
 @pytest.fixture(params=USABLE)

@@ -5,6 +5,7 @@ on one side puts the other side's kernel for panels to the test, however small t
 """
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -40,8 +41,14 @@ def assert_like_single_solves(solver, A, B, within, **options):
     return result
 
 
-@pytest.mark.parametrize("name", STRUCTURES)
-@pytest.mark.parametrize("precision", ["float64", "float32", "complex128"])
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [
+        *product(STRUCTURES, ["float64", "float32"]),
+        # Complex matrices are always kept as slices.
+        *product(["stencil", "ragged", "scattered long rows"], ["complex128"]),
+    ],
+)
 def test_each_layout(name, precision):
     A = typed(STRUCTURES[name][0](), precision)
     solver = pk.Solver(A, with_matmat(diagonal(1 / A.diagonal()).astype(precision)))

@@ -11,6 +11,8 @@ from support import TESTS, python
 import pykernels as pk
 from pykernels.cli import _libraries
 
+pytestmark = pytest.mark.unsanitized
+
 
 def doctor_after(code):
     """The report from a process that has first run this code."""

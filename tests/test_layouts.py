@@ -56,6 +56,7 @@ def test_layout_changes_in_mid_solve_unseen(M):
     assert residual(A, pk.cg(A, b, rtol=1e-9, M=given).x, b) <= 1e-9
 
 
+@pytest.mark.unsanitized
 def test_rounding_asymmetry_is_halved_and_real_asymmetry_is_not(structure):
     A, layout = structure
     b = random(A.shape[0])
@@ -71,6 +72,7 @@ def test_rounding_asymmetry_is_halved_and_real_asymmetry_is_not(structure):
         assert result.layout == expected or layout == "slices"
 
 
+@pytest.mark.unsanitized
 def test_identity_rows_in_a_large_matrix_are_diagnosed():
     A = with_blocks(grid((14, 15, 16)), 3).tolil()
     A[::7] = sp.eye_array(A.shape[0], format="csr")[::7] * 1e-3
@@ -107,6 +109,7 @@ def test_single_precision_stagnates_under_the_merged_recurrence():
     assert result.residual < 1e-3
 
 
+@pytest.mark.unsanitized
 def test_identity_rows_among_scattered_nodes_that_fit_two_block_sizes(threads):
     node = 2 * np.eye(6) + 0.3
     node[[0, 0, 0, 3, 3], [3, 4, 5, 1, 2]] = node[[3, 4, 5, 1, 2], [0, 0, 0, 3, 3]] = 0

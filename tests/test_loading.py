@@ -7,6 +7,7 @@ from damage import BUNDLED, Installation
 
 from pykernels._loading import explain
 
+pytestmark = pytest.mark.unsanitized
 linux = pytest.mark.skipif(sys.platform != "linux", reason="links an ELF library")
 
 

@@ -6,6 +6,8 @@ import os
 import pytest
 from launch import hiding, installed_launchers, is_open_mpi, launch, mpirun
 
+pytestmark = pytest.mark.unsanitized
+
 
 def doctor(ranks, **options):
     done = launch(ranks, "-Pm", "pykernels", "doctor", "--json", check=False, **options)
