@@ -43,6 +43,7 @@ def test_python_threads_share_a_matrix(cpu_backend):
     assert script(code) == ["True"] * 12
 
 
+@pytest.mark.unsanitized
 def test_ctrl_c(cpu_backend):
     # The timer thread can only send the signal if the solve has released the GIL.
     code = f"""

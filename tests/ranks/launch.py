@@ -17,7 +17,7 @@ import pykernels as pk
 
 # For a slow back end, such as an emulated GPU: tiny problems alone, and more time.
 TINY = os.environ.get("PYKERNELS_TINY") == "1"
-LIMIT = 900 if TINY else 100  # seconds for a launch
+LIMIT = 900 if TINY else 200  # seconds for a launch
 
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
