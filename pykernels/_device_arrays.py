@@ -11,7 +11,7 @@ _DLPACK_GPUS = (2, 13)  # CUDA, and CUDA managed
 
 
 def is_on_gpu(value: Any) -> bool:
-    if isinstance(value, np.ndarray | list | tuple):
+    if isinstance(value, (np.ndarray, list, tuple)):
         return False
     if hasattr(value, "__dlpack_device__"):
         return value.__dlpack_device__()[0] in _DLPACK_GPUS

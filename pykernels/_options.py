@@ -17,9 +17,11 @@ MOST_ITERATIONS = 2**62
 
 
 def _tolerance(value: Any, name: str) -> float:
+    if type(value) is float and value >= 0:
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not isinstance(value, float | Real) or value < 0 or value != value:
+    if not isinstance(value, Real) or value < 0 or value != value:
         raise ValueError(f"{name} must be a number that is not negative, not {value!r}")
     return math.inf if isinstance(value, int) and value > sys.float_info.max else float(value)
 

@@ -73,10 +73,10 @@ class Explicit(Source):
     dtype: DType
 
     def __init__(self, matrix: Any, name: str, space: Space | None = None) -> None:
-        if len(matrix.shape) != 2:
-            raise ValueError(f"{name} must have two dimensions, not shape {matrix.shape}")
-        self.matrix, self.name, self.space = matrix, name, space
-        self.shape, self.dtype = matrix.shape, scalar_type(matrix.dtype, name)
+        self.matrix, self.name, self.space, self.shape = matrix, name, space, matrix.shape
+        if len(self.shape) != 2:
+            raise ValueError(f"{name} must have two dimensions, not shape {self.shape}")
+        self.dtype = scalar_type(matrix.dtype, name)
 
     def csr(self, dtype: DType, space: Space) -> tuple[Csr, float]:
         """As `checked_csr`, of a dense array too."""
@@ -198,6 +198,8 @@ def _own_matmat(value: Any) -> Callable[[Any], Any] | None:
 
 
 def as_source(value: Any, name: str) -> Source:
+    if type(value) in (sp.csr_array, sp.csr_matrix):  # tests for abstract classes are slow
+        return Explicit(value, name)
     if isinstance(value, Source):
         return value
     if sp.issparse(value):
