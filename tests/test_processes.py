@@ -1,5 +1,6 @@
 """Forks, Python threads and Ctrl-C, each in its own process so that a hang is a failure."""
 
+import pytest
 from support import script
 
 
