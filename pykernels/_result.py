@@ -124,7 +124,7 @@ def _count(number: int, noun: str) -> str:
 
 def warn_unless_expected(result: Result, maxiter: int | None) -> None:
     """The caller's own maxiter or callback is no cause for a warning."""
-    if result.info == 0:
+    if result.converged:
         return
     for column in result.columns or (result,):
         ran_out = column.reason is Reason.MAXITER and maxiter is not None

@@ -77,7 +77,7 @@ class Space:
 
 def choose_space(backend: str | None, spaces: Iterable[Space | None]) -> Space:
     """The named back end, else that of the arguments, else the default."""
-    given = list(filter(None, spaces))
+    given = [space for space in spaces if space is not None]
     if not given:
         return Space(default_backend() if backend is None else get_backend(backend))
     first = given[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import starmap
 from time import perf_counter
 from typing import Any
 
@@ -92,7 +91,7 @@ class System(Call):
             None if callback is None else lambda iterate: callback(wrap(iterate)),
             show,
         )
-        return list(starmap(Outcome, outcomes))
+        return [Outcome(*outcome) for outcome in outcomes]
 
     def _go_on_with_multigrid(
         self, bs: list[Any], xs: list[Any], outcomes: list[Outcome], options: Options, show: Any
@@ -149,10 +148,10 @@ class System(Call):
                 bs[j], discarded[j] = self.nullspace.project(bs[j])
             if x0 is not None:
                 self._start(bs[j], x0, xs[j])
-        used = [self.preconditioner] * len(bs)
+        first = self.preconditioner
         outcomes = self._iterate(bs, xs, x0s[0] is not None, options, show, count)
-        if self.patience and any(outcome.code == SLOW for outcome in outcomes):
-            used = ["amg" if outcome.code == SLOW else used[0] for outcome in outcomes]
+        used = [first if outcome.code != SLOW else "amg" for outcome in outcomes]
+        if self.patience and "amg" in used:
             self._go_on_with_multigrid(bs, xs, outcomes, options, show)
         seconds = (perf_counter() - started - (self.setup_seconds - set_up)) / len(bs)
         results = []
