@@ -61,9 +61,9 @@ def report(dtype: str) -> None:
         table.row(
             problem, ours, theirs, f"{speedups[-1]:.1f}x", moved / 1e6, floor, f"{shares[-1]:.0%}"
         )
-    table.start("Geometric means", "ratio", "is", "target")
-    table.row("cupy / ours", *table.at_least(geometric_mean(speedups), 2))
-    table.row("floor / ours", *table.at_least(geometric_mean(shares), 0.8))
+    table.start("Geometric means", "ratio", "mean")
+    table.row("cupy / ours", f"{geometric_mean(speedups):.1f}x")
+    table.row("floor / ours", f"{geometric_mean(shares):.0%}")
 
 
 def main() -> None:

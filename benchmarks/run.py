@@ -1,4 +1,4 @@
-"""Measure pykernels beside its peers, and print each ratio with its target.
+"""Measure pykernels beside its peers, and print the figures as Markdown tables.
 
 Every figure comes from a process of its own. Times move from run to run, so compare only the
 ratios within one.
@@ -52,7 +52,7 @@ def main() -> None:
         nargs="+",
         choices=LARGE | SMALL,
         metavar="NAME",
-        help="any of %(choices)s (default: those that the targets are stated on)",
+        help="any of %(choices)s (default: each section's own)",
     )
     parser.add_argument(
         "--threads", type=int, default=2, help="or ranks, for every peer (default: 2)"

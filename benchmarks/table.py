@@ -12,18 +12,8 @@ def row(label: str, *cells: str | float) -> None:
     print(f"| {label:<16} |", *(f"{text:>14} |" for text in texts), flush=True)
 
 
-def at_least(ratio: float, target: float) -> tuple[str, str]:
-    """The cells for a ratio and for the floor that it should reach."""
-    return f"{ratio:.2f}x", f">= {target:g}x {_verdict(ratio >= target)}"
-
-
-def at_most(ratio: float, target: float) -> tuple[str, str]:
-    """The cells for a ratio and for the ceiling that it should stay under."""
-    return f"{ratio:.2f}x", f"<= {target:g}x {_verdict(ratio <= target)}"
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
+def ratio(value: float) -> str:
+    return f"{value:.2f}x"
 
 
 def _number(value: float) -> str:

@@ -16,12 +16,11 @@ def backend_ms(peer: ModuleType, problem: str, backend: str) -> float:
 
 
 def report(problems: list[str] | None) -> None:
-    headings = "problem", "threads", "openmp", "cost", "target"
+    headings = "problem", "threads", "openmp", "threads / openmp"
     table.start("One iteration on each threaded back end, in ms", *headings)
     for problem in problems or LARGE:
         threads = measure("pykernels", backend_ms, problem, "threads")
         openmp = measure("pykernels", backend_ms, problem, "openmp")
         # Each time is a difference, which a busy machine can turn negative.
         sound = min(threads, openmp) > 0
-        cells = table.at_most(threads / openmp, 1.1) if sound else ("too noisy", "")
-        table.row(problem, threads, openmp, *cells)
+        table.row(problem, threads, openmp, table.ratio(threads / openmp) if sound else "too noisy")

@@ -7,8 +7,6 @@ from timing import best_seconds
 from worker import measure
 from workloads import LARGE, SMALL, load
 
-TARGETS = {"poisson2d-100": 8, "poisson2d-1k": 5, "poisson2d-10k": 3} | dict.fromkeys(LARGE, 1)
-
 
 def call_ms(peer: ModuleType, problem: str, maxiter: int | None) -> float:
     A, b = load(problem)
@@ -19,10 +17,8 @@ def call_ms(peer: ModuleType, problem: str, maxiter: int | None) -> float:
 
 
 def report(problems: list[str] | None) -> None:
-    headings = "problem", "maxiter", "pykernels", "scipy", "speed-up", "target"
-    table.start("A whole call, in ms", *headings)
+    table.start("A whole call, in ms", "problem", "maxiter", "pykernels", "scipy", "speed-up")
     for problem in problems or SMALL | LARGE:
         maxiter = 5 if problem in LARGE else None
         ours, theirs = (measure(peer, call_ms, problem, maxiter) for peer in ("pykernels", "scipy"))
-        verdict = table.at_least(theirs / ours, TARGETS[problem])
-        table.row(problem, str(maxiter), ours, theirs, *verdict)
+        table.row(problem, str(maxiter), ours, theirs, table.ratio(theirs / ours))

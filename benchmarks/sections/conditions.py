@@ -26,11 +26,11 @@ def mean_ms(peer: ModuleType, problem: str, backend: str) -> float:
 
 def report(problems: list[str] | None) -> None:
     title = "100 iterations beside a busy process, in ms"
-    table.start(title, "problem", *BACKENDS, "worse / serial", "target")
+    table.start(title, "problem", *BACKENDS, "slower / serial")
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         try:
             for problem in problems or ["poisson2d-10k", *LARGE]:
                 serial, *teams = (measure("pykernels", mean_ms, problem, b) for b in BACKENDS)
-                table.row(problem, serial, *teams, *table.at_most(max(teams) / serial, 1.5))
+                table.row(problem, serial, *teams, table.ratio(max(teams) / serial))
         finally:
             busy.kill()

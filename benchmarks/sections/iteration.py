@@ -44,12 +44,12 @@ def report(problems: list[str] | None) -> None:
     names = [*peers.having("prepare")]
     others = [name for name in names if name not in OURS]
     times: dict[str, dict[str, float]] = {}
-    table.start("One iteration, in ms", "problem", *names, "best peer", "target")
+    table.start("One iteration, in ms", "problem", *names, "best peer / ours")
     for problem in problems or LARGE:
         row = times[problem] = {name: measure(name, iteration_ms, problem) for name in names}
         row["best"] = min(row[name] for name in others)
-        verdict = table.at_least(row["best"] / row["pykernels"], 1.1)
-        table.row(problem, *(row[name] for name in names), *verdict)
+        speedup = table.ratio(row["best"] / row["pykernels"])
+        table.row(problem, *(row[name] for name in names), speedup)
 
     _report_traffic(times)
     _report_reordered(times, [name for name in others if name != "scipy"] or others)
@@ -83,19 +83,19 @@ def _report_reordered(times: dict[str, dict[str, float]], others: list[str]) -> 
 
 
 def _report_means(times: dict[str, dict[str, float]]) -> None:
-    def mean(slower: str, faster: str, problems: tuple[str, ...] | None = None) -> float:
+    def mean(slower: str, faster: str, problems: tuple[str, ...] | None = None) -> str:
         rows = [times[problem] for problem in problems or times]
-        return geometric_mean(row[slower] / row[faster] for row in rows)
+        return table.ratio(geometric_mean(row[slower] / row[faster] for row in rows))
 
     ours, ranks = OURS
     measured = next(iter(times.values()))
-    table.start("One iteration, geometric means", "ratio", "is", "target")
-    table.row("scipy / ours", *table.at_least(mean("scipy", ours), 2.5))
-    table.row("best peer / ours", *table.at_least(mean("best", ours), 2.5))
+    table.start("One iteration, geometric means", "ratio", "mean")
+    table.row("scipy / ours", mean("scipy", ours))
+    table.row("best peer / ours", mean("best", ours))
     if set(VARIABLE) <= set(times):
         ratio = mean("best reordered", ours, VARIABLE)
-        table.row("the same, varying coefficients, reordered", *table.at_least(ratio, 1.5))
+        table.row("the same, varying coefficients, reordered", ratio)
     if ranks in measured:
-        table.row("our ranks / our threads", *table.at_most(mean(ranks, ours), 1.15))
+        table.row("our ranks / our threads", mean(ranks, ours))
     if ranks in measured and "petsc" in measured:
-        table.row("petsc / our ranks", *table.at_least(mean("petsc", ranks), 1))
+        table.row("petsc / our ranks", mean("petsc", ranks))

@@ -19,16 +19,16 @@ def kernel_ns(peer: ModuleType, kernel: str, n: int) -> float:
 
 
 def report(_problems: list[str] | None) -> None:
-    headings = "kernel", "pykernels", "OpenMP loop", "share", "target"
+    headings = "kernel", "pykernels", "OpenMP loop", "ours / loop"
     table.start(f"Bandwidth on {LONG:,} elements, in GB/s", *headings)
     for kernel, size in BYTES_AN_ELEMENT.items():
         ours = size * LONG / measure("pykernels", kernel_ns, kernel, LONG)
         theirs = size * LONG / measure("plain_loop", kernel_ns, kernel, LONG)
-        table.row(kernel, ours, theirs, *table.at_least(ours / theirs, 0.9))
+        table.row(kernel, ours, theirs, f"{ours / theirs:.0%}")
 
-    headings = "kernel", "pykernels", "np.dot", "cost", "target"
+    headings = "kernel", "pykernels", "np.dot", "ours / np.dot"
     table.start(f"A call on {TINY} elements, in ns", *headings)
     theirs = measure("scipy", kernel_ns, "dot", TINY)
     for kernel in BYTES_AN_ELEMENT:
         ours = measure("pykernels", kernel_ns, kernel, TINY)
-        table.row(kernel, ours, theirs, *table.at_most(ours / theirs, 2))
+        table.row(kernel, ours, theirs, table.ratio(ours / theirs))

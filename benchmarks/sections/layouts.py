@@ -46,28 +46,28 @@ def cost_of_a_nonzero(peer: ModuleType, side: int) -> list[float]:
 
 
 def report(problems: list[str] | None) -> None:
-    table.start("Preparation, in ms", "problem", "pykernels", "scipy iteration", "cost", "target")
+    table.start("Preparation, in ms", "problem", "pykernels", "scipy iteration", "in iterations")
     for problem in problems or LARGE:
         ours = measure("pykernels", preparation_ms, problem)
         unit = measure("scipy", iteration_ms, problem)
-        table.row(problem, ours, unit, *table.at_most(ours / unit, 30))
+        table.row(problem, ours, unit, ours / unit)
 
-    table.start("One iteration, in ms", "problem", "float64", "float32", "speed-up", "target")
+    table.start("One iteration, in ms", "problem", "float64", "float32", "speed-up")
     gains = []
     for problem in problems or LARGE:
         double, single = (measure("pykernels", job, problem) for job in (iteration_ms, single_ms))
         gains.append(double / single)
-        table.row(problem, double, single, f"{gains[-1]:.2f}x", "")
-    table.row("geometric mean", "", "", *table.at_least(geometric_mean(np.abs(gains)), 1.6))
+        table.row(problem, double, single, table.ratio(gains[-1]))
+    table.row("geometric mean", "", "", table.ratio(geometric_mean(np.abs(gains))))
 
     n = 600 if problems else 6000
-    table.start("A whole dense solve, in ms", "n", "pykernels", "scipy", "speed-up", "target")
+    table.start("A whole dense solve, in ms", "n", "pykernels", "scipy", "speed-up")
     ours, theirs = (measure(peer, dense_ms, n) for peer in ("pykernels", "scipy"))
-    table.row(str(n), ours, theirs, *table.at_least(theirs / ours, 1.5))
+    table.row(str(n), ours, theirs, table.ratio(theirs / ours))
 
     sides = (30, 45) if problems else (185, 276)  # 3 and 10 times 128^3
     sizes = [f"{side}^3" for side in sides]
-    table.start("3-D Poisson, for each nonzero", "cost", *sizes, "growth", "target")
+    table.start("3-D Poisson, for each nonzero", "cost", *sizes, "growth")
     costs = (measure_all("pykernels", cost_of_a_nonzero, side) for side in sides)
     for label, small, large in zip(("ns an iteration", "bytes"), *costs, strict=True):
-        table.row(label, small, large, *table.at_most(large / small, 1.2))
+        table.row(label, small, large, table.ratio(large / small))

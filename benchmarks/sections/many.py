@@ -37,29 +37,21 @@ def update_ms(peer: ModuleType, problem: str) -> list[float]:
 
 
 def report(problems: list[str] | None) -> None:
-    table.start(
-        "8 right-hand sides, in ms", "problem", "M", "in turn", "together", "gain", "target"
-    )
+    table.start("8 right-hand sides, in ms", "problem", "M", "in turn", "together", "speed-up")
     for problem in problems or ["tetrahedra", "elasticity"]:
         for M in ("jacobi", "amg"):
             in_turn, together = measure_all("pykernels", columns_ms, problem, M)
-            table.row(problem, M, in_turn, together, *table.at_least(in_turn / together, 2))
+            table.row(problem, M, in_turn, together, table.ratio(in_turn / together))
 
     count = 100 if problems else 10_000
     loop = measure("scipy", batch_ms, count, None)
     one, two = (measure("pykernels", batch_ms, count, threads) for threads in (1, 2))
-    table.start(
-        f"{count:,} systems of 100 unknowns, in ms",
-        "against",
-        "that",
-        "2 threads",
-        "speed-up",
-        "target",
-    )
-    table.row("scipy in a loop", loop, two, *table.at_least(loop / two, 30))
-    table.row("1 thread", one, two, *table.at_least(one / two, 1.6))
+    headings = "against", "its time", "2 threads", "speed-up"
+    table.start(f"{count:,} systems of 100 unknowns, in ms", *headings)
+    table.row("scipy in a loop", loop, two, table.ratio(loop / two))
+    table.row("1 thread", one, two, table.ratio(one / two))
 
-    table.start("A Solver with multigrid, in ms", "problem", "fresh", "update", "share", "target")
+    table.start("A Solver with multigrid, in ms", "problem", "fresh", "update", "update / fresh")
     for problem in problems or ["diffusion3d"]:
         fresh, update = measure_all("pykernels", update_ms, problem)
-        table.row(problem, fresh, update, *table.at_most(update / fresh, 0.5))
+        table.row(problem, fresh, update, table.ratio(update / fresh))

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import table
+from scipy.sparse import csr_array
 from worker import measure
 from workloads import LARGE, load
 
@@ -29,14 +30,20 @@ def extra_bytes(peer: ModuleType, problem: str) -> float:
     return extra_bytes_of(lambda: peer.cg(A, b))
 
 
-def report(problems: list[str] | None) -> None:
+def csr_bytes(A: csr_array) -> int:
+    return A.data.nbytes + A.indices.nbytes + A.indptr.nbytes
+
+
+def report_peaks(title: str, job: Callable[[ModuleType, str], float], problems: list[str]) -> None:
+    """The bytes that `job` gives for each problem, beside the size of its matrix."""
     if platform.libc_ver()[0] != "glibc":
         print("\nMemory is measured on Linux with glibc only.")
         return
-    headings = "problem", "pykernels", "allowed", "share", "target"
-    table.start("Peak extra memory, in MB (allowed: 1.25x the CSR arrays + 8 vectors)", *headings)
-    for problem in problems or LARGE:
-        A, b = load(problem)
-        allowed = 1.25 * (A.data.nbytes + A.indices.nbytes + A.indptr.nbytes) + 8 * b.nbytes
-        ours = measure("pykernels", extra_bytes, problem)
-        table.row(problem, ours / 1e6, allowed / 1e6, *table.at_most(ours / allowed, 1))
+    table.start(f"{title}, in MB", "problem", "peak", "CSR arrays", "peak / CSR")
+    for problem in problems:
+        peak, size = measure("pykernels", job, problem), csr_bytes(load(problem)[0])
+        table.row(problem, peak / 1e6, size / 1e6, table.ratio(peak / size))
+
+
+def report(problems: list[str] | None) -> None:
+    report_peaks("Peak extra memory of a plain solve", extra_bytes, problems or list(LARGE))

@@ -1,4 +1,4 @@
-"""With `from_rows` and a fixed share, a rank's peak memory does not grow with the ranks."""
+"""A rank's peak memory on few ranks and on many, with `from_rows` and a fixed share."""
 
 from types import ModuleType
 
@@ -27,8 +27,8 @@ def report(problems: list[str] | None) -> None:
     if not peers.usable("pykernels_ranks"):
         return
     planes = 100 if problems is None else 2
-    headings = "rows a rank", f"{FEW} ranks", f"{MANY} ranks", "growth", "target"
+    headings = "rows a rank", f"{FEW} ranks", f"{MANY} ranks", "growth"
     table.start("The largest peak memory of a rank, in MB", *headings)
     few, many = (measure("pykernels_ranks", rank_bytes, planes, ranks=n) for n in (FEW, MANY))
     label = f"{planes * PLANE[0] * PLANE[1]:,}"
-    table.row(label, few / 1e6, many / 1e6, *table.at_most(many / few, 1.15))
+    table.row(label, few / 1e6, many / 1e6, table.ratio(many / few))

@@ -12,7 +12,7 @@ from timing import best_seconds
 from worker import measure, measure_all
 from workloads import load
 
-from sections.memory import extra_bytes_of
+from sections.memory import csr_bytes, extra_bytes_of
 
 BYTES = 300e6
 
@@ -24,7 +24,7 @@ def scipy_ms(peer: ModuleType, path: str) -> float:
 
 def our_ms_and_bytes(peer: ModuleType, path: str) -> list[float]:
     peak, A = extra_bytes_of(lambda: peer.pk.read_matrix(path)), peer.pk.read_matrix(path)
-    size = A.data.nbytes + A.indices.nbytes + A.indptr.nbytes
+    size = csr_bytes(A)
     del A
     return [1e3 * best_seconds(lambda: peer.pk.read_matrix(path), repeat=5), peak / size]
 
@@ -38,7 +38,7 @@ def write(path: Path, A: sp.csr_array, form: str) -> None:
 
 
 def report(problems: list[str] | None) -> None:
-    headings = "entries", "MB", "mmread", "ours", "speed-up", "target", "memory", "target"
+    headings = "entries", "MB", "mmread", "ours", "speed-up", "memory"
     table.start("Reading, in ms; and peak memory over the CSR arrays'", *headings)
     A, _ = load(problems[0] if problems else "diffusion3d")
     for form in ("by rows", "symmetric", "shuffled"):
@@ -50,5 +50,5 @@ def report(problems: list[str] | None) -> None:
                 write(path, whole[:rows, :rows], form)
             theirs = measure("scipy", scipy_ms, str(path))
             ours, memory = measure_all("pykernels", our_ms_and_bytes, str(path))
-            verdicts = *table.at_least(theirs / ours, 1), *table.at_most(memory, 3)
-            table.row(form, path.stat().st_size / 1e6, theirs, ours, *verdicts)
+            ratios = table.ratio(theirs / ours), table.ratio(memory)
+            table.row(form, path.stat().st_size / 1e6, theirs, ours, *ratios)

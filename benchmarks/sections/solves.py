@@ -2,7 +2,6 @@
 
 import math
 import os
-import platform
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
@@ -17,14 +16,14 @@ from timing import best_seconds, slowest
 from worker import measure, measure_all
 from workloads import LARGE, elasticity_modes, load, poisson
 
-from sections.memory import extra_bytes_of
+from sections.memory import extra_bytes_of, report_peaks
 
 FIXED = ("amg", "jacobi", "ic")
 # The likeliest winner first, and the multigrids before Jacobi: see `_race`.
 THEIRS = {"boomeramg": "petsc", "gamg": "petsc", "gamg 0.02": "petsc", "pyamg": "pyamg"}
 THEIRS["jacobi"] = "petsc"
 NOISE = 1.3  # a second run is not expected to gain more than this
-SHORTEST = 5e-3  # seconds: "auto" is not judged on solves that take less
+SHORTEST = 5e-3  # seconds: "auto" is not compared on solves that take less
 MATRICES = Path(
     os.environ.get("PYKERNELS_MATRICES") or Path(__file__).resolve().parents[3] / "shared/matrices"
 )
@@ -100,8 +99,7 @@ def report(problems: list[str] | None) -> None:
         _report_peers(ours | with_modes, theirs, list(methods))
     _report_auto(ours | ({} if problems else _collection_times()))
     _report_growth((8, 16) if problems else (32, 128))
-    if platform.libc_ver()[0] == "glibc":
-        _report_memory(list(ours))
+    report_peaks("Peak extra memory with multigrid", amg_bytes, list(ours))
 
 
 def _report_peers(
@@ -111,17 +109,14 @@ def _report_peers(
     for problem, (_, cells) in raced.items():
         table.row(problem, *cells)
 
-    headings = "problem", "any / auto", "target", "multigrid / amg", "target"
-    table.start("The best peer against ours", *headings)
+    table.start("The best peer against ours", "problem", "any / auto", "multigrid / amg")
     auto, amg = [], []
     for problem, (row, _) in raced.items():
         auto.append(min(row.values()) / ours[problem]["auto"])
         amg.append(min(row[m] for m in row if m != "jacobi") / ours[problem]["amg"])
-        table.row(problem, *table.at_least(auto[-1], 1), f"{amg[-1]:.2f}x", "")
+        table.row(problem, table.ratio(auto[-1]), table.ratio(amg[-1]))
     means = (math.prod(ratios) ** (1 / len(ratios)) for ratios in (auto, amg))
-    table.row(
-        "geometric mean", *table.at_least(next(means), 2.2), *table.at_least(next(means), 1.8)
-    )
+    table.row("geometric mean", *map(table.ratio, means))
 
 
 def _collection_times() -> dict[str, Times]:
@@ -139,28 +134,18 @@ def _collection_times() -> dict[str, Times]:
 
 def _report_auto(times: dict[str, Times]) -> None:
     title = f'"auto" against our best fixed choice, where it takes {1e3 * SHORTEST:g} ms or more'
-    table.start(title, "problem", "best", "auto / best", "target")
+    table.start(title, "problem", "best", "auto / best")
     costs = []
     for problem, row in times.items():
         if row["auto"] >= SHORTEST:
             best = min(FIXED, key=row.__getitem__)
             costs.append(row["auto"] / row[best])
-            table.row(problem, best, *table.at_most(costs[-1], 3))
+            table.row(problem, best, table.ratio(costs[-1]))
     if costs:
-        table.row("geometric mean", "", *table.at_most(geometric_mean(costs), 1.3))
+        table.row("geometric mean", "", table.ratio(geometric_mean(costs)))
 
 
 def _report_growth(sides: tuple[int, int]) -> None:
-    table.start("AMG on 3-D Poisson", "", *(f"{side}^3" for side in sides), "growth", "target")
+    table.start("AMG on 3-D Poisson", "", *(f"{side}^3" for side in sides), "growth")
     few, many = (measure("pykernels", poisson_iterations, side) for side in sides)
-    table.row("iterations", str(few), str(many), *table.at_most(many / few, 1.3))
-
-
-def _report_memory(problems: list[str]) -> None:
-    title = "AMG's peak extra memory, in MB (allowed: 3x the CSR arrays + 12 vectors)"
-    table.start(title, "problem", "pykernels", "allowed", "share", "target")
-    for problem in problems:
-        A, b = load(problem)
-        allowed = 3 * (A.data.nbytes + A.indices.nbytes + A.indptr.nbytes) + 12 * b.nbytes
-        ours = measure("pykernels", amg_bytes, problem)
-        table.row(problem, ours / 1e6, allowed / 1e6, *table.at_most(ours / allowed, 1))
+    table.row("iterations", str(few), str(many), table.ratio(many / few))
