@@ -4,10 +4,11 @@ PYTHON ?= python3
 PYKERNELS_PEERS ?= .peers
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-SOURCES := pyproject.toml setup.py \
-	$(shell find csrc pykernels -type f ! -name '*.pyc' ! -name '*.so')
+# Folders too, since a folder's date changes when a file in it is deleted or moved.
+SOURCES := pyproject.toml setup.py CMakeLists.txt \
+	$(shell find csrc pykernels tools -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test lint bench peers clean
+.PHONY: demo test test-c lint bench peers clean
 
 demo: .venv/extra-mpich
 	$(BIN)/python examples/solve.py
@@ -16,6 +17,11 @@ demo: .venv/extra-mpich
 
 test: .venv/extra-test
 	$(BIN)/pytest $(ARGS)
+
+test-c: .venv/build-tools
+	$(BIN)/cmake -B build/c -G Ninja -DCMAKE_MAKE_PROGRAM=$(abspath $(BIN)/ninja) -DPYKERNELS_TESTS=ON
+	$(BIN)/cmake --build build/c
+	build/c/tests/c/driver generic threads openmp serial
 
 lint: .venv/extra-lint .venv/extra-plot
 	bash .ci/lint
@@ -34,13 +40,21 @@ clean:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# Not editable, so that what is tested is what a user installs. Without build/, nothing stale is.
-.venv/installed: $(SOURCES) | $(BIN)/pip
-	rm -rf build
-	$(PIP) .
+# What pip would put in an isolated environment. Here its paths stay the same, so build/ is reused.
+.venv/build-tools: pyproject.toml tools/backend.py | $(BIN)/pip
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb")); \
+		print(*project["build-system"]["requires"], sep="\n")' >$@.txt
+	$(PIP) --requirement $@.txt
+	$(BIN)/python -c 'from tools.backend import BUNDLERS; print(*BUNDLERS, sep="\n")' >$@.txt
+	$(PIP) --requirement $@.txt
+	@mv $@.txt $@
+
+# Not editable, so that what is tested is the wheel that a user installs.
+.venv/installed: $(SOURCES) .venv/build-tools
+	$(PIP) --no-build-isolation .
 	@touch $@
 
 # Naming the installed package adds an extra's dependencies without compiling again.
-.venv/extra-%: .venv/installed
+.venv/extra-%: pyproject.toml | .venv/installed
 	$(PIP) 'pykernels[$*]'
 	@touch $@

@@ -1,4 +1,4 @@
-"""The build's check of its own wheel, on tiny libraries with planted faults, and its probes."""
+"""The build's check of its own wheel, on tiny libraries with planted faults."""
 
 import importlib
 import shutil
@@ -14,6 +14,7 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="these tests cross-compile from Linux"),
 ]
 
+ROOT = Path(__file__).parents[1]
 MODULE = "pkg/_m.abi3.so"
 ENTRY = "void PyErr_Clear(void); void PyInit__m(void) { PyErr_Clear(); }"
 CALLS_HELPER = "void helper(void); void PyInit__m(void) { helper(); }"
@@ -28,12 +29,9 @@ exports: [{targets: [arm64-macos], symbols: [dyld_stub_binder]}]
 
 
 @pytest.fixture
-def buildsys(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "csrc")
-    monkeypatch.delenv("ARCHFLAGS", raising=False)
-    for name in ("check", "openmp", "package_data", "target"):
-        importlib.import_module(f"buildsys.{name}")
-    return sys.modules["buildsys"]
+def check(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return importlib.import_module("tools.check")
 
 
 class Toy:
@@ -74,10 +72,10 @@ class Toy:
 
 
 @pytest.fixture(params=["elf", "macho"])
-def toy(request, tmp_path, buildsys):
+def toy(request, tmp_path, check):
     if request.param == "macho":
         require("clang", "ld64.lld-14")
-    return Toy(tmp_path, request.param == "macho", buildsys.check)
+    return Toy(tmp_path, request.param == "macho", check)
 
 
 def require(*tools):
@@ -153,57 +151,3 @@ def test_library_for_another_cpu(toy):
 
 def test_nothing_compiled(toy):
     assert toy.findings() == ["toy.whl holds no compiled module."]
-
-
-@pytest.mark.parametrize(
-    ("flags", "archflags", "sets"),
-    [
-        ("-target aarch64-linux-gnu", "", "generic neon"),
-        ("-target riscv64-linux-gnu", "", "generic"),
-        ("-target x86_64-apple-macos11", "", "generic avx2 avx512"),
-        ("-target x86_64-apple-macos11 -arch x86_64", "-arch arm64", "generic neon"),
-        ("-target x86_64-apple-macos11 -arch x86_64 -arch arm64", "", "generic neon avx2 avx512"),
-    ],
-)
-def test_instruction_sets_follow_the_target(buildsys, monkeypatch, flags, archflags, sets):
-    require("clang")
-    monkeypatch.setenv("ARCHFLAGS", archflags)
-    target = buildsys.target.find_target(["clang", *flags.split()])
-    assert list(target.instruction_sets) == sets.split()
-    assert target.apple == ("apple" in flags)
-    if "avx2" in sets:
-        assert ("-Xarch_x86_64" in target.instruction_sets["avx2"]) == ("neon" in sets)
-
-
-def test_openmp_must_link_as_well_as_compile(buildsys, monkeypatch, tmp_path):
-    (tmp_path / "libgomp.a").write_text("!<arch>\n")  # an empty library
-    monkeypatch.setenv("LDFLAGS", f"-L{tmp_path}")
-    with pytest.raises(buildsys.openmp.NoOpenMP, match=r"^[^\n]* because gcc could not [^\n]*\.$"):
-        buildsys.openmp.find_openmp(["gcc"], buildsys.target.find_target(["gcc"]))
-
-
-def test_no_stale_openmp(buildsys, tmp_path):
-    (tmp_path / "_openmp.abi3.so").touch()
-    buildsys.package_data.record_openmp(tmp_path, "Why.")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["Why.\n"]
-    buildsys.package_data.record_openmp(tmp_path, None)
-    assert not list(tmp_path.iterdir())
-
-
-def test_cuda_source_is_copied_flat(buildsys, tmp_path):
-    for name in (
-        "cuda/kernels/dot.cu",
-        "core/codes.h",
-        "core/recurrence.h",
-        "core/packed_batch.h",
-        "_cuda_source/stale.cu",
-    ):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    buildsys.package_data.copy_cuda_source(tmp_path, tmp_path)
-    assert {path.name for path in tmp_path.glob("_cuda_source/*")} == {
-        "dot.cu",
-        "codes.h",
-        "recurrence.h",
-        "packed_batch.h",
-    }

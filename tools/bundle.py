@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from zipfile import ZipFile
 
-from buildsys import check
-from buildsys.archive import pack
+from tools import check
+from tools.archive import pack
 
 # The upper bound is there because _drop_outside_rpaths calls into its modules.
 REPAIRWHEEL = "repairwheel>=0.8,<0.9"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from buildsys.binary import Binary, string_at
+from tools.binary import Binary, string_at
 
 SHT_DYNAMIC, SHT_DYNSYM, SHT_GNU_VERSYM = 6, 11, 0x6FFFFFFF
 DT_NEEDED, DT_RPATH, DT_RUNPATH = 1, 15, 29

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from zipfile import ZipFile
 
-from buildsys.binary import Binary
-from buildsys.elf import read_elf
-from buildsys.macho import read_macho
+from tools.binary import Binary
+from tools.elf import read_elf
+from tools.macho import read_macho
 
 SYSTEM = re.compile(
     r"/usr/lib/lib[^/]+\.dylib|/System/Library/.+"

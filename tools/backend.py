@@ -12,7 +12,9 @@ from typing import Any
 
 from setuptools import build_meta
 
-from buildsys.bundle import REPAIRWHEEL, WheelError, bundle
+from tools.bundle import REPAIRWHEEL, WheelError, bundle
+
+BUNDLERS = [REPAIRWHEEL]
 
 Settings = dict[str, Any] | None
 
@@ -37,7 +39,7 @@ def _bundles() -> bool:
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
     wanted = build_meta.get_requires_for_build_wheel(config_settings)
-    return [*wanted, REPAIRWHEEL] if _bundles() else wanted
+    return [*wanted, *BUNDLERS] if _bundles() else wanted
 
 
 def build_wheel(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from buildsys.binary import Binary, string_at
+from tools.binary import Binary, string_at
 
 THIN, FAT = b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"
 CPU_TYPE_ARM64 = 0x0100000C

@@ -1,0 +1,54 @@
+# The C core as the library `pykernels`. It needs no Python; setup.py adds the extension modules.
+cmake_minimum_required(VERSION 3.25)
+project(pykernels LANGUAGES C)
+
+set(PYKERNELS_OPTIMISE -O3 CACHE STRING "The optimisation flag, which overrides CFLAGS")
+set(PYKERNELS_LIBOMP "" CACHE PATH "On macOS, the one prefix under which to look for libomp")
+set(PYKERNELS_PYTHON_HEADERS "" CACHE STRING "Python's and NumPy's include folders")
+option(PYKERNELS_TESTS "Build the C tests" OFF)
+
+# ISO C, in which GCC fuses a multiplication and an addition only where a flag allows it.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(${PYKERNELS_OPTIMISE} -fno-math-errno -Wall -Wextra)
+include_directories(csrc)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} csrc/*.c)
+list(FILTER sources EXCLUDE REGEX "^csrc/(python/|[a-z]+/kernels/|cpu/openmp\\.c)")
+add_library(pykernels STATIC ${sources})
+target_include_directories(pykernels INTERFACE csrc)
+if(NOT APPLE) # where libSystem has them all
+    target_link_libraries(pykernels PUBLIC -pthread m ${CMAKE_DL_LIBS})
+endif()
+
+# The CPU's kernels are compiled once for each instruction set and scalar type.
+include(csrc/cpu/instruction_sets.cmake)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS csrc/cpu/kernels/*.c)
+foreach(isa IN LISTS instruction_sets)
+    foreach(type RANGE 3)
+        set(variant kernels_${isa}_${type})
+        add_library(${variant} OBJECT ${kernels})
+        target_compile_definitions(${variant} PRIVATE PK_ISA=${isa} PK_TYPE_ID=${type})
+        target_compile_options(${variant} PRIVATE -ffp-contract=fast ${${isa}_flags})
+        target_sources(pykernels PRIVATE $<TARGET_OBJECTS:${variant}>)
+    endforeach()
+endforeach()
+
+# OpenMP's launcher is a library apart, so that a missing runtime costs only that back end.
+include(csrc/cpu/openmp.cmake)
+if(why_no_openmp)
+    message(WARNING "${why_no_openmp}")
+else()
+    add_library(pykernels_openmp STATIC csrc/cpu/openmp.c)
+    target_compile_options(pykernels_openmp PUBLIC ${openmp_compile_flags})
+    target_link_libraries(pykernels_openmp PUBLIC ${openmp_link_flags} -pthread)
+endif()
+
+if(PYKERNELS_PYTHON_HEADERS)
+    add_subdirectory(csrc/python)
+endif()
+if(PYKERNELS_TESTS)
+    add_subdirectory(tests/c)
+endif()

@@ -1,0 +1,77 @@
+# Sets `openmp_compile_flags` and `openmp_link_flags`, or else `why_no_openmp`: one sentence, for
+# `backends()` to show. FindOpenMP gives no reason, and remembers a failure after its cure.
+
+set(openmp_program [[
+#ifndef _OPENMP
+#error the compiler ignores the OpenMP flag
+#endif
+#include <omp.h>
+int main(void)
+{
+    int sum = 0;
+#pragma omp parallel reduction(+ : sum)
+    sum += omp_get_thread_num();
+    return sum;
+}
+]])
+
+# Keeps the first flags that link the program, and until then the first complaint.
+function(try_openmp compile_flags link_flags)
+    if(openmp_link_flags)
+        return()
+    endif()
+    try_compile(links SOURCE_FROM_VAR probe.c openmp_program NO_CACHE OUTPUT_VARIABLE output
+        COMPILE_DEFINITIONS ${compile_flags} LINK_LIBRARIES ${link_flags})
+    if(links)
+        set(openmp_compile_flags ${compile_flags} PARENT_SCOPE)
+        set(openmp_link_flags ${link_flags} PARENT_SCOPE)
+    elseif(NOT openmp_complaint)
+        string(REGEX REPLACE "[^ \n]*/TryCompile-[^/]*/" "" output "${output}")
+        string(REGEX MATCH "[^\n]*(error:|cannot find)[^\n]*" complaint "${output}")
+        set(openmp_complaint " (${complaint})" PARENT_SCOPE)
+    endif()
+endfunction()
+
+# Apple's driver refuses -fopenmp and has no runtime, but the compiler behind it obeys.
+if(APPLE AND CMAKE_C_COMPILER_ID MATCHES Clang)
+    set(prefixes ${PYKERNELS_LIBOMP})
+    if(NOT prefixes)
+        set(homebrew $ENV{HOMEBREW_PREFIX} /opt/homebrew /usr/local)
+        list(TRANSFORM homebrew APPEND /opt/libomp)
+        set(prefixes $ENV{CONDA_PREFIX} ${CMAKE_PREFIX_PATH} ${homebrew} /opt/local)
+    endif()
+    foreach(prefix IN LISTS prefixes)
+        foreach(folder "" /libomp) # the second is MacPorts' layout
+            set(lib ${prefix}/lib${folder})
+            if(EXISTS ${lib}/libomp.dylib)
+                try_openmp("-Xpreprocessor;-fopenmp;-isystem${prefix}/include${folder}"
+                    "${lib}/libomp.dylib;-Wl,-rpath,${lib}")
+            endif()
+        endforeach()
+    endforeach()
+endif()
+
+# The compiler's own runtime. An rpath leads the loader, and the bundler, to one that is outside
+# the system's folders.
+set(runtime libgomp${CMAKE_SHARED_LIBRARY_SUFFIX})
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+    set(runtime libomp${CMAKE_SHARED_LIBRARY_SUFFIX})
+endif()
+separate_arguments(arguments UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+execute_process(COMMAND ${CMAKE_C_COMPILER} ${arguments} -print-file-name=${runtime}
+    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+set(rpath "")
+if(IS_ABSOLUTE "${runtime}")
+    file(REAL_PATH ${runtime} runtime)
+    cmake_path(GET runtime PARENT_PATH lib)
+    if(NOT lib MATCHES "^(/usr)?/lib")
+        set(rpath -Wl,-rpath,${lib})
+    endif()
+endif()
+try_openmp(-fopenmp "-fopenmp;${rpath}")
+
+if(NOT openmp_link_flags)
+    cmake_path(GET CMAKE_C_COMPILER FILENAME compiler)
+    string(CONCAT why_no_openmp "pykernels was built without OpenMP, because ${compiler} "
+        "could not compile and link an OpenMP program${openmp_complaint}.")
+endif()

@@ -1,0 +1,36 @@
+# The extension modules and the files beside them. The prefix to install to is the package's folder.
+
+function(add_extension name library)
+    add_library(${name} MODULE ${ARGN})
+    set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX .abi3.so SKIP_BUILD_RPATH ON)
+    target_compile_definitions(${name} PRIVATE Py_LIMITED_API=0x030B0000)
+    target_include_directories(${name} SYSTEM PRIVATE ${PYKERNELS_PYTHON_HEADERS})
+    target_link_libraries(${name} PRIVATE ${library})
+    if(APPLE) # Python's symbols come from the process that loads the module
+        target_link_options(${name} PRIVATE LINKER:-undefined,dynamic_lookup)
+    endif()
+    install(TARGETS ${name} DESTINATION .)
+endfunction()
+
+# What an earlier build installed, and this one may not.
+install(CODE [[
+    file(REMOVE_RECURSE "${CMAKE_INSTALL_PREFIX}/_cuda_source"
+        "${CMAKE_INSTALL_PREFIX}/_openmp.abi3.so" "${CMAKE_INSTALL_PREFIX}/_openmp_absent.txt")
+]])
+
+file(GLOB_RECURSE glue CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(REMOVE_ITEM glue openmp.c)
+add_extension(_core pykernels ${glue})
+
+if(why_no_openmp)
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/_openmp_absent.txt "${why_no_openmp}\n")
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_openmp_absent.txt DESTINATION .)
+else()
+    add_extension(_openmp pykernels_openmp openmp.c)
+endif()
+
+# GPU kernels ship as source, in one folder, to be compiled for the device at hand.
+set(csrc ${PROJECT_SOURCE_DIR}/csrc)
+file(GLOB gpu_kernels CONFIGURE_DEPENDS ${csrc}/cuda/kernels/* ${csrc}/gpu/kernels/*)
+set(shared_headers ../core/codes.h ../core/packed_batch.h ../core/recurrence.h)
+install(FILES ${gpu_kernels} ${shared_headers} DESTINATION _cuda_source)
