@@ -1,22 +1,18 @@
 """Fixtures that run one test body on every back end, scalar type and thread count."""
 
 import gc
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse as sp
-import standin
+from support import standin
+from support.collection import MATRICES
 
 import pykernels as pk
 
 standin.install()
 USABLE = [name for name, why_absent in pk.backends().items() if why_absent is None]
-MATRICES = Path(
-    os.environ.get("PYKERNELS_MATRICES") or Path(__file__).resolve().parents[2] / "shared/matrices"
-)
 
 
 def pytest_configure(config):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import originals as o
-import standin
+from support import standin
 
 import pykernels as pk
 

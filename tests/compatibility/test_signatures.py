@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse as sp
 from originals import SMALL
 from scipy.sparse.linalg import LinearOperator
-from support import python
+from support.processes import python
 
 import pykernels as pk
 from pykernels.cli import main

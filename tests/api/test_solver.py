@@ -1,0 +1,143 @@
+"""Solver and its updates, against single solves."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+from support.checks import error, residual, tight
+from support.models import P, T, diagonal, easy_system, random
+from support.structures import STRUCTURES, grid, shuffled
+
+import pykernels as pk
+from pykernels import _core
+
+
+def test_repeat_solves_equal_single_ones(backend, dtype, builtin_M):
+    A, _, _ = easy_system(6, dtype)
+    solver = pk.Solver(A, builtin_M, backend)
+    for b in random((2, 36), dtype):
+        single = pk.cg(pk.Matrix(A, backend), b, rtol=tight(dtype), M=builtin_M)
+        assert_array_equal(solver.solve(b, rtol=tight(dtype)).x, single.x)
+
+
+def test_a_repeat_solve_allocates_nothing_in_c():
+    solver, b = pk.Solver(P(40), "amg"), random(1600)
+    solver.solve(b)
+    _core.refuse_allocation(0)
+    try:
+        assert solver.solve(b).converged
+    finally:
+        _core.refuse_allocation(-1)
+
+
+def test_it_keeps_a_copy_and_follows_the_type_and_kind_of_b(backend):
+    A = T(20)
+    solver, b = pk.Solver(A, backend=backend), random(20, complex)
+    A.data[:] = 0
+    assert residual(T(20), solver.solve(b).x, b) <= 1e-8
+    assert residual(T(20), solver.solve(pk.Vector(b.real, backend)).x.to_numpy(), b.real) <= 1e-8
+
+
+@pytest.mark.parametrize("M", [None, "jacobi", "amg", pk.Jacobi, pk.AMG])
+def test_update_on_a_part_of_the_pattern(backend, M):
+    A, b = P(16), random(256)
+    solver = pk.Solver(A, M(A) if callable(M) else M, backend)
+    new = sp.csr_array(sp.kron(sp.eye_array(16), T(16)) + diagonal(np.linspace(1, 9, 256)))
+    solver.update(new)
+    assert residual(new, solver.solve(b).x, b) <= 1e-8
+    solver.update(diagonal(np.arange(1, 257)))
+    assert solver.solve(b).iterations == 1 or M in (None, "amg", pk.AMG)
+    with pytest.raises(ValueError, match="row 0, column 5"):
+        solver.update(A + sp.eye_array(256, k=5))
+    assert error(solver.solve(b).x, b / np.arange(1, 257)) < 1e-6
+
+
+def test_updated_multigrid_is_as_good_as_new():
+    A = shuffled(grid((41, 40, 43)))
+    new, b = sp.csr_array(7 * A + diagonal(1e-3 * A.diagonal())), random(A.shape[0])
+    solver = pk.Solver(A, "amg")
+    solver.update(new)
+    result = solver.solve(b)
+    assert residual(new, result.x, b) <= 1e-8
+    assert result.iterations <= pk.Solver(new, "amg").solve(b).iterations + 1
+
+
+@pytest.mark.parametrize("name", ["5 diagonals", "blocks with holes", "scattered blocks", "ragged"])
+def test_an_update_keeps_the_layout(name):
+    build, layout = STRUCTURES[name]
+    A = build()
+    scale = diagonal(np.linspace(1, 2, A.shape[0]))
+    new, b = sp.csr_array(scale @ A @ scale), random(A.shape[0])
+    solver = pk.Solver(A, "jacobi")
+    solver.update(new)
+    result = solver.solve(b, rtol=0, maxiter=20)
+    assert result.layout == layout
+    assert error(result.x, pk.cg(new, b, rtol=0, maxiter=20, M="jacobi").x) < 1e-10
+
+
+def test_an_update_that_is_not_symmetric_is_not_taken_for_its_lower_half():
+    A = grid((151, 147))
+    solver = pk.Solver(A, "jacobi")
+    solver.update(sp.csr_array(A - 0.9 * sp.triu(A, 1)))
+    with pytest.warns(pk.ConvergenceWarning):
+        assert solver.solve(random(A.shape[0]), rtol=1e-14).reason == "not_symmetric"
+
+
+@pytest.mark.parametrize("M", ["amg", pk.AMG])
+def test_an_update_keeps_the_aggregates(M, monkeypatch):
+    A, b = P(60), random(3600)
+    solver = pk.Solver(A, M(A) if callable(M) else M)
+    monkeypatch.setattr(_core, "aggregate", None)
+    for factor in (1e-3, 50):
+        solver.update(factor * A)
+        result = solver.solve(b)
+        assert residual(factor * A, result.x, b) <= 1e-8
+        assert result.iterations <= 12
+
+
+@pytest.mark.parametrize("M", [None, "ic", "amg", pk.AMG])
+def test_updates_keep_nothing_of_the_earlier_matrices(M):
+    solver, live = pk.Solver(P(20), M(P(20)) if callable(M) else M), []
+    for factor in range(2, 7):
+        solver.update(factor * P(20))
+        gc.collect()
+        live.append(_core.live_allocations())
+    assert live[-1] == live[1]
+
+
+@pytest.mark.parametrize("M", ["amg", pk.AMG])
+def test_a_dense_matrix_may_fill_in(M):
+    A, b = P(30).toarray(), random(900)
+    solver = pk.Solver(A, M(A) if callable(M) else M)
+    for new in (2 * A, A + 1e-3, A):
+        solver.update(new)
+        assert residual(new, solver.solve(b).x, b) <= 1e-8
+
+
+def test_an_operator_is_updated_by_another_and_keeps_a_preconditioner_of_entries():
+    A, b = P(20), random(400)
+    solver = pk.Solver(pk.operator(A.__matmul__, 400, float), pk.AMG(A))
+    solver.update(pk.operator((2 * A).__matmul__, 400, float))
+    with pytest.raises(TypeError, match="same kind"):
+        solver.update(A)
+    result = solver.solve(b)
+    assert residual(2 * A, result.x, b) <= 1e-8
+    assert result.iterations <= 12
+
+
+def test_auto_moves_on_once_repeated_solves_have_paid_for_it():
+    solver, b = pk.Solver(P(80)), random(6400)
+    used = [solver.solve(b).preconditioner for _ in range(8)]
+    assert (used[0], used[-1]) == ("jacobi", "amg")
+
+
+def test_threads_take_turns_and_a_callback_cannot_re_enter():
+    solver, rhs = pk.Solver(P(30), "amg"), random((8, 900))
+    with ThreadPoolExecutor(4) as pool:
+        for b, result in zip(rhs, pool.map(solver.solve, rhs), strict=True):
+            assert residual(P(30), result.x, b) <= 1e-8
+    with pytest.raises(RuntimeError, match="inside"):
+        solver.solve(rhs[0], callback=solver.solve)

@@ -1,0 +1,183 @@
+"""Vectors as people and spreadsheets save them, and as write_vector does."""
+
+import os
+import stat
+
+import numpy as np
+import pytest
+import scipy.io
+from numpy.testing import assert_array_equal
+from support.models import random
+
+import pykernels as pk
+
+B = [1.5, -0.25, 3000.0]
+TWO = [[1.5, 2.0], [-0.25, 4.0]]
+ORDINARY = {
+    "plain.txt": ("1.5\n-0.25\n3e3", B),
+    "windows.csv": ("\ufeffb\r\n1.5\r\n\r\n-0.25\r\n3000\r\n\r\n", B),
+    "old mac.csv": ("1.5\r-0.25\r3000\r", B),
+    "powershell.txt": ("1.5\r\n-0.25\r\n3000\r\n".encode("utf-16"), B),
+    "latin.csv": ("Größe\n1.5\n-0.25\n3000\n".encode("latin-1"), B),
+    "savetxt.txt": ("# 3 loads\n 1.5 # first\n% note\n\u22120.25\n3.0D+03\n", B),
+    "titled.csv": ("Load case 2,,\n,,\n,b (kN),\n,1.5,\n,-0.25,\n,,\n,3000,\n", B),
+    "quoted.csv": ('"b"\n"1,5"\n"-0,25"\n"3000"\n', B),
+    "german.csv": ("1,5\n-0,25\n3000\n", B),
+    "german heading.csv": ("b\n1,5\n2,25\n", [1.5, 2.25]),
+    "leading zero.csv": ("Last, kN\n1,5\n2,05\n", [1.5, 2.05]),
+    "numbered.csv": ("sep=;\nNr;b\n1;1,5\n2;2,250\n", [1.5, 2.25]),
+    "scientific.csv": ("1,5E+00\n2,25E+00\n", [1.5, 2.25]),
+    "short exponents.csv": ("b1,b2\n1,0\n0,2e+06\n", [[1, 0], [0, 2e6]]),
+    "r.txt": ('"x"\n"1" 1.5\n"2" -0.25\n"3" 3000\n', B),
+    "savetxt header.txt": ("# node b\n0 1.5\n1 -0.25\n2 3000\n", B),
+    "underlined.txt": ("b\n-----\n1.5\n-0.25\n3000\n", B),
+    "octave.txt": ("# name: b\n# type: matrix\n# rows: 3\n 1.5\n -0.25\n 3000\n", B),
+    "semicolons.csv": ("1,5;\n-0,25;\n;\n3000;\n", B),
+    "row.csv": ("1.5, -0.25, 3000\n", B),
+    "row.txt": ("1,5  -0,25 3000\n", B),
+    "pandas.csv": (",0\n0,1.5\n1,-0.25\n2,3000.0\n", B),
+    "pandas integers.csv": (",b\n0,5\n1,7\n", [5, 7]),
+    "r.csv": ('"","x"\n"1",1.5\n"2",-0.25\n"3",3000\n', B),
+    "labels.csv": ("node,b,note\nn1,1.5,checked\nn2,-0.25,\nn3,3000,new\n", B),
+    "second column.csv": (",0\n,1.5\n", [0, 1.5]),
+    "numbered.txt": ("node b\n1 1.5\n\n2 -0.25\n3 3000\n", B),
+    "counting.csv": ("b1,b2\n1,5\n2,7\n", [[1, 5], [2, 7]]),
+    "columns.csv": ("1.5,2\n-0.25,4\n", TWO),
+    "tabs.txt": ("first load\tsecond\n1,5\t2\n-0,25\t4\n", TWO),
+    "complex.txt": (
+        " (1.5e+00+2e-01j)\n-3i\n4\n1e-2-infj\n",
+        [1.5 + 0.2j, -3j, 4, complex(0.01, -np.inf)],
+    ),
+    "not finite.txt": ("NaN\ninf\n", [np.nan, np.inf]),
+}
+BROKEN = {
+    "one or two.csv": ("\n1,5\n2,25\n", "line 2: '1,5' may be one number or two columns"),
+    "thousands.csv": ('b\n"1,234"\n12\n', "line 2: a comma before three digits"),
+    "both marks.csv": ('1.5\n"2,5"\n', "line 2: line 1 has a decimal point and line 2 a comma"),
+    "grouped.csv": ("b\n1.234,5\n2.345,6\n", "line 2: there are more columns than the heading 'b'"),
+    "spaced.csv": ("1 234,5;2\n", "line 1: '1 234,5' is not a number: leave thousands"),
+    "first.txt": ("1.5abc\n2\n", "line 1: '1.5abc' is not a number"),
+    "dirty.csv": ("b\nabout 1.5\n2\n", "line 2: 'about' is not a number"),
+    "first row.csv": ("b1,b2\nx,2\n3.5,4\n", "line 2: 'x' is not a number"),
+    "formula.csv": ("b\n#DIV/0!\n2\n", "line 2: '#DIV/0!' is not a number"),
+    "unknown.csv": ("N/A\n2\n", "line 1: 'N/A' is not a number"),
+    "percent.csv": ("1\n5%\n", "line 2: '5%' is not a number"),
+    "total.txt": ("1\n2\n\nTotal\n", "line 4: 'Total' is not a number"),
+    "ragged.txt": ("1 2\n3\n", "line 2: column 2 has no value"),
+    "hole.csv": ("1.5,,3\n1,2,\n", "line 1: column 2 has no value"),
+    "missing.csv": ('1.5\n""\n3\n', "line 2: column 1 has no value"),
+    "cut.csv": ("b1,b2\n1,5\n3,7\n4", "line 4: column 2 has no value"),
+    "contrary.csv": ("Last,kN\n1,5\n2,05\n", "line 2: '1,5' may be one number or two"),
+    "filtered.csv": (",b\n3,1.5\n7,2.5\n", "line 2: the first column is an index"),
+    "french.csv": ("x\n1\u202f234,5\n2\u202f500,25\n", "line 2: .* leave thousands unmarked"),
+    "thousands.txt": ("1,234.5\n2,345.6\n", "line 1: '1,234.5' may be one number or two"),
+    "fortran.txt": ("******\n2.5\n", r"line 1: '\*+' is not a number"),
+    "dash.txt": ("\u20131.5\n2.5\n", "line 1: .* is not a number"),
+    "dashes.csv": ("1.5,\u20132.5\n2.5,\u20133.5\n", "line 1: .* is not a number"),
+    "spanish.csv": ("1\n#¡VALOR!\n2\n", "line 2: '#¡VALOR!' is not a number"),
+    "sum.csv": ("b\n1.5\n2.5\nTotal,4\n", "line 4: 'Total' is not a number"),
+    "title.txt": ("Version 2.1\n1\n", "line 1: .* begin it with #"),
+    "sparse.txt": ("# name: b\n# type: sparse matrix\n1 1 5\n3 1 7\n", "Octave"),
+    "long title.csv": ("a," + "1" * 10**6 + "x\n1\n", "line 1: 'a' is not a number"),
+    "long cell.txt": ("1j\n" + "1+" * 10**6, r"line 2: '1\+1"),
+    "words.csv": ("a,b\n", "holds no numbers"),
+    "binary.dat": (bytes(range(256)), "neither text nor"),
+}
+
+
+def read(folder, name, text):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return pk.read_vector(folder / name)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ORDINARY)
+def test_an_ordinary_file_gives_the_clean_numbers(tmp_path, name):
+    text, expected = ORDINARY[name]
+    found = read(tmp_path, name, text)
+    assert found.shape == np.shape(expected)
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_or_ambiguous_one_is_refused(tmp_path, name):
+    text, cause = BROKEN[name]
+    with pytest.raises(ValueError, match=f"{name}[:,] .*{cause}"):
+        read(tmp_path, name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("b.txt", "1,5\n2,0\n"), ("b.csv", "1,5\n2\n"), ("b.csv", "1,500;\n2;\n")]
+)
+def test_a_decimal_comma_on_slight_evidence_gives_a_warning(tmp_path, name, text):
+    with pytest.warns(pk.FileWarning, match="line 1: commas"):
+        assert read(tmp_path, name, text).tolist() == [1.5, 2]
+
+
+OTHER_READERS = {
+    "x.npy": np.load,
+    "x.npz": lambda path: np.load(path)["x"],
+    "x.mat": lambda path: scipy.io.loadmat(path)["x"],
+    "x.mtx": scipy.io.mmread,
+    "x.mtx.bz2": scipy.io.mmread,
+    "x.txt": lambda path: np.loadtxt(path, complex),
+    "x.txt.gz": lambda path: np.loadtxt(path, complex),
+    "x.CSV": lambda path: np.loadtxt(path, complex, delimiter=","),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        (name, shape)
+        for name in OTHER_READERS
+        for shape in [(1,), (40,), (20, 2)]
+        if name != "x.mat" or shape == (40,)
+    ],
+    ids=str,
+)
+def test_what_is_written_reads_back_to_the_same_bits(tmp_path, name, shape, dtype):
+    x = random(shape, dtype)
+    awkward = [-0.0, 1, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal, 1e16, -0.0]
+    parts = x.reshape(-1).view(x.real.dtype)
+    parts[: len(awkward)] = awkward[: parts.size]
+    pk.write_vector(tmp_path / name, x)
+    found = pk.read_vector(tmp_path / name)
+    assert found.shape == shape
+    assert found.tobytes() == x.astype(found.dtype).tobytes()
+    assert_array_equal(OTHER_READERS[name](tmp_path / name).reshape(shape), x)
+    assert os.listdir(tmp_path) == [name]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "x.txt"
+    pk.write_vector(path, pk.Vector(np.array(B)))
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"cannot write .*x\.txt: No space"):
+        pk.write_vector(path, [7, 8])
+    assert (pk.read_vector(path).tolist(), os.listdir(tmp_path)) == (B, ["x.txt"])
+
+
+def test_a_link_and_the_permissions_survive(tmp_path):
+    (tmp_path / "x.txt").touch(0o600)
+    (tmp_path / "link.txt").symlink_to("x.txt")
+    pk.write_vector(tmp_path / "link.txt", [1, 2])
+    assert (tmp_path / "x.txt").read_text() == "1.0\n2.0\n"
+    assert stat.S_IMODE((tmp_path / "x.txt").stat().st_mode) == 0o600
+
+
+def test_what_cannot_be_written_is_refused(tmp_path):
+    (tmp_path / "folder.npy").mkdir()
+    for name, x, error, cause in [
+        ("x.xlsx", B, ValueError, r"must end in \.npy"),
+        ("x.npy", np.ones((2, 2, 2)), ValueError, "shape"),
+        ("x.npy", ["a"], TypeError, "numbers"),
+        ("folder.npy", B, OSError, "it is a folder"),
+        ("absent/x.npy", B, FileNotFoundError, r"cannot write .*absent/x\.npy"),
+    ]:
+        with pytest.raises(error, match=cause):
+            pk.write_vector(tmp_path / name, x)
+    assert os.listdir(tmp_path) == ["folder.npy"]

@@ -1,0 +1,68 @@
+"""Each allocation fails in turn on one rank: all raise MemoryError, and go on to the next solve."""
+
+import numpy as np
+import pytest
+from support.models import P, T, random
+from support.refusals import walk, walk_on
+from support.spread import LAST, RANK, SIZE, WORLD, band, by_rows
+from support.structures import grid
+
+import pykernels as pk
+
+REFUSING = RANK == LAST
+BRIEFLY = {"rtol": 0, "maxiter": 2}
+
+
+def only_on(*sizes):
+    """The walks are long, and more ranks add only time."""
+    skip = pytest.mark.skipif(SIZE not in sizes, reason=f"runs on {sizes} ranks")
+    return lambda test: skip(pytest.mark.large(test))
+
+
+def test_a_batch():
+    walk(lambda: pk.cg_batch([T(2)] * SIZE, np.ones((SIZE, 2)), comm=WORLD)[-1].x, REFUSING)
+
+
+@only_on(2)
+def test_the_shortcut():
+    walk(lambda: pk.cg(P(3), np.ones(9), M="ic", comm=WORLD, **BRIEFLY).x, RANK == 0)
+
+
+@only_on(2)
+def test_multigrid_on_a_level_that_stays_spread():
+    D = by_rows(grid((45, 45), full=True))
+    B = random((D.rows.size, 8))
+
+    def task():
+        result = pk.Solver(D, "amg").solve(B, "Mb", **BRIEFLY)
+        assert result.columns[0]._shared
+        return result.x
+
+    walk(task, REFUSING)
+
+
+@only_on(2, 3)
+def test_a_matrix_and_its_tuning():
+    A, b = T(9), random(9)[band(9)]
+    walk(lambda: (by_rows(A) @ b).to_numpy(), REFUSING)
+    walk_on(lambda: by_rows(A), lambda D: pk.cg(D, b, **BRIEFLY).x, REFUSING)
+
+
+@only_on(2)
+def test_a_preconditioner_survives_another_type():
+    D, b = by_rows(T(8)), random(8, complex)[band(8)]
+    walk_on(lambda: pk.AMG(D), lambda M: (M @ b).to_numpy(), REFUSING)
+
+
+@only_on(2)
+def test_a_solver_survives_an_update_and_the_move_to_multigrid():
+    D, new, b = by_rows(T(8)), by_rows(2 * T(8)), random(8)[band(8)]
+
+    def task(solver):
+        solver.update(new)
+        solver._spent = np.inf
+        result = solver.solve(b, **BRIEFLY)
+        assert result.preconditioner == "amg"
+        return result.x
+
+    walk_on(lambda: pk.Solver(D), task, REFUSING)

@@ -1,0 +1,170 @@
+"""Solves across ranks agree with SciPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+from support.checks import assert_solved, error, failed_solve, residual, tight
+from support.models import N, T, diagonal, easy_system, random
+from support.spread import (
+    LAST,
+    RANK,
+    SIZE,
+    assert_share,
+    band,
+    by_rows,
+    everyone,
+    on,
+    scrambled_system,
+)
+
+import pykernels as pk
+from pykernels import mpi
+
+
+@pytest.mark.parametrize("M", [None, "jacobi"])
+@pytest.mark.parametrize("make", [by_rows, mpi.distribute])
+def test_solution(dtype, make, M):
+    A, b, _ = scrambled_system(dtype)
+    D = make(A)
+    result = pk.cg(D, b[D.rows], rtol=tight(dtype), M=M)
+    assert (result.converged, result.ranks, result.x.dtype) == (True, SIZE, dtype)
+    assert_share(result.x, sla.spsolve(A.astype(complex), b.astype(complex)), D, 50 * tight(dtype))
+    assert len(set(everyone((result.iterations, result.residual)))) == 1
+
+
+@pytest.mark.parametrize("jacobi", [False, True])
+def test_iterates_are_scipys(dtype, jacobi):
+    A, b, _ = scrambled_system(dtype)
+    x0 = random(b.size, dtype, seed=3)
+    inverse = sp.diags(1 / A.diagonal()) if jacobi else None
+    expected, seen = [], []
+    sla.cg(A, b, x0, rtol=0, maxiter=4, M=inverse, callback=lambda x: expected.append(x.copy()))
+    D = mpi.distribute(A)
+    options = {"M": pk.Jacobi(D) if jacobi else None, "callback": lambda x: seen.append(x.copy())}
+    result = pk.cg(D, b[D.rows], x0[D.rows], rtol=0, maxiter=4, **options)
+    for ours, theirs in zip(seen, expected, strict=True):
+        assert_share(ours, theirs, D, tight(dtype))
+    assert result.residual == pytest.approx(residual(A, expected[-1], b), rel=1e-3)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_comm_gives_every_rank_the_whole_answer(dtype, copies):
+    A, b, x = scrambled_system(dtype)
+    mine = (A, b) if copies or RANK == 0 else (None, None)
+    result = pk.cg(*mine, rtol=tight(dtype), M="jacobi", comm=pk.world())
+    assert_solved(result, x)
+    assert result.ranks == SIZE
+
+
+def test_comm_with_a_column_a_guess_and_a_callback():
+    A, b, x = easy_system(4)
+    assert error(pk.solve(on(0, A), on(0, b[:, None]), comm=pk.world()), x[:, None]) < 1e-6
+    assert pk.cg(A, b, on(0, x), comm=pk.world()).iterations == 0
+    seen = []
+    result = pk.cg(A, b, callback=lambda x: seen.append(x.copy()), comm=pk.world())
+    assert len(seen) == result.iterations
+    assert error(seen[-1], x) < 1e-3
+
+
+def test_without_comm_each_rank_solves_alone():
+    A, b, x = easy_system(3 + RANK)
+    result = pk.cg(A, b, rtol=1e-10)
+    assert_solved(result, x)
+    assert result.ranks == 1
+
+
+@pytest.mark.parametrize("M", [None, "jacobi"])
+@pytest.mark.parametrize("make", [by_rows, mpi.distribute])
+@pytest.mark.parametrize("A", [T(1), T(2), diagonal(range(1, 10))], ids=["T1", "T2", "diagonal"])
+def test_empty_ranks_and_no_neighbours(A, make, M):
+    b = np.arange(1.0, A.shape[0] + 1)
+    D = make(A)
+    assert_share(pk.solve(D, b[D.rows], M=M), np.linalg.solve(A.toarray(), b), D, 1e-7)
+
+
+def test_rank_0_empty():
+    A, b, x = easy_system(4)
+    rows = band(16, RANK - 1, SIZE - 1) if RANK else slice(0, 0 if SIZE > 1 else 16)
+    D = mpi.from_rows(A[rows])
+    assert_share(pk.solve(D, b[rows]), x, D, 1e-6)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-170, 1, 1e160])
+def test_b_on_one_rank_alone(scale):
+    A, b = T(14), np.eye(14)[-1]
+    D = by_rows(A)
+    x = pk.solve(D, scale * b[D.rows])
+    assert_share(x, scale * np.linalg.solve(A.toarray(), b), D, 1e-6)
+
+
+@pytest.mark.parametrize("constant", [True, False])
+def test_nullspace(constant):
+    A, b = N(20), np.arange(20.0)
+    expected = np.linalg.pinv(A.toarray()) @ b
+    D = by_rows(A)
+    nullspace = "constant" if constant else np.ones((D.rows.size, 1))
+    result = pk.cg(D, b[D.rows], rtol=1e-10, nullspace=nullspace)
+    assert_share(result.x, expected, D, 1e-8)
+    assert result.discarded == pytest.approx(b.mean() * np.sqrt(20) / np.linalg.norm(b))
+    nullspace = "constant" if constant else np.ones((20, 1))
+    assert error(pk.solve(A, b, nullspace=nullspace, comm=pk.world()), expected) < 1e-6
+
+
+def test_a_false_nullspace_is_refused():
+    D = by_rows(T(20))
+    with pytest.raises(ValueError, match="near_nullspace"):
+        pk.cg(D, np.ones(D.rows.size), nullspace="constant")
+
+
+@pytest.mark.parametrize(
+    ("reason", "A", "b"),
+    [
+        ("indefinite", diagonal([1, -1]), np.ones(2)),
+        ("inconsistent", N(50), np.arange(50.0)),
+        pytest.param(
+            "stagnated",
+            T(200).astype("float32"),
+            1 + np.sin(np.arange(200, dtype="float32")),
+            marks=pytest.mark.large,
+        ),
+    ],
+    ids=["indefinite", "inconsistent", "stagnated"],
+)
+def test_diagnosis(reason, A, b):
+    D = by_rows(A)
+    result = failed_solve(reason, D, b[D.rows])
+    assert result.residual == pytest.approx(residual(A, D.gather(result.x, None), b), rel=0.05)
+
+
+def test_asymmetry_is_named_in_global_numbers():
+    A = T(50).tolil()
+    A[49, 48:] = 0, 1
+    A[0, :2] = 1, 0
+    D = by_rows(sp.csr_array(A))
+    message = failed_solve("not_symmetric", D, np.eye(50)[-1][D.rows]).message
+    assert any(f"{i}, {j}" in message for i, j in [(0, 1), (1, 0), (48, 49), (49, 48)]), message
+
+
+def test_bad_preconditioner():
+    D = by_rows(T(10))
+    M = by_rows(diagonal([1, -1] * 5), like=D)
+    failed_solve("bad_preconditioner", D, np.ones(D.rows.size), M=M)
+
+
+def test_one_ranks_callback_stops_all():
+    def stop(x):
+        if RANK == LAST:
+            raise StopIteration
+
+    D = by_rows(T(30))
+    result = pk.cg(D, np.ones(D.rows.size), callback=stop)
+    assert (result.reason, result.iterations) == ("stopped", 1)
+
+
+def test_printing_is_rank_0s(capsys):
+    D = by_rows(T(30))
+    pk.cg(D, np.ones(D.rows.size), progress=True)
+    pk.world().print("a", 1, sep="-")
+    output, bar = capsys.readouterr()
+    assert (output, bool(bar)) == on(0, ("a-1\n", True), ("", False))

@@ -1,0 +1,98 @@
+"""The built-in preconditioners across ranks."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from support.checks import assert_solved, residual, tight
+from support.definite import BUILDERS, assert_hermitian_and_positive
+from support.galerkin import assert_galerkin
+from support.models import P, T, easy_system, random, typed
+from support.pdes import elasticity, elasticity_nodes, floating, jumping
+from support.spread import (
+    LAST,
+    RANK,
+    SIZE,
+    WORLD,
+    band,
+    by_rows,
+    everyone,
+    on,
+    raises_everywhere,
+    several,
+    shuffled,
+)
+
+import pykernels as pk
+from pykernels import mpi
+
+
+def large(test):
+    """With over 2,000 rows, so that a level is spread. Crowded ranks would take long over it."""
+    return pytest.mark.large(pytest.mark.skipif(SIZE > 4, reason="slow on many ranks")(test))
+
+
+@large
+@pytest.mark.parametrize("name", ["jacobi", "blocks", "ic", "amg"])
+def test_hermitian_and_positive(name, dtype):
+    D = mpi.distribute(typed(jumping(48, 2, 11, 30), dtype), block_size=3)
+    M, X = BUILDERS[name](D), random((48 * 48, 3), dtype)[D.rows]
+    MX = np.column_stack([(M @ D.vector(x)).to_numpy() for x in X.T])
+    assert_hermitian_and_positive(sum(everyone(X.conj().T.astype(complex) @ MX)), tight(dtype))
+
+
+@large
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_coarse_matrices_are_galerkin(dtype):
+    A = typed(jumping(48, 2, 11, 30), dtype)
+    assert_galerkin(by_rows(A))
+    assert_galerkin(mpi.distribute(shuffled(A)))
+
+
+@large
+def test_elasticity_with_modes():
+    A = elasticity(9)
+    D, b = mpi.distribute(A, block_size=3), random(A.shape[0])
+    modes = pk.rigid_body_modes(elasticity_nodes(9)[D.rows[::3] // 3])
+    assert_galerkin(D, modes, depth=1)
+    result = pk.cg(D, b[D.rows], rtol=1e-8, M=pk.AMG(D, near_nullspace=modes))
+    assert residual(A, D.gather(result.x, root=None), b) <= 1e-8
+    assert result.iterations <= 35
+
+
+@large
+@pytest.mark.parametrize("M", ["ic", "amg"])
+@pytest.mark.parametrize("A", [-P(48), floating(48)], ids=["negative", "singular"])
+def test_one_rank_holds_everything(M, A):
+    D, b = mpi.from_rows(on(LAST, A, sp.csr_array((0, 48 * 48)))), A @ random(48 * 48)
+    assert residual(A, D.gather(pk.solve(D, b[D.rows], M=M), root=None), b) <= 1e-8
+
+
+@large
+def test_auto_moves_on_together():
+    result = pk.cg(T(4000), np.ones(4000), M="auto", comm=WORLD)
+    assert residual(T(4000), result.x, np.ones(4000)) <= 1e-5
+    assert set(everyone((result.preconditioner, result.iterations))) == {("amg", result.iterations)}
+
+
+@pytest.mark.parametrize("m", [1, 5])
+def test_multigrid_on_a_tiny_system(m):
+    A, b, x = easy_system(m)
+    assert_solved(pk.cg(A, b, rtol=1e-10, M="amg", comm=WORLD), x)
+
+
+@several
+def test_bad_modes_on_one_rank():
+    D = by_rows(T(30))
+    with raises_everywhere(ValueError, LAST, "near_nullspace"):
+        pk.AMG(D, near_nullspace=np.ones(D.rows.size + (RANK == LAST)))
+    with pytest.raises(ValueError, match="near_nullspace"):
+        pk.AMG(D, near_nullspace=on(LAST, np.ones(D.rows.size)))
+
+
+@pytest.mark.parametrize("build", [pk.Jacobi, pk.AMG])
+def test_own_blocks_that_differ_in_type(build):
+    """So only some ranks build theirs again, and only some rescale b for it."""
+    A, rows = T(28), band(28)
+    M = build(A[rows, rows].astype(on(0, "float32", "float64")))
+    x = pk.solve(by_rows(A), (A @ np.ones(28))[rows], "Mb", M=M)
+    np.testing.assert_allclose(x, 1, rtol=1e-6)

@@ -1,0 +1,87 @@
+"""Solver across ranks."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from support.checks import residual
+from support.models import P, T, diagonal, random
+from support.spread import band, by_rows
+from support.structures import grid, with_blocks
+
+import pykernels as pk
+from pykernels import mpi
+
+A = P(6)
+NEW = sp.csr_array(sp.kron(sp.eye_array(6), T(6)) + diagonal(np.linspace(1, 9, 36)))
+
+
+def test_the_shortcut_with_columns_and_an_update():
+    solver, B = pk.Solver(A, comm=pk.world()), random((36, 2))
+    assert residual(A, solver.solve(B).columns[1].x, B[:, 1]) <= 1e-8
+    solver.update(NEW)
+    assert residual(NEW, solver.solve(B).x, B) <= 1e-8
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("M", ["jacobi", "amg"])
+def test_columns_go_together_and_follow_an_update(M):
+    A = with_blocks(grid((9, 10, 11), True), 3)
+    D, B = mpi.distribute(A, block_size=3), random((A.shape[0], 8))
+    solver = pk.Solver(D, M)
+    solver.update(mpi.distribute(3 * A, like=D))
+    result = solver.solve(D.scatter(B))
+    assert result.columns[0]._shared > 0
+    assert residual(3 * A, D.gather(result.x, None), B) <= 1e-8
+    single = solver.solve(D.scatter(B[:, 5]))
+    assert abs(result.columns[5].iterations - single.iterations) <= 1
+    np.testing.assert_allclose(result.x[:, 5], single.x, atol=1e-7)
+
+
+def test_the_halo_carries_all_the_columns():
+    D, B = mpi.distribute(A), random((36, 3))
+    identity = pk.operator(np.copy, len(D.rows), float, matmat=np.copy)
+    result = pk.Solver(D, identity).solve(D.scatter(B))
+    assert result.columns[0]._shared > 0
+    assert residual(A, D.gather(result.x, None), B) <= 1e-8
+
+
+def test_an_update_outside_the_pattern_leaves_it_usable():
+    D = mpi.distribute(A)
+    solver, b = pk.Solver(D, "amg"), random(36)
+    solver.update(mpi.distribute(NEW, like=D))
+    with pytest.raises(ValueError, match="outside"):
+        solver.update(mpi.distribute(A + sp.eye_array(36, k=30), like=D))
+    assert residual(NEW, D.gather(solver.solve(D.scatter(b)).x, None), b) <= 1e-8
+
+
+def test_a_batch_is_shared_and_comes_back_in_order():
+    matrices, rhs = [T(n) for n in range(1, 6)], [random(n) for n in range(1, 6)]
+    given = (matrices, rhs) if pk.world().rank == 0 else (None, None)
+    results = pk.cg_batch(*given, rtol=1e-10, comm=pk.world())
+    assert max(map(residual, matrices, (result.x for result in results), rhs)) <= 1e-10
+    assert len(results) == 5
+
+
+def test_a_shared_batch_has_one_type_and_the_callers_numbers():
+    matrices, rhs = [T(3).astype("f")] * 4 + [T(3)], [np.ones(3, "f")] * 5
+    assert {r.x.dtype.name for r in pk.cg_batch(matrices, rhs, comm=pk.world())} == {"float64"}
+    with pytest.raises(ValueError, match=r"matrices\[5\] has shape"):
+        pk.cg_batch([*matrices, T(4)], [*rhs, rhs[0]], comm=pk.world())
+
+
+@pytest.mark.large
+def test_each_ranks_own_preconditioner_follows_an_update():
+    A, b = P(40), random(1600)
+    mine, D = band(1600), by_rows(A)
+    solver = pk.Solver(D, pk.AMG(A[mine, mine]))
+    before = solver.solve(b[mine]).iterations
+    solver.update(by_rows(2 * A, like=D))
+    result = solver.solve(b[mine])
+    assert residual(2 * A, D.gather(result.x, None), b) <= 1e-8
+    assert abs(result.iterations - before) <= 1
+
+
+def test_single_precision_multigrid_on_a_level_that_stays_spread():
+    A, b = P(46).astype("float32"), random(46 * 46, "float32")
+    result = pk.cg(A, b, rtol=1e-2, M="amg", comm=pk.world())
+    assert residual(A, result.x, b) <= 1e-2

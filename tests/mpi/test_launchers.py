@@ -1,0 +1,55 @@
+"""Jobs that go wrong as a whole end with a failure and a reason."""
+
+import pytest
+from support.launch import hiding, installed_launchers, is_open_mpi, launch_script, mpirun
+from support.processes import script
+
+pytestmark = pytest.mark.unsanitized
+
+SOLVE = "print('solved', pk.cg(T(9), np.ones(9), comm=pk.world()).info)"
+
+
+def test_an_uncaught_exception_ends_the_job():
+    done = launch_script(2, f"1 / (1 - pk.world().rank)\n{SOLVE}", check=False)
+    assert done.returncode != 0
+    assert "Traceback" in done.stderr
+    assert "ZeroDivisionError" in done.stderr
+
+
+def test_a_launcher_without_mpi4py(tmp_path):
+    done = launch_script(2, SOLVE, check=False, **hiding("mpi4py", tmp_path))
+    assert done.returncode != 0
+    assert "pykernels[mpi]" in done.stderr
+    assert "solved" not in done.stdout
+
+
+def test_another_mpis_launcher():
+    others = [one for one in installed_launchers() if is_open_mpi(one) != is_open_mpi(mpirun())]
+    if not others:
+        pytest.skip("needs the launchers of both MPICH and Open MPI")
+    done = launch_script(2, SOLVE, launcher=others[0], check=False)
+    assert done.returncode != 0
+    assert "solved" not in done.stdout
+    error = next(line for line in done.stderr.splitlines() if "another MPI" in line)
+    assert all(words in error for words in ("Open MPI", "MPICH", "MPI4PY_LIBMPI"))
+
+
+def test_mpi_is_not_loaded_without_a_launcher():
+    assert script(f"{SOLVE}\nimport sys\nprint('mpi4py' in sys.modules)") == [
+        "solved",
+        "0",
+        "False",
+    ]
+
+
+def test_a_rank_that_exits_early_ends_the_job():
+    code = """
+        D = pk.mpi.distribute(T(40))
+        b = D.scatter(np.ones(40))
+        if pk.world().rank == 1:
+            raise SystemExit("no input file")
+        pk.cg(D, b)
+    """
+    job = launch_script(2, code, check=False)
+    assert job.returncode != 0
+    assert "rank 1: it exited" in job.stderr

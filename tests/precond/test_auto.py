@@ -1,0 +1,106 @@
+"""M="auto" starts with Jacobi, and moves to multigrid when that is slow."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+from scipy.sparse.csgraph import laplacian
+from support.checks import failed_solve, residual
+from support.models import T, easy_system, random
+from support.pdes import floating
+
+import pykernels as pk
+
+SLOW, B = T(4000), np.ones(4000)  # Jacobi takes 2,000 iterations
+
+
+def run(M, **options):
+    seen = []
+    result = pk.cg(SLOW, B, rtol=1e-7, M=M, callback=lambda x: seen.append(x.copy()), **options)
+    return result, np.array(seen)
+
+
+@pytest.fixture(scope="module")
+def switch():
+    """How many iterates are Jacobi's."""
+    _, ours = run("auto")
+    _, jacobis = run("jacobi", maxiter=len(ours))
+    return int(np.argmax(np.abs(ours - jacobis).max(axis=1) > 1e-6 * ours.max(axis=1)))
+
+
+def test_easy_system_stays_with_jacobi(backend):
+    A, b, _ = easy_system(5)
+    result = pk.cg(A, b, M="auto", backend=backend)
+    assert result.preconditioner == "jacobi"
+    assert_array_equal(result.x, pk.cg(A, b, M="jacobi", backend=backend).x)
+
+
+def test_slow_system_moves_on(cpu_backend):
+    result, seen = run("auto", backend=cpu_backend)
+    assert result.preconditioner == "amg"
+    assert len(seen) == result.iterations == len(result.history) - 1 < 300
+    assert residual(SLOW, result.x, B) <= 1e-7
+    true = [residual(SLOW, x, B) for x in seen]
+    assert result.history == pytest.approx([1, *true], rel=1e-3, abs=1e-7)
+    assert result.condition < 10  # of the last preconditioner alone
+
+
+def test_slow_system_moves_on_on_every_back_end(backend):
+    result = pk.cg(T(1500), np.ones(1500), M="auto", backend=backend)
+    assert (result.converged, result.preconditioner) == (True, "amg")
+
+
+def test_x_is_kept(switch):
+    _, seen = run("auto")
+    assert switch > 0
+    _, expected = run("amg", x0=seen[switch - 1], maxiter=2)
+    assert seen[switch : switch + 2] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("beyond", [-1, 0, 1, 2])
+def test_maxiter_counts_both_stages(switch, beyond):
+    result, seen = run("auto", maxiter=switch + beyond)
+    assert (result.reason, result.info, len(seen)) == ("maxiter", *[switch + beyond] * 2)
+    assert result.preconditioner == ("amg" if beyond > 0 else "jacobi")
+    assert_array_equal(result.x, seen[-1])
+
+
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_callback_stops_at_the_switch(switch, beyond):
+    left = iter(range(switch + beyond - 1))
+    result = pk.cg(SLOW, B, rtol=1e-7, M="auto", callback=lambda _: next(left))
+    assert (result.reason, result.iterations) == ("stopped", switch + beyond)
+
+
+def test_choice_repeats_to_the_bit():
+    assert_array_equal(pk.solve(SLOW, B, rtol=1e-7), pk.solve(SLOW, B, rtol=1e-7))
+
+
+def test_operator_cannot_move_on():
+    A = pk.operator(T(1500).dot, 1500, float, diagonal=np.full(1500, 2.0))
+    result = pk.cg(A, np.ones(1500), M="auto")
+    assert (result.converged, result.preconditioner) == (True, "jacobi")
+
+
+def test_failure_without_a_preconditioner_suggests_it(collection):
+    assert 'M="auto"' in failed_solve("maxiter", collection("nos1"), random(237), rtol=1e-8).message
+
+
+@pytest.mark.parametrize("M", ["amg", "auto"])
+def test_singular_in_single_precision(M):
+    A, b = (0.1 * floating(300)).astype("float32"), random(90_000, "float32")
+    assert pk.cg(A, b - b.mean(), rtol=1e-4, M=M).converged
+
+
+def test_a_failure_after_the_switch_is_no_worse_than_zero():
+    A, b = floating(300), 1 + random(90_000)
+    assert residual(A, failed_solve("inconsistent", A, b, M="auto").x, b) <= 1
+
+
+def test_multigrid_does_not_fill_in_on_a_random_graph():
+    ends = np.random.default_rng(0).integers(20_000, size=(2, 80_000))
+    edges = sp.csr_array((np.ones(80_000), tuple(ends)), shape=(20_000, 20_000))
+    A = sp.csr_array(laplacian(edges + edges.T) + 1e-3 * sp.eye_array(20_000))
+    M, b = pk.AMG(A), random(20_000)
+    assert float(repr(M).split("complexity ")[1].split(",")[0]) < 2.5
+    assert residual(A, pk.solve(A, b, M=M, maxiter=60), b) <= 1e-8

@@ -1,0 +1,162 @@
+"""Each expression gives the same on Vector as on NumPy arrays."""
+
+import operator
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support.checks import error, tight
+from support.models import T, easy_system, typed, whole
+
+import pykernels as pk
+
+EXPRESSIONS = {
+    "x + y": lambda x, y: x + y,
+    "x - y": lambda x, y: x - y,
+    "x * y": lambda x, y: x * y,
+    "x / y": lambda x, y: x / y,
+    "x + 2": lambda x, _: x + 2,
+    "2 + x": lambda x, _: 2 + x,
+    "x - 2": lambda x, _: x - 2,
+    "2 - x": lambda x, _: 2 - x,
+    "x * 0.3": lambda x, _: x * 0.3,
+    "0.3 * x": lambda x, _: 0.3 * x,
+    "x / 3": lambda x, _: x / 3,
+    "3 / x": lambda x, _: 3 / x,
+    "1j * x": lambda x, _: 1j * x,
+    "numpy scalar * x": lambda x, _: np.float32(3) * x,
+    "numpy scalar - x": lambda x, _: np.float32(3) - x,
+    "-x": lambda x, _: -x,
+    "x ** 2": lambda x, _: x**2,
+    "copy": lambda x, _: x.copy(),
+    "zeros_like": lambda x, _: np.zeros_like(x),
+}
+REDUCTIONS = {
+    "x @ y": lambda x, y: x @ y,
+    "x.dot": lambda x, y: x.dot(y),
+    "np.dot": np.dot,
+    "np.vdot": np.vdot,
+    "np.sum": lambda x, _: np.sum(x),
+    "np.linalg.norm": lambda x, _: np.linalg.norm(x),
+}
+
+
+def operands(n, dtype, backend):
+    arrays = whole((2, n), dtype)
+    return arrays, [pk.Vector(a, backend=backend) for a in arrays]
+
+
+def assert_holds(vector, expected):
+    assert isinstance(vector, pk.Vector)
+    assert (vector.shape, vector.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(vector.to_numpy(), expected, rtol=4 * np.finfo(expected.dtype).eps)
+
+
+@pytest.mark.parametrize("name", EXPRESSIONS)
+def test_expression(backend, dtype, name):
+    arrays, vectors = operands(37, dtype, backend)
+    assert_holds(EXPRESSIONS[name](*vectors), EXPRESSIONS[name](*arrays))
+    assert_array_equal([v.to_numpy() for v in vectors], arrays)
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+@pytest.mark.parametrize("n", [0, 37])
+def test_reduction(backend, dtype, name, n):
+    arrays, vectors = operands(n, dtype, backend)
+    value = REDUCTIONS[name](*vectors)
+    assert np.isscalar(value)
+    assert value == pytest.approx(REDUCTIONS[name](*arrays))
+
+
+@pytest.mark.parametrize("update", [operator.iadd, operator.isub, operator.imul, operator.itruediv])
+@pytest.mark.parametrize("other", ["vector", "itself", "scalar"])
+def test_in_place(backend, dtype, update, other):
+    arrays, vectors = operands(37, dtype, backend)
+    for x, y in (arrays, vectors):
+        assert update(x, {"vector": y, "itself": x, "scalar": 3}[other]) is x
+    assert_holds(vectors[0], arrays[0])
+
+
+def test_long(cpu_backend, dtype, threads):
+    (x, y), (u, v) = operands(200_003, dtype, cpu_backend)
+    assert_array_equal((2 * u - v * u + 1).to_numpy(), 2 * x - y * x + 1)
+    assert (np.sum(u), np.vdot(u, v)) == (np.sum(x), np.vdot(x, y))
+
+
+def test_copies_are_independent(backend):
+    source = np.ones(5)
+    v = pk.Vector(source, backend=backend)
+    copy = v.copy()
+    v *= 2
+    assert_holds(copy, np.ones(5))
+    assert_array_equal(source, np.ones(5))
+
+
+def test_kernels_take_vectors(backend, dtype):
+    (x, y), (u, v) = operands(37, dtype, backend)
+    A = typed(T(37), dtype)
+    matrix = pk.Matrix(A, backend=backend)
+    assert (pk.dot(u, v), pk.vdot(u, v)) == (np.dot(x, y), np.vdot(x, y))
+    assert pk.norm(u) == pytest.approx(np.linalg.norm(x))
+    assert pk.axpy(2, u, v) is v
+    assert_holds(v, y + 2 * x)
+    for product in (matrix @ u, matrix.dot(matrix.vector(x)), pk.spmv(matrix, u)):
+        assert_holds(product, A @ x)
+    assert pk.spmv(matrix, u, out=u) is u
+    assert_holds(u, A @ x)
+
+
+def test_a_solve_keeps_to_vectors(backend, dtype):
+    A, b, x = easy_system(4, dtype)
+    matrix = pk.Matrix(A, backend=backend)
+    kinds = set()
+
+    def noted(v):
+        kinds.add(type(v))
+        return v
+
+    free = pk.operator(lambda v: matrix @ noted(v), 16, dtype)
+    options = {"M": pk.operator(noted, 16, dtype), "callback": noted, "rtol": tight(dtype)}
+    for found in (
+        pk.cg(free, matrix.vector(b), matrix.vector(b), **options).x,
+        pk.solve(matrix, matrix.vector(b), rtol=tight(dtype)),
+    ):
+        assert error(found.to_numpy(), x) < 20 * tight(dtype)
+    assert kinds == {pk.Vector}
+
+
+MISUSES = {
+    "v + a": operator.add,
+    "a * v": lambda v, a: a * v,
+    "v += a": operator.iadd,
+    "a -= v": lambda v, a: operator.isub(a, v),
+    "v @ a": operator.matmul,
+    "np.dot": lambda v, a: np.dot(a, v),
+    "pk.dot": pk.dot,
+    "np.sqrt": lambda v, _: np.sqrt(v),
+    "np.mean": lambda v, _: np.mean(v),
+    "np.asarray": lambda v, _: np.asarray(v),
+}
+
+
+@pytest.mark.parametrize("name", MISUSES)
+def test_never_mixes_with_arrays(backend, name):
+    with pytest.raises(TypeError, match=r"A\.vector") as caught:
+        MISUSES[name](pk.Vector(np.ones(3), backend=backend), np.ones(3))
+    caught.match("to_numpy")
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [lambda v: v**3, lambda v: np.linalg.norm(v, 1), lambda v: operator.imul(v, 1j)],
+    ids=["cube", "1-norm", "complex into real"],
+)
+def test_unsupported_form_is_refused(misuse):
+    with pytest.raises((TypeError, ValueError)):
+        misuse(pk.Vector(np.full(3, 2.0)))
+
+
+@pytest.mark.parametrize("combine", [operator.add, operator.imul, np.dot])
+def test_lengths_differ(backend, combine):
+    with pytest.raises(ValueError, match=r"3.*4|4.*3"):
+        combine(pk.Vector(np.ones(3), backend=backend), pk.Vector(np.ones(4), backend=backend))
