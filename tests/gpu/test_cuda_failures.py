@@ -67,7 +67,8 @@ def test_freed_memory_is_reused_and_given_up_when_short():
 def test_each_call_of_a_solve_failing():
     """In a process of its own: a block that fails to be freed is lost, and slows the stand-in."""
     outcomes = script("""
-        import itertools, standin
+        import itertools
+        from support import standin
         driver, A = standin.state(), T(2)
         pk.norm([1.0], backend="cuda")
         for given in (A, A.toarray(), pk.operator(A.dot, 2, float)):
@@ -88,7 +89,8 @@ def test_each_call_of_a_solve_failing():
 @pytest.mark.unsanitized
 def test_each_call_of_the_start_failing():
     outcomes = script("""
-        import itertools, os, standin
+        import itertools, os
+        from support import standin
         from pykernels._cuda import backend, nvrtc
 
         state = standin.state()
