@@ -22,12 +22,12 @@ SOURCES = {
 BELOW = {
     "core": set(),
     "cpu": {"core"},
-    "cuda": {"core"},
+    "gpu": {"core"},
     "io": {"core"},
     "sparse": {"core"},
     "precond": {"core", "sparse"},
     "solver": {"core", "sparse", "precond"},
-    "python": {"core", "cpu", "cuda", "io", "sparse", "precond", "solver"},
+    "python": {"core", "cpu", "gpu", "io", "sparse", "precond", "solver"},
 }
 # Outside headers, and where they may be included.
 CONFINED = {r"Python\.h|numpy/.*": "csrc/python/", r"omp\.h": "csrc/cpu/openmp.c"}
@@ -141,7 +141,7 @@ def test_the_sources_keep_to_their_layers(faults):
     [
         (include_faults, "csrc/core/team.c", '#include "sparse/csr.h"'),
         (include_faults, "csrc/sparse/csr.c", '#include "../solver/solver.h"'),
-        (include_faults, "csrc/solver/driver.c", '#include "cuda/cuda.h"'),
+        (include_faults, "csrc/solver/driver.c", '#include "gpu/cuda/cuda.h"'),
         (include_faults, "csrc/solver/driver.c", "#include <omp.h>"),
         (include_faults, "csrc/cpu/cpu.c", "#include <Python.h>"),
         (include_faults, "csrc/io/entries.c", "#include <numpy/arrayobject.h>"),

@@ -1,7 +1,7 @@
 /* The CUDA back end: devices, their memory and their streams. Addresses are Python integers. */
 #include "python/glue.h"
 
-#include "cuda/cuda.h"
+#include "gpu/cuda/cuda.h"
 
 static int address_from(PyObject *number, void *out)
 {

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 #include "core/panels.h"
-#include "sparse/sweep.h"
+#include "sparse/layouts/sweep.h"
 
 /* Fused work cannot wait for the sweep on chunks that are sent, nor precede the ghosts on chunks
  * that have border rows. */

@@ -2,8 +2,8 @@
 
 #include "core/memory.h"
 #include "core/panels.h"
+#include "sparse/layouts/warps.h"
 #include "sparse/tuning.h"
-#include "sparse/warps.h"
 
 #include <math.h>
 #include <stdatomic.h>

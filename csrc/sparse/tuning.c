@@ -3,9 +3,9 @@
 #include "sparse/tuning.h"
 
 #include "core/memory.h"
+#include "sparse/layouts/warps.h"
 #include "sparse/mirror.h"
 #include "sparse/ordering.h"
-#include "sparse/warps.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef PK_TUNING_H
 #define PK_TUNING_H
 
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 /* `product` is a layout of all of A in its own order, and may become the form's own: then it stays
  * the caller's to destroy. Returns NULL on failure. */

@@ -9,7 +9,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 COMPARISON = HERE / "declarations.cpp"
-OURS = (HERE.parents[1] / "csrc/cuda/driver.h").read_text()
+OURS = (HERE.parents[1] / "csrc/gpu/cuda/driver.h").read_text()
 
 
 def complaints(header, folder):

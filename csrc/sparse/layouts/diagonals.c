@@ -2,7 +2,7 @@
  *
  * No column is stored, and each value is read from memory once for its two uses. */
 #include "core/memory.h"
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 #include <string.h>
 

@@ -3,9 +3,9 @@
 #define PK_CUDA_DEVICE_H
 
 #include "core/kernels.h"
-#include "cuda/cuda.h"
-#include "cuda/driver.h"
-#include "cuda/kernels/arguments.h"
+#include "gpu/cuda/cuda.h"
+#include "gpu/cuda/driver.h"
+#include "gpu/kernels/arguments.h"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
 /* Opening a device, loading its kernels, and waiting for it. */
-#include "cuda/device.h"
+#include "gpu/cuda/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>

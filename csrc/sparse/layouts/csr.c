@@ -1,5 +1,5 @@
 /* The caller's own compressed rows: nothing to build, so a short solve starts at once. */
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 typedef struct {
     pk_layout base;

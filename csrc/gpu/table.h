@@ -1,7 +1,7 @@
 /* The kernel table: each entry packs one struct and queues one kernel. A team is one thread, so
  * its range is always the whole. Included once for each scalar type, with PK_TYPE and PK_TABLE set.
  */
-#include "cuda/device.h"
+#include "gpu/cuda/device.h"
 
 /* A matrix larger than this would push the vectors out of the device's cache. */
 enum { STREAMED_BYTES = 16 << 20 };

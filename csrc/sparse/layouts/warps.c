@@ -1,8 +1,8 @@
-#include "sparse/warps.h"
+#include "sparse/layouts/warps.h"
 
 #include "core/memory.h"
 #include "core/panels.h"
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 typedef struct {
     pk_operator op;

@@ -2,7 +2,7 @@
 #ifndef PK_SWEEP_H
 #define PK_SWEEP_H
 
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_panels,
               const void *x, void *y);

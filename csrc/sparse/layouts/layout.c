@@ -1,8 +1,8 @@
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 #include "core/memory.h"
 #include "core/panels.h"
-#include "sparse/sweep.h"
+#include "sparse/layouts/sweep.h"
 
 enum { ROW_WORK = 6 }; /* a row's vector traffic, in entries */
 

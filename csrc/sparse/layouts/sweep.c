@@ -1,4 +1,4 @@
-#include "sparse/sweep.h"
+#include "sparse/layouts/sweep.h"
 
 enum { STRIDE = 8 }; /* chunks between turns of vector work */
 

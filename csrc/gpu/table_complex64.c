@@ -1,3 +1,3 @@
 #define PK_TYPE PK_COMPLEX64
 #define PK_TABLE pk_cuda_complex64
-#include "cuda/table.h"
+#include "gpu/table.h"

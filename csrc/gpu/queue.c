@@ -1,5 +1,5 @@
 /* Queueing kernels, and keeping sums and scalars on the device for as long as the host can wait. */
-#include "cuda/device.h"
+#include "gpu/cuda/device.h"
 
 #include <stdlib.h>
 #include <string.h>

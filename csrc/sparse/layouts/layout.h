@@ -54,7 +54,7 @@ static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
                       pk_min(chunks.end * PK_CHUNK, layout->op.rows)};
 }
 
-/* The layouts, each in its layout_*.c. Each returns NULL on failure. */
+/* The layouts, each in its own file. Each returns NULL on failure. */
 pk_layout *pk_layout_csr(pk_context *context, const pk_csr *A); /* borrows A's arrays */
 /* `generous` spends memory on padding, where rows of unequal length cannot be sorted. */
 pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A, bool generous);

@@ -1,6 +1,6 @@
 /* Device memory. The driver's allocator is slow and waits for the device, so freed blocks are kept
  * for a request of the same size. With one stream, that is safe while kernels are still queued. */
-#include "cuda/device.h"
+#include "gpu/cuda/device.h"
 
 #include <stdio.h>
 #include <string.h>

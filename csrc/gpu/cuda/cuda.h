@@ -27,7 +27,7 @@ pk_backend *pk_cuda_open(pk_context *context, int ordinal, pk_cuda_properties *p
 
 /* The rest work on the context's back end, which is from pk_cuda_open. */
 
-/* Kernels of this type run only once kernels/module.cu has been compiled and loaded. */
+/* Kernels of this type run only once gpu/kernels/module.cu has been compiled and loaded. */
 void pk_cuda_load(pk_context *context, pk_type type, const void *cubin);
 
 /* Make what `waiter` queues from now on follow what `stream` has queued so far. NULL is ours. */

@@ -2,7 +2,7 @@
  *
  * A node is `size` consecutive unknowns, which any reordering has kept together. */
 #include "core/memory.h"
-#include "sparse/layout.h"
+#include "sparse/layouts/layout.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Loading the driver, and checking its answers. */
 #define _POSIX_C_SOURCE 200809L
-#include "cuda/device.h"
+#include "gpu/cuda/device.h"
 
 #include <dlfcn.h>
 #include <string.h>
