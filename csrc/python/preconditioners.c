@@ -25,6 +25,15 @@ static PyObject *jacobi(PyObject *Py_UNUSED(module), PyObject *arguments)
     return end_with_operator(&call, pk_jacobi(&call.context, A), NULL);
 }
 
+/* Among the layouts that pk_fixed_matrix gives. */
+static const pk_layout_kind *layout_named(const char *name)
+{
+    for (int k = 0; pk_special_layouts[k]; k++)
+        if (strcmp(pk_special_layouts[k]->name, name) == 0)
+            return pk_special_layouts[k];
+    return &pk_padded_slices_layout;
+}
+
 static PyObject *fixed(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -34,8 +43,9 @@ static PyObject *fixed(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O&pz", py_call_from, &call, py_csr_from, &A, &may_halve,
                           &layout))
         return NULL;
+    const pk_layout_kind *earlier = layout ? layout_named(layout) : NULL;
     py_call_begin(&call);
-    return end_with_operator(&call, pk_fixed_matrix(&call.context, &A, may_halve, layout), NULL);
+    return end_with_operator(&call, pk_fixed_matrix(&call.context, &A, may_halve, earlier), NULL);
 }
 
 static PyObject *cycle(PyObject *Py_UNUSED(module), PyObject *arguments)

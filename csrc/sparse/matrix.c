@@ -77,10 +77,9 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     sparse_matrix *matrix = (sparse_matrix *)op;
     if (matrix->tuned)
         return matrix->tuned;
-    pk_form *form =
-        pk_on_host(context)
-            ? pk_tune_for_cpu(context, &matrix->csr, (pk_layout *)matrix->product, matrix->sliced)
-            : pk_tune_for_gpu(context, &matrix->csr, matrix->product);
+    pk_form *form = pk_on_host(context)
+                        ? pk_tune_for_cpu(context, &matrix->csr, (pk_layout *)matrix->product)
+                        : pk_tune_for_gpu(context, &matrix->csr, matrix->product);
     if (!atomic_compare_exchange_strong(&matrix->tuned, &(pk_form *){NULL}, form))
         pk_form_destroy(form, matrix->product);
     return matrix->tuned;
@@ -149,11 +148,11 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
     pk_csr_view view = {.csr = &matrix->csr};
     const pk_form *form = earlier ? ((const sparse_matrix *)earlier)->tuned : NULL;
     matrix->sliced = reused && !form && pk_on_host(context); /* else it serves only to check x */
-    if (!pk_on_host(context))
-        matrix->product = pk_warps(context, &view);
+    const pk_layout_kind *kind = matrix->sliced ? &pk_slices_layout : &pk_csr_layout;
+    if (pk_on_host(context))
+        matrix->product = (pk_operator *)pk_layout_build(context, kind, &view);
     else
-        matrix->product = (pk_operator *)(matrix->sliced ? pk_layout_slices(context, &view, false)
-                                                         : pk_layout_csr(context, view.csr));
+        matrix->product = pk_warps(context, &view);
     if (form && matrix->product)
         matrix->tuned = pk_tune_like(context, &matrix->csr, matrix->product, form);
     if (!matrix->product || !pk_ok(context)) {

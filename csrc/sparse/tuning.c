@@ -7,8 +7,6 @@
 #include "sparse/mirror.h"
 #include "sparse/ordering.h"
 
-#include <string.h>
-
 /* A matrix this small stays in the cache, where slices are fastest however many bytes they take. */
 enum { CACHED_BYTES = 512 << 10 };
 
@@ -16,7 +14,6 @@ typedef struct {
     pk_context *context;
     const pk_csr *A;
     pk_layout *product;
-    bool is_sliced;
     pk_form *form;
     bool keeps_order;
 } tuning;
@@ -45,18 +42,21 @@ static void use(const tuning *t, pk_layout *layout)
     t->form->op = (pk_operator *)layout;
 }
 
-/* Take a layout that stores half of A, if A is symmetric enough for it. */
-static bool use_half(const tuning *t, pk_layout *layout)
+/* Build a layout and take it, unless it stores half and A is not symmetric enough for that. */
+static bool try_layout(const tuning *t, const pk_layout_kind *kind)
 {
-    pk_form half = {
-        .op = (pk_operator *)layout, .order = t->form->order, .position = t->form->position};
-    bool matches =
-        layout && pk_half_matches(t->context, &half, &t->product->op, t->A->values, t->A->offsets);
-    if (matches)
-        use(t, layout);
-    else
-        pk_operator_destroy(half.op);
-    return matches;
+    pk_csr_view view = view_of(t);
+    pk_layout *layout = pk_layout_build(t->context, kind, &view);
+    if (!layout)
+        return false;
+    pk_form candidate = {.op = &layout->op, .order = t->form->order, .position = t->form->position};
+    if (kind->stores_half &&
+        !pk_half_matches(t->context, &candidate, &t->product->op, t->A->values, t->A->offsets)) {
+        pk_operator_destroy(candidate.op);
+        return false;
+    }
+    use(t, layout);
+    return true;
 }
 
 static void reorder(const tuning *t, bool by_levels, int node_size)
@@ -80,35 +80,36 @@ static void reorder(const tuning *t, bool by_levels, int node_size)
 
 static void use_slices(const tuning *t)
 {
+    const pk_layout_kind *kind = t->keeps_order ? &pk_padded_slices_layout : &pk_slices_layout;
     pk_csr_view view = view_of(t);
+    bool is_built = t->product->kind == kind && !view.order;
     use(t, NULL);
-    use(t, t->is_sliced && !view.order ? t->product
-                                       : pk_layout_slices(t->context, &view, t->keeps_order));
+    use(t, is_built ? t->product : pk_layout_build(t->context, kind, &view));
 }
 
-/* Each thread reads again the rows that reach back into its own, so those must be few. */
-static bool try_blocks(const tuning *t, int size, int64_t most_bytes)
+/* An order made for one layout would split the nodes of the next, so it ends the search. */
+static bool try_special_layouts(const tuning *t, const pk_layout_query *query)
 {
-    pk_node_survey survey = pk_survey_nodes(t->A, size);
-    double scalar = (double)pk_sizeof(t->A->type);
-    double bytes = (double)pk_csr_entries(t->A) / 2 * (scalar + 4.0 / size / size);
-    if (survey.fill < 0.7 || bytes > survey.fill * (double)most_bytes)
-        return false;
-    bool scattered = !t->keeps_order && pk_is_scattered(t->A, size);
-    if (!scattered && survey.reach * pk_csr_threads(t->context, t->A) > 0.75 * (double)t->A->rows)
-        return false;
-    use(t, NULL);
-    if (scattered)
-        reorder(t, true, size);
-    pk_csr_view view = view_of(t);
-    return use_half(t, pk_layout_blocks(t->context, &view, size));
+    for (int k = 0; pk_special_layouts[k] && !t->form->order; k++) {
+        const pk_layout_kind *kind = pk_special_layouts[k];
+        if (kind->stores_half && pk_is_complex(t->A->type))
+            continue;
+        pk_layout_fit fit = kind->fit(kind, query);
+        if (fit == PK_NO_FIT)
+            continue;
+        use(t, NULL);
+        if (fit == PK_FITS_IF_REORDERED)
+            reorder(t, true, kind->node_size);
+        if (try_layout(t, kind))
+            return true;
+    }
+    return false;
 }
 
 static void choose(const tuning *t)
 {
     const pk_csr *A = t->A;
     int64_t unpadded = unpadded_bytes(A);
-    bool may_halve = !pk_is_complex(A->type) && unpadded > CACHED_BYTES;
     bool scattered = !t->keeps_order && pk_is_scattered(A, 1);
     int64_t to_beat = unpadded * 4 / 5;
     if (!scattered) {
@@ -118,15 +119,13 @@ static void choose(const tuning *t)
         to_beat = pk_min(to_beat, t->form->op->bytes * 4 / 5);
     }
     bool padded = !t->keeps_order && !scattered && is_padded(t->form->op, A);
-    /* An order made for nodes of 3 would split nodes of 2. */
-    if (may_halve && (try_blocks(t, 3, to_beat) || (!t->form->order && try_blocks(t, 2, to_beat))))
+    pk_layout_query query = {.A = A,
+                             .most_bytes = to_beat,
+                             .threads = pk_csr_threads(t->context, A),
+                             .may_reorder = !t->keeps_order,
+                             .scattered = scattered};
+    if (unpadded > CACHED_BYTES && try_special_layouts(t, &query))
         return;
-    if (may_halve && !scattered && !t->form->order &&
-        pk_count_diagonals(A) * A->rows * pk_sizeof(A->type) <= to_beat) {
-        use(t, NULL);
-        if (use_half(t, pk_layout_diagonals(t->context, A)))
-            return;
-    }
     if (scattered || padded)
         reorder(t, scattered, 1);
     if (!t->form->op || t->form->order)
@@ -149,11 +148,11 @@ static pk_form *keep_if_whole(pk_context *context, pk_form *form, const pk_opera
     return NULL;
 }
 
-pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *product, bool is_sliced)
+pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *product)
 {
     pk_form *form = create_form(context);
     if (form)
-        choose(&(tuning){context, A, product, is_sliced, form, false});
+        choose(&(tuning){.context = context, .A = A, .product = product, .form = form});
     return keep_if_whole(context, form, &product->op);
 }
 
@@ -172,16 +171,6 @@ pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *prod
         form->order = pk_backend_adopt(context, form->order, A->rows * (int64_t)sizeof(int32_t));
     }
     return keep_if_whole(context, form, product);
-}
-
-/* NULL unless the name is of a layout that stores half. */
-static pk_layout *half_named(pk_context *context, const pk_csr_view *A, const char *name)
-{
-    if (strcmp(name, "diagonals") == 0)
-        return pk_layout_diagonals(context, A->csr);
-    if (strncmp(name, "blocks", strlen("blocks")) == 0)
-        return pk_layout_blocks(context, A, name[strlen(name) - 1] - '0');
-    return NULL;
 }
 
 static void copy_order(pk_context *context, const pk_form *from, pk_form *to, int64_t n)
@@ -207,26 +196,27 @@ pk_form *pk_tune_like(pk_context *context, const pk_csr *A, pk_operator *product
         if (view.order)
             form->order =
                 pk_backend_adopt(context, form->order, A->rows * (int64_t)sizeof(int32_t));
-    } else if (pk_ok(context) && !use_half(&t, half_named(context, &view, earlier->op->name))) {
+    } else if (pk_ok(context) && !try_layout(&t, pk_layout_kind_of(earlier->op))) {
         use_slices(&t);
     }
     return keep_if_whole(context, form, product);
 }
 
 pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halve,
-                             const char *layout)
+                             const pk_layout_kind *earlier)
 {
+    pk_csr_view view = {.csr = A};
     if (!pk_on_host(context))
-        return pk_warps(context, &(pk_csr_view){.csr = A});
-    pk_layout *half = layout ? half_named(context, &(pk_csr_view){.csr = A}, layout) : NULL;
-    if (half)
-        return &half->op;
-    if (!may_halve || layout)
-        return (pk_operator *)pk_layout_slices(context, &(pk_csr_view){.csr = A}, true);
+        return pk_warps(context, &view);
+    if (earlier)
+        return (pk_operator *)pk_layout_build(context, earlier, &view);
+    if (!may_halve)
+        return (pk_operator *)pk_layout_build(context, &pk_padded_slices_layout, &view);
     pk_form form = {0};
-    pk_layout *rows = pk_layout_csr(context, A);
+    pk_layout *rows = pk_layout_build(context, &pk_csr_layout, &view);
+    tuning t = {.context = context, .A = A, .product = rows, .form = &form, .keeps_order = true};
     if (rows)
-        choose(&(tuning){context, A, rows, false, &form, true});
+        choose(&t);
     pk_operator_destroy((pk_operator *)rows);
     return pk_operator_if_ok(context, form.op);
 }

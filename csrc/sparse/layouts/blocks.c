@@ -3,6 +3,8 @@
  * A node is `size` consecutive unknowns, which any reordering has kept together. */
 #include "core/memory.h"
 #include "sparse/layouts/layout.h"
+#include "sparse/nodes.h"
+#include "sparse/ordering.h"
 
 #include <string.h>
 
@@ -14,7 +16,7 @@ typedef struct {
 typedef struct {
     blocks_layout *layout;
     const pk_csr_view *A;
-} build;
+} build_task;
 
 static int64_t place_of(const pk_csr_view *A, int size, int64_t node)
 {
@@ -23,7 +25,7 @@ static int64_t place_of(const pk_csr_view *A, int size, int64_t node)
 
 static void count_blocks(pk_team *team, void *argument)
 {
-    const build *task = argument;
+    const build_task *task = argument;
     const pk_csr_view *A = task->A;
     pk_blocks *storage = &task->layout->storage;
     int size = storage->size;
@@ -71,7 +73,7 @@ static int64_t fill_node(const pk_csr_view *A, pk_blocks *storage, int64_t place
 
 static void fill_blocks(pk_team *team, void *argument)
 {
-    const build *task = argument;
+    const build_task *task = argument;
     pk_layout *base = &task->layout->base;
     pk_blocks *storage = &task->layout->storage;
     pk_range mine = pk_layout_share(base, team);
@@ -100,19 +102,34 @@ static void destroy(pk_operator *op)
     pk_layout_destroy(op);
 }
 
-pk_layout *pk_layout_blocks(pk_context *context, const pk_csr_view *A, int size)
+static pk_layout_fit fit(const pk_layout_kind *kind, const pk_layout_query *query)
 {
-    blocks_layout *layout = pk_layout_create(context, sizeof *layout, A,
-                                             size == 3 ? "blocks of 3" : "blocks of 2", destroy);
+    const pk_csr *A = query->A;
+    int size = kind->node_size;
+    pk_node_survey survey = pk_survey_nodes(A, size);
+    double scalar = (double)pk_sizeof(A->type);
+    double bytes = (double)pk_csr_entries(A) / 2 * (scalar + 4.0 / size / size);
+    if (survey.fill < 0.7 || bytes > survey.fill * (double)query->most_bytes)
+        return PK_NO_FIT;
+    if (query->may_reorder && pk_is_scattered(A, size))
+        return PK_FITS_IF_REORDERED;
+    /* Each thread reads again the rows that reach back into its own, so those must be few. */
+    return survey.reach * query->threads > 0.75 * (double)A->rows ? PK_NO_FIT : PK_FITS;
+}
+
+static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const pk_csr_view *A)
+{
+    blocks_layout *layout = pk_layout_create(context, kind, sizeof *layout, A);
     if (!layout)
         return NULL;
     pk_layout *base = &layout->base;
     pk_blocks *storage = &layout->storage;
+    int size = kind->node_size;
     int64_t nodes = A->csr->rows / size, scalar = pk_sizeof(A->csr->type);
     int threads = pk_csr_threads(context, A->csr);
     storage->size = size;
     storage->offsets = pk_alloc_zeros(context, nodes + 1, sizeof(int64_t));
-    pk_run_on_host(context, threads, count_blocks, &(build){layout, A});
+    pk_run_on_host(context, threads, count_blocks, &(build_task){layout, A});
     if (!pk_ok(context))
         return pk_layout_finish(context, base);
 
@@ -125,9 +142,29 @@ pk_layout *pk_layout_blocks(pk_context *context, const pk_csr_view *A, int size)
     }
     storage->columns = pk_alloc(context, count, sizeof(int32_t));
     storage->values = pk_alloc(context, count, scalar * size * size);
-    pk_run_on_host(context, threads, fill_blocks, &(build){layout, A});
-    base->multiply = multiply;
-    base->scatters = true;
+    pk_run_on_host(context, threads, fill_blocks, &(build_task){layout, A});
     base->op.bytes = count * (scalar * size * size + 4) + 8 * nodes;
     return pk_layout_finish(context, base);
 }
+
+const pk_layout_kind pk_blocks_of_2_layout = {
+    .name = "blocks of 2",
+    .node_size = 2,
+    .stores_half = true,
+    .scatters = true,
+    .fit = fit,
+    .build = build,
+    .multiply = multiply,
+    .destroy = destroy,
+};
+
+const pk_layout_kind pk_blocks_of_3_layout = {
+    .name = "blocks of 3",
+    .node_size = 3,
+    .stores_half = true,
+    .scatters = true,
+    .fit = fit,
+    .build = build,
+    .multiply = multiply,
+    .destroy = destroy,
+};

@@ -12,14 +12,20 @@ static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretc
                                                        on.x, on.y);
 }
 
-pk_layout *pk_layout_csr(pk_context *context, const pk_csr *A)
+static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const pk_csr_view *A)
 {
-    csr_layout *layout = pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "csr",
-                                          pk_layout_destroy);
+    csr_layout *layout = pk_layout_create(context, kind, sizeof *layout, A);
     if (!layout)
         return NULL;
-    layout->csr = *A;
-    layout->base.multiply = multiply;
-    layout->base.op.bytes = pk_csr_bytes(A);
+    layout->csr = *A->csr;
+    layout->base.op.bytes = pk_csr_bytes(A->csr);
     return &layout->base;
 }
+
+const pk_layout_kind pk_csr_layout = {
+    .name = "csr",
+    .node_size = 1,
+    .build = build,
+    .multiply = multiply,
+    .destroy = pk_layout_destroy,
+};

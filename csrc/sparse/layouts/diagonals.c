@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     const pk_csr *A;
     const pk_diagonals *storage;
-} build;
+} build_task;
 
 /* The distances below the diagonal at which A has entries, increasing. False if too many. */
 static bool find_offsets(const pk_csr *A, pk_diagonals *storage)
@@ -41,7 +41,7 @@ static bool find_offsets(const pk_csr *A, pk_diagonals *storage)
 
 static void fill(pk_team *team, void *argument)
 {
-    const build *task = argument;
+    const build_task *task = argument;
     const pk_csr *A = task->A;
     const pk_diagonals *storage = task->storage;
     pk_range rows = pk_team_share(team, A->rows);
@@ -67,35 +67,49 @@ static void destroy(pk_operator *op)
     pk_layout_destroy(op);
 }
 
-int64_t pk_count_diagonals(const pk_csr *A)
+static pk_layout_fit fit(const pk_layout_kind *kind, const pk_layout_query *query)
 {
+    (void)kind;
+    const pk_csr *A = query->A;
     pk_diagonals storage = {0};
-    return find_offsets(A, &storage) ? storage.count : A->rows;
+    if (query->scattered || !find_offsets(A, &storage))
+        return PK_NO_FIT;
+    return storage.count * A->rows * pk_sizeof(A->type) <= query->most_bytes ? PK_FITS : PK_NO_FIT;
 }
 
-pk_layout *pk_layout_diagonals(pk_context *context, const pk_csr *A)
+/* It never asks for an order, so the view has none. */
+static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const pk_csr_view *view)
 {
+    const pk_csr *A = view->csr;
     /* An odd number of cache lines apart, so that the diagonals fall in different cache sets. */
     int64_t size = pk_sizeof(A->type), line = 64 / size;
     pk_diagonals storage = {.n = A->rows,
                             .stride = (pk_ceil_div(A->rows, 2 * line) * 2 + 9) * line};
     if (!find_offsets(A, &storage))
         return NULL;
-    diagonals_layout *layout =
-        pk_layout_create(context, sizeof *layout, &(pk_csr_view){.csr = A}, "diagonals", destroy);
+    diagonals_layout *layout = pk_layout_create(context, kind, sizeof *layout, view);
     if (!layout)
         return NULL;
     pk_layout *base = &layout->base;
     storage.values = pk_alloc(context, storage.count * storage.stride, size);
     layout->storage = storage;
-    pk_run_on_host(context, pk_csr_threads(context, A), fill, &(build){A, &storage});
+    pk_run_on_host(context, pk_csr_threads(context, A), fill, &(build_task){A, &storage});
 
     int64_t reach = storage.offsets[storage.count - 1];
     for (int64_t c = 0; c < base->chunk_count; c++) {
         base->chunks[c].reads_from = (int32_t)pk_max(0, c * PK_CHUNK - reach);
         base->chunks[c].reads_to = (int32_t)pk_min(A->rows, (c + 1) * PK_CHUNK + reach);
     }
-    base->multiply = multiply;
     base->op.bytes = storage.count * A->rows * size;
     return pk_layout_finish(context, base);
 }
+
+const pk_layout_kind pk_diagonals_layout = {
+    .name = "diagonals",
+    .node_size = 1,
+    .stores_half = true,
+    .fit = fit,
+    .build = build,
+    .multiply = multiply,
+    .destroy = destroy,
+};

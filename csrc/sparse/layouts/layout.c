@@ -40,8 +40,13 @@ static void count_work(pk_layout *layout, const pk_csr_view *A)
     }
 }
 
-void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, const char *name,
-                       void (*destroy)(pk_operator *))
+const pk_layout_kind *pk_layout_kind_of(const pk_operator *op)
+{
+    return op && op->sweep == sweep ? ((const pk_layout *)op)->kind : NULL;
+}
+
+void *pk_layout_create(pk_context *context, const pk_layout_kind *kind, size_t size,
+                       const pk_csr_view *A)
 {
     const pk_csr *csr = A->csr;
     int64_t chunk_count = pk_ceil_div(csr->rows, PK_CHUNK);
@@ -54,12 +59,13 @@ void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, c
     layout->op = (pk_operator){.type = csr->type,
                                .rows = csr->rows,
                                .cols = csr->cols,
-                               .name = name,
+                               .name = kind->name,
                                .apply = pk_apply_by_sweep,
                                .apply_dot = pk_apply_dot_by_sweep,
                                .sweep = sweep,
                                .on_panels = on_panels,
-                               .destroy = destroy};
+                               .destroy = kind->destroy};
+    layout->kind = kind;
     layout->chunk_count = chunk_count;
     layout->chunks = chunks;
     count_work(layout, A);
@@ -86,7 +92,7 @@ pk_layout *pk_layout_finish(pk_context *context, pk_layout *layout)
     for (int64_t c = 1; c < count; c++)
         chunks[c].reads_to = (int32_t)pk_max(chunks[c].reads_to, chunks[c - 1].reads_to);
     /* The owner of a chunk that is scattered into reads all the rows that do so. */
-    for (int64_t c = 0, last = 0; layout->scatters && c < count; c++) {
+    for (int64_t c = 0, last = 0; layout->kind->scatters && c < count; c++) {
         while (last < count && chunks[last].reads_from < (c + 1) * PK_CHUNK)
             last++;
         chunks[c].reads_to = (int32_t)pk_min(layout->op.rows, last * PK_CHUNK);

@@ -5,7 +5,6 @@
 
 #include "core/operator.h"
 #include "sparse/csr.h"
-#include "sparse/nodes.h"
 
 /* Rows are handed out in chunks. Every slice height and block size divides this. */
 enum { PK_CHUNK = 96 };
@@ -17,6 +16,7 @@ typedef struct {
 } pk_chunk;
 
 typedef struct pk_layout pk_layout;
+typedef struct pk_layout_kind pk_layout_kind;
 
 /* y = A x on `rows`. A layout that `scatters` also adds their mirror images to earlier rows. It
  * writes only inside `window`, the calling thread's own rows. */
@@ -27,18 +27,59 @@ typedef struct {
     void *y;
 } pk_stretch;
 
+/* What a kind of layout is asked, before anything is built. */
+typedef struct {
+    const pk_csr *A;
+    int64_t most_bytes; /* that a product may read, to be worth having */
+    int threads;
+    bool may_reorder;
+    bool scattered; /* it may, and single rows read x all over the place */
+} pk_layout_query;
+
+typedef enum { PK_NO_FIT, PK_FITS, PK_FITS_IF_REORDERED } pk_layout_fit;
+
+/* The descriptor of a layout, which its own file defines. */
+struct pk_layout_kind {
+    const char *name; /* for display */
+    int node_size;    /* consecutive unknowns that a reordering must keep together */
+    bool stores_half; /* the lower one, of a real A; the upper half is taken to mirror it */
+    bool scatters;
+
+    pk_layout_fit (*fit)(const pk_layout_kind *, const pk_layout_query *); /* if in the table */
+    pk_layout *(*build)(const pk_layout_kind *, pk_context *, const pk_csr_view *);
+    void (*multiply)(const pk_layout *, const pk_kernels *, pk_stretch);
+    void (*destroy)(pk_operator *);
+};
+
 struct pk_layout {
     pk_operator op;
-    void (*multiply)(const pk_layout *, const pk_kernels *, pk_stretch);
-    bool scatters;
+    const pk_layout_kind *kind;
     int64_t chunk_count;
     pk_chunk *chunks; /* and one more, for the total work */
 };
 
+/* These suit any matrix. */
+extern const pk_layout_kind pk_csr_layout; /* borrows A's arrays, so takes no order */
+extern const pk_layout_kind pk_slices_layout;
+extern const pk_layout_kind pk_padded_slices_layout; /* for unequal rows that cannot be sorted */
+
+/* The table of those that suit only some, in the order to try them. It ends with NULL. */
+extern const pk_layout_kind *const pk_special_layouts[];
+
+/* Returns NULL on failure. */
+static inline pk_layout *pk_layout_build(pk_context *context, const pk_layout_kind *kind,
+                                         const pk_csr_view *A)
+{
+    return kind->build(kind, context, A);
+}
+
+/* NULL if `op` is not a pk_layout, as on a GPU. */
+const pk_layout_kind *pk_layout_kind_of(const pk_operator *op);
+
 /* A zeroed struct of `size` bytes that begins with a pk_layout for A. Its chunks have their work,
  * and read any column until pk_layout_finish. */
-void *pk_layout_create(pk_context *context, size_t size, const pk_csr_view *A, const char *name,
-                       void (*destroy)(pk_operator *));
+void *pk_layout_create(pk_context *context, const pk_layout_kind *kind, size_t size,
+                       const pk_csr_view *A);
 void pk_layout_destroy(pk_operator *op);
 
 /* Call after setting each chunk's reads_from and reads_to to the columns that it alone reads.
@@ -54,17 +95,7 @@ static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
                       pk_min(chunks.end * PK_CHUNK, layout->op.rows)};
 }
 
-/* The layouts, each in its own file. Each returns NULL on failure. */
-pk_layout *pk_layout_csr(pk_context *context, const pk_csr *A); /* borrows A's arrays */
-/* `generous` spends memory on padding, where rows of unequal length cannot be sorted. */
-pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A, bool generous);
-
 /* Build slices for a GPU, and move them into its memory. After a failure they may be half there. */
 pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A);
-
-/* These store the lower half of a real A, and take the upper half to mirror it. */
-pk_layout *pk_layout_blocks(pk_context *context, const pk_csr_view *A, int size);
-pk_layout *pk_layout_diagonals(pk_context *context, const pk_csr *A);
-int64_t pk_count_diagonals(const pk_csr *A); /* that would be stored; A->rows if too many */
 
 #endif

@@ -26,7 +26,7 @@ typedef struct {
     slices_layout *layout;
     const pk_csr_view *A;
     part parts[PK_MAX_THREADS];
-} build;
+} build_task;
 
 /* The rows of one slice, while it is built. */
 typedef struct {
@@ -198,7 +198,7 @@ static int64_t first_record(const slices_layout *layout, int64_t c)
 
 static void build_rows(pk_team *team, void *argument)
 {
-    build *task = argument;
+    build_task *task = argument;
     pk_layout *base = &task->layout->base;
     pk_slices *storage = &task->layout->storage;
     int height = task->layout->height;
@@ -248,15 +248,15 @@ static void destroy(pk_operator *op)
     pk_layout_destroy(op);
 }
 
-static slices_layout *build_slices(pk_context *context, int height, bool generous, int threads,
-                                   build *task)
+static slices_layout *build_slices(pk_context *context, const pk_layout_kind *kind, int height,
+                                   int threads, build_task *task)
 {
-    slices_layout *layout = pk_layout_create(context, sizeof *layout, task->A, "slices", destroy);
+    slices_layout *layout = pk_layout_create(context, kind, sizeof *layout, task->A);
     if (!layout)
         return NULL;
     pk_layout *base = &layout->base;
     layout->height = height;
-    layout->generous = generous;
+    layout->generous = kind == &pk_padded_slices_layout;
     int64_t count = pk_ceil_div(base->op.rows, height),
             units = first_record(layout, base->chunk_count);
     if (units > UINT32_MAX)
@@ -267,7 +267,6 @@ static slices_layout *build_slices(pk_context *context, int height, bool generou
     task->layout = layout;
     memset(task->parts, 0, (size_t)threads * sizeof(part));
     pk_run_on_host(context, threads, build_rows, task);
-    base->multiply = multiply;
     base->op.bytes = count * (int64_t)sizeof(pk_slice);
     for (int k = 0; k < threads; k++)
         base->op.bytes +=
@@ -275,20 +274,37 @@ static slices_layout *build_slices(pk_context *context, int height, bool generou
     return (slices_layout *)pk_layout_finish(context, base);
 }
 
-pk_layout *pk_layout_slices(pk_context *context, const pk_csr_view *A, bool generous)
+static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const pk_csr_view *A)
 {
-    build task;
+    build_task task;
     task.A = A;
-    return (pk_layout *)build_slices(context, pk_slice_height(A->csr->type), generous,
+    return (pk_layout *)build_slices(context, kind, pk_slice_height(A->csr->type),
                                      pk_csr_threads(context, A->csr), &task);
 }
+
+const pk_layout_kind pk_slices_layout = {
+    .name = "slices",
+    .node_size = 1,
+    .build = build,
+    .multiply = multiply,
+    .destroy = destroy,
+};
+
+const pk_layout_kind pk_padded_slices_layout = {
+    .name = "slices",
+    .node_size = 1,
+    .build = build,
+    .multiply = multiply,
+    .destroy = destroy,
+};
 
 /* The gaps between the threads' parts stay behind. */
 pk_warp_slices pk_upload_slices(pk_context *context, const pk_csr_view *A)
 {
-    build task = {.A = A};
+    build_task task = {.A = A};
     int threads = pk_csr_threads(context, A->csr);
-    slices_layout *layout = build_slices(context, PK_WARP, true, threads, &task);
+    slices_layout *layout =
+        build_slices(context, &pk_padded_slices_layout, PK_WARP, threads, &task);
     if (!layout)
         return (pk_warp_slices){0};
     const pk_slices *host = &layout->storage;

@@ -52,18 +52,19 @@ void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, b
         int64_t next = pk_min(c + STRIDE, mine.end);
         pk_range rows = pk_layout_rows(layout, (pk_range){c, next});
 
-        int64_t needed =
-            layout->scatters ? rows.end : pk_max(rows.end, round_up(chunks[next - 1].reads_to));
+        int64_t needed = layout->kind->scatters
+                             ? rows.end
+                             : pk_max(rows.end, round_up(chunks[next - 1].reads_to));
         needed = clamp(needed, unprepared);
         if (fusion->before && needed > unprepared.begin)
             fusion->before(team, (pk_range){unprepared.begin, needed}, fusion->state);
         unprepared.begin = needed;
 
-        if (layout->scatters && next == mine.end)
+        if (layout->kind->scatters && next == mine.end)
             rows.end = chunks[next - 1].reads_to;
-        layout->multiply(layout, kernels, (pk_stretch){rows, window, on_panels, x, y});
+        layout->kind->multiply(layout, kernels, (pk_stretch){rows, window, on_panels, x, y});
 
-        bool lags = layout->scatters && next < mine.end;
+        bool lags = layout->kind->scatters && next < mine.end;
         int64_t final = clamp(lags ? round_down(chunks[next].reads_from) : rows.end, unfinished);
         if (fusion->after && final > unfinished.begin)
             fusion->after(team, (pk_range){unfinished.begin, final}, fusion->state);
