@@ -4,36 +4,7 @@ import pykernels as pk
 x, info = pk.cg(A, b)
 """
 
-from pykernels._checkout import hand_over
-
-if not hand_over():
-    from pykernels import _loading
-
-    with _loading.sparing_the_command():
-        _loading.load_core()
-
-        from pykernels import gallery, mpi
-        from pykernels._backends import backends
-        from pykernels._batch import cg_batch
-        from pykernels._cg import cg, solve
-        from pykernels._elasticity import rigid_body_modes
-        from pykernels._errors import (
-            BackendError,
-            ConvergenceError,
-            ConvergenceWarning,
-            FileWarning,
-        )
-        from pykernels._io.reading import read_matrix, read_vector
-        from pykernels._io.writing import write_vector
-        from pykernels._kernels import axpy, dot, norm, vdot
-        from pykernels._matrix import Matrix, operator
-        from pykernels._preconditioners import AMG, IC, Jacobi
-        from pykernels._result import Reason, Result
-        from pykernels._solver import Solver
-        from pykernels._spmv import spmv
-        from pykernels._threads import get_threads, set_threads
-        from pykernels._vector import Vector
-        from pykernels.mpi._start import world
+from pykernels._runtime.checkout import import_installed_copy
 
 __version__ = "0.1.0"
 __all__ = [
@@ -69,3 +40,36 @@ __all__ = [
     "world",
     "write_vector",
 ]
+
+if not import_installed_copy():
+    from pykernels._runtime import loading as _loading
+
+    with _loading.recording_failure_for_cli():
+        _loading.load_core()
+
+        from pykernels import _stored, gallery, mpi
+        from pykernels._api.batch import cg_batch
+        from pykernels._api.cg import cg, solve
+        from pykernels._api.solver import Solver
+        from pykernels._api.world import world
+        from pykernels._errors import (
+            BackendError,
+            ConvergenceError,
+            ConvergenceWarning,
+            FileWarning,
+        )
+        from pykernels._io.reading import read_matrix, read_vector
+        from pykernels._io.writing import write_vector
+        from pykernels._operators.matrix import Matrix, operator
+        from pykernels._operators.spmv import spmv
+        from pykernels._precond.classes import AMG, IC, Jacobi
+        from pykernels._precond.elasticity import rigid_body_modes
+        from pykernels._result import Reason, Result
+        from pykernels._runtime.backends import backends
+        from pykernels._runtime.threads import get_threads, set_threads
+        from pykernels._vectors.kernels import axpy, dot, norm, vdot
+        from pykernels._vectors.vector import Vector
+
+        _stored.restore_old_names()
+        _stored.use_public_names(globals())
+        _stored.use_public_names(vars(mpi))

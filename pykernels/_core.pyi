@@ -7,6 +7,24 @@ _Array: TypeAlias = NDArray[Any]
 _Call: TypeAlias = tuple[object, int, tuple[_Array, Callable[[], object]] | None]
 _Csr: TypeAlias = tuple[int, int, _Array, _Array, _Array]
 
+MAX_THREADS: int
+MAX_SUMS: int
+
+FLOAT32: int
+FLOAT64: int
+COMPLEX64: int
+COMPLEX128: int
+
+COPY: int
+ADD: int
+SUBTRACT: int
+MULTIPLY: int
+DIVIDE: int
+
+CSR_BAD_OFFSET: int
+CSR_BAD_COLUMN: int
+CSR_NOT_FINITE: int
+
 def instruction_sets() -> list[str]: ...
 def serial(isa: str, /) -> object: ...
 def threads(isa: str, /) -> object: ...

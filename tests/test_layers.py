@@ -31,17 +31,31 @@ BELOW = {
 }
 # Outside headers, and where they may be included.
 CONFINED = {r"Python\.h|numpy/.*": "csrc/python/", r"omp\.h": "csrc/cpu/openmp.c"}
-# Packages, and the only modules or packages that may import them.
-IMPORTERS = {
-    "mpi4py": ["pykernels.mpi"],
-    "pykernels.cli": ["pykernels.cli", "pykernels.__main__"],
-    "pykernels._io": [
-        "pykernels._io",
-        "pykernels.cli",
-        "pykernels.mpi._files",
-        "pykernels.__init__",
-    ],
-}
+# What pykernels/ holds, from the top down. Each may import itself and what comes after it.
+PYTHON_LAYERS = [
+    "__main__",
+    "cli",
+    "__init__",
+    "_stored",
+    "gallery",
+    "_api",
+    "mpi",
+    "_solve",
+    "_precond",
+    "_operators",
+    "_io",
+    "_vectors",
+    "_runtime",
+    "_result",
+    "_lanczos",
+    "_arrays",
+    "_openmp",
+    "_core",
+    "_errors",
+]
+EXTENSIONS = "pykernels._core", "pykernels._openmp"
+# The one import that may point upward, and only under `if TYPE_CHECKING`.
+FOR_TYPES_ONLY = "pykernels._errors", "pykernels._result.Result"
 
 
 def include_faults(sources):
@@ -70,11 +84,6 @@ def modules_of(sources):
     }
 
 
-def is_deferred(node):
-    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
-    return is_for_types or isinstance(node, ast.FunctionDef | ast.Lambda)
-
-
 def names_in(node, module):
     """Dotted names, by statement or by `import_module`. `from a import b` gives `a.b`."""
     if isinstance(node, ast.Import):
@@ -88,45 +97,47 @@ def names_in(node, module):
 
 @cache
 def imports(module, text):
-    """Pairs of a name, and whether it is imported as the module loads."""
-    found, nodes = [], [(ast.parse(text), True)]
+    """Every name that a module imports, inside its functions too."""
+    found, nodes = [], [(ast.parse(text), False)]
     while nodes:
-        node, at_once = nodes.pop()
-        found += [(name, at_once) for name in names_in(node, module)]
-        at_once = at_once and not is_deferred(node)
-        nodes += [(child, at_once) for child in ast.iter_child_nodes(node)]
+        node, for_types = nodes.pop()
+        names = names_in(node, module)
+        found += [name for name in names if not (for_types and (module, name) == FOR_TYPES_ONLY)]
+        for_types |= isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        nodes += [(child, for_types) for child in ast.iter_child_nodes(node)]
     return found
 
 
-def is_within(name, package):
-    return f"{name}.".startswith(f"{package}.")
-
-
-def import_faults(sources):
-    for module, text in modules_of(sources).items():
-        for name, _ in imports(module, text):
-            for package, allowed in IMPORTERS.items():
-                if is_within(name, package) and not any(is_within(module, a) for a in allowed):
-                    yield f"{module} imports {name}"
-
-
-def cycle_faults(sources):
+def import_graph(sources):
+    """The modules that each module imports."""
     modules = modules_of(sources)
 
     def home(name):
-        """The module of this name, or else the one that defines it. Extensions stand alone."""
-        if name in ("pykernels._core", "pykernels._openmp"):
-            return name
+        """The module of this name, or else the one that defines it."""
         parent = name.rpartition(".")[0]
         candidates = name, f"{name}.__init__", parent, f"{parent}.__init__"
-        return next((each for each in candidates if each in modules), name)
+        return next((each for each in candidates if each in modules or each in EXTENSIONS), name)
 
-    graph = {
-        module: {home(name) for name, at_once in imports(module, text) if at_once}
-        for module, text in modules.items()
-    }
+    return {module: set(map(home, imports(module, text))) for module, text in modules.items()}
+
+
+def import_faults(sources):
+    for module, imported in import_graph(sources).items():
+        layer = module.split(".")[1]
+        if layer not in PYTHON_LAYERS:
+            yield f"{module} is in no layer"
+            continue
+        allowed = PYTHON_LAYERS[PYTHON_LAYERS.index(layer) :]
+        for name in imported:
+            package, *path = name.split(".")
+            upward = package == "pykernels" and path[0] not in allowed
+            if upward or (package == "mpi4py" and layer != "mpi"):
+                yield f"{module} imports {name}"
+
+
+def cycle_faults(sources):
     try:
-        TopologicalSorter(graph).prepare()
+        TopologicalSorter(import_graph(sources)).prepare()
     except CycleError as error:
         yield " <- ".join(error.args[1])
 
@@ -145,13 +156,26 @@ def test_the_sources_keep_to_their_layers(faults):
         (include_faults, "csrc/solver/driver.c", "#include <omp.h>"),
         (include_faults, "csrc/cpu/cpu.c", "#include <Python.h>"),
         (include_faults, "csrc/io/entries.c", "#include <numpy/arrayobject.h>"),
-        (import_faults, "pykernels/_ranks.py", "def late(): from mpi4py import MPI"),
-        (import_faults, "pykernels/_ranks.py", 'import_module("mpi4py.MPI")'),
+        (import_faults, "pykernels/_runtime/ranks.py", "def late(): from mpi4py import MPI"),
+        (import_faults, "pykernels/_api/world.py", 'import_module("mpi4py.MPI")'),
         (import_faults, "pykernels/__init__.py", "from pykernels import cli"),
-        (import_faults, "pykernels/mpi/_group.py", "from .._io.draft import Draft"),
-        (cycle_faults, "pykernels/_arrays.py", "from pykernels._space import Space"),
-        (cycle_faults, "pykernels/_space.py", "from pykernels import cg"),
+        (import_faults, "pykernels/_io/market.py", "from .._operators.matrix import Matrix"),
+        (import_faults, "pykernels/_solve/system.py", "def late(): import pykernels.mpi"),
+        (
+            import_faults,
+            "pykernels/_runtime/space.py",
+            'import_module("pykernels._vectors.vector")',
+        ),
+        (import_faults, "pykernels/_runtime/space.py", "import pykernels as pk"),
+        (import_faults, "pykernels/_arrays.py", "if TYPE_CHECKING: from pykernels import _result"),
+        (import_faults, "pykernels/_errors.py", "from pykernels._result import Result"),
+        (import_faults, "pykernels/_api/cg.py", "from pykernels._matrix import Matrix"),
+        (import_faults, "pykernels/_unranked.py", ""),
+        (cycle_faults, "pykernels/_runtime/ranks.py", "from pykernels._runtime import space"),
+        (cycle_faults, "pykernels/_vectors/vector.py", "def late(): from .kinds import on_host"),
+        (cycle_faults, "pykernels/_runtime/cuda/nvrtc.py", "from .. import backends"),
+        (cycle_faults, "pykernels/_runtime/space.py", "from pykernels import cg"),
     ],
 )
 def test_a_line_against_the_layers_is_found(faults, path, line):
-    assert list(faults(SOURCES | {path: f"{SOURCES[path]}\n{line}\n"}))
+    assert list(faults(SOURCES | {path: f"{SOURCES.get(path, '')}\n{line}\n"}))

@@ -83,6 +83,9 @@ int py_indices_from(PyObject *object, void *out); /* or None */
 /* py_call_end, and then a tuple that owns the arrays of a new matrix in double precision. */
 PyObject *py_end_with_matrix(py_call *call, pk_csr A);
 
+/* constants.c */
+int py_add_constants(PyObject *module);
+
 /* operators.c */
 int py_operator_from(PyObject *capsule, void *op);
 PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);

@@ -97,5 +97,7 @@ PyMODINIT_FUNC PyInit__core(void)
     for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
         if (PyModule_AddFunctions(module, parts[k]) < 0)
             Py_CLEAR(module);
+    if (module && py_add_constants(module) < 0)
+        Py_CLEAR(module);
     return module;
 }

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels._arrays import scalar_type
-from pykernels._csr import checked_csr
 from pykernels._io import matlab
 from pykernels._io.entries import HOST, quoted
 from pykernels._io.opening import Input
+from pykernels._vectors.csr import checked_csr
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pykernels import _core
-from pykernels._backends import BEST_CPU
 from pykernels._io.opening import Input
-from pykernels._space import Space
+from pykernels._runtime.cpu import BEST_CPU
+from pykernels._runtime.space import Space
 
 BLOCK = 4 << 20  # bytes: read and then parsed while they are in the cache
 LONGEST_LINE = 1 << 20

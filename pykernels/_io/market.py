@@ -9,10 +9,10 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import COMPLEX128, Array
-from pykernels._csr import Csr
 from pykernels._io.entries import HOST, Entries, Sights
 from pykernels._io.header import Header, read_header
 from pykernels._io.opening import Input
+from pykernels._vectors.csr import Csr
 
 
 def triplets(entries: Entries) -> tuple[Array, Array, Array]:

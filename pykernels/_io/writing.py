@@ -16,8 +16,8 @@ import numpy as np
 from pykernels._arrays import Array, scalar_type
 from pykernels._io.draft import whole_or_nothing
 from pykernels._io.opening import FilePath, format_suffix
-from pykernels._kinds import on_host
-from pykernels._vector import Vector
+from pykernels._vectors.kinds import on_host
+from pykernels._vectors.vector import Vector
 
 Writer = Callable[[Any, Array], object]
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}

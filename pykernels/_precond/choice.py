@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pykernels import _core
 from pykernels._arrays import DType
+from pykernels._operators.sources import Source
 from pykernels._precond.factors import incomplete_cholesky
 from pykernels._precond.memory import Memory
 from pykernels._precond.multigrid import multigrid
 from pykernels._precond.problem import Problem
-from pykernels._sources import Source
-from pykernels._space import Space
+from pykernels._runtime.space import Space
 
 NAMES = ("jacobi", "ic", "amg", "auto")
 MULTIGRID_SOLVE = 100  # iterations of Jacobi that it costs, once it is set up

@@ -10,11 +10,11 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import Array, DType
-from pykernels._csr import Csr
-from pykernels._partition import INDEX, Partition, unknowns_of
 from pykernels._precond.problem import diagonal_of
 from pykernels._precond.rows import Rows
-from pykernels._space import Space
+from pykernels._runtime.partition import INDEX, Partition, unknowns_of
+from pykernels._runtime.space import Space
+from pykernels._vectors.csr import Csr
 
 STRONG = 0.2  # of the strongest coupling, to share an aggregate
 KEPT = 0.25  # and to widen the prolongator

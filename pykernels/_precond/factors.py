@@ -6,9 +6,9 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import FLOAT64
-from pykernels._csr import Csr
 from pykernels._errors import BackendError
 from pykernels._precond.problem import Problem
+from pykernels._vectors.csr import Csr
 
 FEWEST_REORDERED_ROWS = 32768  # below, the caller's order factors better than one made for SIMD
 

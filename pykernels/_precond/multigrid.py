@@ -8,15 +8,15 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import FLOAT32, FLOAT64, Array, is_single
-from pykernels._csr import Csr
 from pykernels._lanczos import extreme_eigenvalues
-from pykernels._partition import INDEX, Partition
 from pykernels._precond.coarsening import Level, Transfer, aggregate, couplings_of
 from pykernels._precond.memory import LevelMemory, Memory
 from pykernels._precond.problem import Problem, diagonal_of
 from pykernels._precond.rows import Rows
-from pykernels._ranks import ALONE
-from pykernels._space import Space
+from pykernels._runtime.partition import INDEX, Partition
+from pykernels._runtime.ranks import ALONE
+from pykernels._runtime.space import Space
+from pykernels._vectors.csr import Csr
 
 MOST_IN_A_NODE = 16  # PK_MAX_NODE
 DENSE_ROWS = 200  # a level this small is factored

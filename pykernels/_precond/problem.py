@@ -6,11 +6,11 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import FLOAT64, Array, DType, is_single, plain
-from pykernels._csr import Csr
-from pykernels._partition import INDEX, Partition, unknowns_of
+from pykernels._operators.sources import Source
 from pykernels._precond.rows import Rows
-from pykernels._sources import Source
-from pykernels._space import Space
+from pykernels._runtime.partition import INDEX, Partition, unknowns_of
+from pykernels._runtime.space import Space
+from pykernels._vectors.csr import Csr
 
 
 def diagonal_of(csr: Csr, space: Space) -> Array:

@@ -10,10 +10,10 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import FLOAT64, Array, DType
-from pykernels._csr import Csr, for_c, side_by_side
-from pykernels._halo import border_of, couple, select
-from pykernels._partition import INDEX, Partition, join, unknowns_of
-from pykernels._space import Space
+from pykernels._operators.halo import border_of, couple, select
+from pykernels._runtime.partition import INDEX, Partition, join, unknowns_of
+from pykernels._runtime.space import Space
+from pykernels._vectors.csr import Csr, for_c, side_by_side
 
 
 class Rows(NamedTuple):

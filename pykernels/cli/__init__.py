@@ -1,6 +1,6 @@
 """The `pykernels` command. Each subcommand is a module with `add_arguments` and `run`.
 
-These modules are imported even when the package has failed to load (`_loading.failure`), so they
+These modules are imported even when the package has failed to load (`loading.failure`), so they
 import the numerical code inside their functions.
 """
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import pykernels as pk
-from pykernels import _loading, _threads
-from pykernels._launcher import LAUNCHER, launcher_rank
+from pykernels._runtime import cpus, loading
+from pykernels._runtime.launcher import LAUNCHER, launcher_rank
 from pykernels.cli import _libraries
 
 Facts = dict[str, Any]
@@ -36,7 +36,7 @@ def _tiny_solve(**options: Any) -> Facts:
 
 
 def _backends() -> Facts:
-    from pykernels._backends import get_backend
+    from pykernels._runtime.backends import get_backend
 
     return {
         name: {
@@ -53,13 +53,14 @@ def _backend_problems(backends: Facts) -> Iterator[str]:
         if facts["solve"] and not facts["solve"]["ok"]:
             yield f"the tiny solve failed on {name}: {facts['solve']['message']}"
     # A build without OpenMP is sound; one that has lost it is not.
-    if backends["openmp"]["absent"] and not (_loading.PACKAGE / "_openmp_absent.txt").exists():
+    if backends["openmp"]["absent"] and not (loading.PACKAGE / "_openmp_absent.txt").exists():
         yield backends["openmp"]["absent"]
 
 
 def _examine_core(report: Facts) -> None:
     from pykernels import _core
-    from pykernels._backends import ISA, default_backend
+    from pykernels._runtime.backends import default_backend
+    from pykernels._runtime.cpu import ISA
 
     report["isa"] = {"chosen": ISA, "available": _core.instruction_sets()}
     report["backends"] = _backends()
@@ -98,10 +99,10 @@ def _examine_ranks(report: Facts, comm: Any) -> None:
 
 
 def _thread_facts() -> Facts:
-    quota = _threads.cpu_quota()
+    quota = cpus.cpu_quota()
     return {
-        "threads": _threads.get_threads(),
-        "affinity": sorted(_threads.CPUS),
+        "threads": pk.get_threads() if loading.failure is None else cpus.default_threads(),
+        "affinity": sorted(cpus.CPUS),
         "cpu_quota": quota if math.isfinite(quota) else None,
     }
 
@@ -109,7 +110,7 @@ def _thread_facts() -> Facts:
 def _blank_report() -> Facts:
     return {
         "version": pk.__version__,
-        "folder": str(_loading.PACKAGE),
+        "folder": str(loading.PACKAGE),
         "python": f"{platform.python_version()} ({sys.executable})",
         "platform": platform.platform(),
         "packages": {
@@ -141,8 +142,8 @@ def examine() -> Facts | None:
     report, comm = _blank_report(), None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RuntimeWarning)
-        if _loading.failure is not None:
-            report["problems"].append(f"`import pykernels` fails: {_loading.failure}")
+        if loading.failure is not None:
+            report["problems"].append(f"`import pykernels` fails: {loading.failure}")
             report["mpi"]["absent"] = "not examined, since the import fails"
         else:
             comm = _examine_mpi(report)

@@ -12,15 +12,15 @@ import numpy as np
 
 from pykernels import mpi
 from pykernels._arrays import Array
-from pykernels._backends import default_backend, get_backend
-from pykernels._columns import solve_once
 from pykernels._io.checks import require_finite_array, require_square
 from pykernels._io.draft import Draft, whole_or_nothing
 from pykernels._io.reading import read_matrix, read_vector
 from pykernels._io.writing import write_vector, writer_for
-from pykernels._options import Options
-from pykernels._ranks import Ranks
 from pykernels._result import Result
+from pykernels._runtime.backends import default_backend, get_backend
+from pykernels._runtime.ranks import Ranks
+from pykernels._solve.columns import solve_once
+from pykernels._solve.options import Options
 
 PICTURES = ".png", ".svg", ".pdf"
 

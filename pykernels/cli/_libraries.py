@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pykernels._loading import PACKAGE, bundle_folder
+from pykernels._runtime.loading import PACKAGE, bundle_folder
 
 _OPENMP = re.compile(r"lib(gomp|omp|iomp5)[-.](.*\.)?(so|dylib)")
 _RELEVANT = re.compile(r"lib(c|m|System|mpi|mpich|cuda|nvrtc|(scipy_)?openblas\w*|mkl_rt)[-.]")

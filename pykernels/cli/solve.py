@@ -10,12 +10,12 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any, TextIO
 
-from pykernels import _loading
 from pykernels._errors import BackendError, FileWarning
+from pykernels._runtime import loading
 
 if TYPE_CHECKING:
-    from pykernels._ranks import Ranks
     from pykernels._result import Result
+    from pykernels._runtime.ranks import Ranks
 
 CONVERGED, NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 PRECONDITIONERS = "auto", "none", "jacobi", "ic", "amg"
@@ -122,8 +122,8 @@ def _solve_and_report(options: argparse.Namespace, ranks: Ranks) -> int:
 
 
 def run(options: argparse.Namespace) -> int:
-    if _loading.failure:
-        return _refuse(_loading.failure, options)
+    if loading.failure:
+        return _refuse(loading.failure, options)
     from pykernels.mpi._start import ranks_of
 
     try:

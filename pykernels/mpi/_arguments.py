@@ -6,8 +6,8 @@ from operator import index
 from typing import Any
 
 from pykernels._arrays import Array, DType, numbers, scalar_type
-from pykernels._partition import INDEX
-from pykernels._ranks import Ranks
+from pykernels._runtime.partition import INDEX
+from pykernels._runtime.ranks import Ranks
 
 
 def check_root(root: Any, ranks: Ranks) -> int:

@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels._arrays import Array, not_finite, numbers
-from pykernels._copy import as_explicit
-from pykernels._csr import Csr
-from pykernels._matrix import function_source
-from pykernels._partition import INDEX, Partition
-from pykernels._ranks import Ranks
-from pykernels._space import Space, choose_space
+from pykernels._operators.copy import as_explicit
+from pykernels._operators.matrix import function_source
+from pykernels._runtime.partition import INDEX, Partition
+from pykernels._runtime.ranks import Ranks
+from pykernels._runtime.space import Space, choose_space
+from pykernels._vectors.csr import Csr
 from pykernels.mpi._arguments import common_type, global_indices
 from pykernels.mpi._blocks import Blocks
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pykernels._batch_systems import Batch
-from pykernels._ranks import Ranks
 from pykernels._result import Result
+from pykernels._runtime.ranks import Ranks
+from pykernels._solve.batch_systems import Batch
 from pykernels.mpi._start import ranks_of
 
 
@@ -27,11 +27,11 @@ def share_batch(
     if ranks.size == 1:
         return solve(check())
     with ranks.together():
-        hands = {}
+        shares = {}
         if ranks.rank == 0:
             batch = check()
-            hands = {rank: batch.hand(rank, ranks.size) for rank in range(ranks.size)}
-        (hand,) = _exchange(ranks, hands)
-        mine = [Result(r.x, vars(r) | {"ranks": ranks.size}) for r in solve(hand)]
+            shares = {rank: batch.share(rank, ranks.size) for rank in range(ranks.size)}
+        (share,) = _exchange(ranks, shares)
+        mine = [Result(r.x, vars(r) | {"ranks": ranks.size}) for r in solve(share)]
         solved = _exchange(ranks, dict.fromkeys(range(ranks.size), mine))
         return [solved[k % ranks.size][k // ranks.size] for k in range(sum(map(len, solved)))]

@@ -9,14 +9,14 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, is_single, promote
-from pykernels._csr import Csr, checked_csr, largest_entry, on_pattern, side_by_side
-from pykernels._halo import border_of, couple, select
-from pykernels._partition import INDEX, Partition
-from pykernels._sources import Explicit, Kept, Source
-from pykernels._space import Space
+from pykernels._operators.halo import border_of, couple, select
+from pykernels._operators.sources import CachedSource, Explicit, Source
+from pykernels._runtime.partition import INDEX, Partition
+from pykernels._runtime.space import Space
+from pykernels._vectors.csr import Csr, checked_csr, largest_entry, on_pattern, side_by_side
 
 
-class Blocks(Kept):
+class Blocks(CachedSource):
     partition: Partition
 
     def __init__(self, rows: Csr, space: Space, partition: Partition) -> None:

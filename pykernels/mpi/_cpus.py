@@ -7,7 +7,8 @@ import warnings
 from collections import Counter
 from typing import Any
 
-from pykernels import _threads
+from pykernels._runtime.cpus import CPUS, cpu_quota, launcher_share, threads_from_environment
+from pykernels._runtime.threads import set_share
 
 _warned = False
 
@@ -16,27 +17,27 @@ def share_cpus(MPI: Any, comm: Any) -> bool:
     """Set the default threads. Returns whether any node has more ranks than CPUs."""
     global _warned
     node = comm.Split_type(MPI.COMM_TYPE_SHARED)
-    neighbours = node.allgather(_threads.CPUS)
+    neighbours = node.allgather(CPUS)
     node.Free()
     users = Counter(cpu for cpus in neighbours for cpu in cpus)
-    share = sum(1 / users[cpu] for cpu in _threads.CPUS) + 1e-9
+    share = sum(1 / users[cpu] for cpu in CPUS) + 1e-9
     # A part of the world does not see all the ranks on its node.
     whole = comm.size == MPI.COMM_WORLD.size
-    _threads.set_share(min(share, _threads.cpu_quota() / len(neighbours)), only_lower=not whole)
+    set_share(min(share, cpu_quota() / len(neighbours)), only_lower=not whole)
 
-    wanted = _threads.threads_from_environment() or 0
-    pinned = len(_threads.CPUS) < min(wanted, os.cpu_count() or 1)
+    wanted = threads_from_environment() or 0
+    pinned = len(CPUS) < min(wanted, os.cpu_count() or 1)
     roomy, first_pinned = (
         comm.allreduce(value, MPI.MIN)
         for value in (
-            share >= 1 and _threads.launcher_share() >= 1,
+            share >= 1 and launcher_share() >= 1,
             comm.rank if pinned else comm.size,
         )
     )
     if comm.rank == first_pinned and not _warned:
         warnings.warn(
             f"OMP_NUM_THREADS={wanted}, but the launcher pinned rank {comm.rank} to "
-            f"{len(_threads.CPUS)} CPU, which its threads must share. Launch with mpirun "
+            f"{len(CPUS)} CPU, which its threads must share. Launch with mpirun "
             f"--bind-to none, or give each rank its cores with --map-by slot:PE={wanted}.",
             RuntimeWarning,
             stacklevel=1,

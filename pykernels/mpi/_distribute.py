@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pykernels._csr import Csr
-from pykernels._partition import INDEX, Partition, join, split
+from pykernels._runtime.partition import INDEX, Partition, join, split
+from pykernels._vectors.csr import Csr
 from pykernels.mpi._arguments import check_root
 from pykernels.mpi._assembly import Placement
 from pykernels.mpi._graph import choose_rows

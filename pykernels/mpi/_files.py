@@ -18,7 +18,7 @@ from pykernels._io.header import Header, read_header
 from pykernels._io.market import judge, mirrored, triplets
 from pykernels._io.opening import FilePath, Input, open_input
 from pykernels._io.reading import matrix_in, warn_of
-from pykernels._ranks import Ranks
+from pykernels._runtime.ranks import Ranks
 from pykernels.mpi._assembly import Placement, from_entries
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator

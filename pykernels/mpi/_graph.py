@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from pykernels._arrays import Array
-from pykernels._csr import Csr
-from pykernels._partition import unknowns_of
+from pykernels._runtime.partition import unknowns_of
+from pykernels._vectors.csr import Csr
 
 LARGE_HALO = 0.1  # ghosts for each row
 WORTH_REORDERING = 0.8  # of the halo of consecutive rows

@@ -19,16 +19,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pykernels import _core
 from pykernels._arrays import Array, DType
 from pykernels._errors import OtherRankError
-from pykernels._ranks import Ranks
+from pykernels._runtime.ranks import Ranks
 from pykernels.mpi._cpus import share_cpus
 from pykernels.mpi._gpu_aware import is_gpu_aware
 
 T = TypeVar("T")
 
 PIECE_BYTES = 1 << 30  # MPI counts are 32-bit
-SUM_SLOTS = 17  # the failure, and PK_MAX_SUMS
+SUM_SLOTS = 1 + _core.MAX_SUMS  # the first is for the failure
 EXCHANGE_TAG, PLAN_TAG = 1, 2
 LEAVING = 2**26  # in the failure slot: this rank is exiting
 _SHARED = "_on_every_rank"  # marks an error that all ranks are raising; C reads it too
@@ -99,10 +100,18 @@ class Group(Ranks):
         self._add()
         return bool(self._sums[0])
 
-    def meet(self, code: int = 0) -> bool:
-        if self._any_failed(False, code, code**2):
+    def _sum(self, *values: float) -> Array:
+        """The totals over the ranks, until the next sum."""
+        if self._any_failed(False, *values):
             raise OtherRankError("another rank failed")
-        return bool(self._sums[1] ** 2 == self.size * self._sums[2])
+        return self._sums[1 : 1 + len(values)]
+
+    def raise_if_any_failed(self) -> None:
+        self._sum()
+
+    def all_equal(self, code: int) -> bool:
+        total, squares = self._sum(code, code**2)
+        return bool(total**2 == self.size * squares)
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -146,7 +155,7 @@ class Group(Ranks):
     def broadcast(self, value: T, root: int) -> T:
         data = np.frombuffer(pickle.dumps(value), np.uint8) if self.rank == root else np.empty(0)
         size = np.array([data.size])
-        self.meet()
+        self.raise_if_any_failed()
         self._wait([self.comm.Ibcast(size, root)])
         data = data if self.rank == root else np.empty(size[0], np.uint8)
         self._wait([self.comm.Ibcast(data, root)])
@@ -155,7 +164,7 @@ class Group(Ranks):
     def gather_all(self, value: T) -> list[T]:
         data = np.frombuffer(pickle.dumps(value), np.uint8)
         size, sizes = np.array([data.size]), np.empty(self.size, np.int64)
-        self.meet()
+        self.raise_if_any_failed()
         self._wait([self.comm.Iallgather(size, sizes)])
         everything = np.empty(sizes.sum(), np.uint8)
         self._wait([self.comm.Iallgatherv(data, (everything, sizes.tolist()))])
@@ -165,10 +174,10 @@ class Group(Ranks):
         outgoing = {rank: np.ascontiguousarray(array, dtype) for rank, array in outgoing.items()}
         sizes, coming = np.zeros((2, self.size), np.int64)
         sizes[list(outgoing)] = [array.size for array in outgoing.values()]
-        self.meet()
+        self.raise_if_any_failed()
         self._wait([self.comm.Ialltoall(sizes, coming)])
         incoming = {rank: np.empty(coming[rank], dtype) for rank in np.flatnonzero(coming).tolist()}
-        self.meet()
+        self.raise_if_any_failed()
         requests = [self.comm.Irecv(*piece, EXCHANGE_TAG) for piece in _pieces(self.MPI, incoming)]
         requests += [self.comm.Isend(*piece, EXCHANGE_TAG) for piece in _pieces(self.MPI, outgoing)]
         self._wait(requests)

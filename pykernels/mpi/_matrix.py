@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from pykernels._arrays import Array, numbers
-from pykernels._kinds import on_host
-from pykernels._matrix import Operator
-from pykernels._partition import INDEX, Partition, join
-from pykernels._sources import Source
-from pykernels._vector import Vector
+from pykernels._operators.matrix import Operator
+from pykernels._operators.sources import Source
+from pykernels._runtime.partition import INDEX, Partition, join
+from pykernels._vectors.kinds import on_host
+from pykernels._vectors.vector import Vector
 from pykernels.mpi._arguments import check_root, common_type, global_indices
 from pykernels.mpi._blocks import Blocks
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from pykernels._arrays import require_finite
-from pykernels._columns import solve_once
-from pykernels._kinds import on_host
-from pykernels._options import Options
-from pykernels._ranks import ALONE, Ranks
+from pykernels._operators.sources import as_source
 from pykernels._result import Result
-from pykernels._sources import as_source
+from pykernels._runtime.ranks import ALONE, Ranks
+from pykernels._solve.columns import solve_once
+from pykernels._solve.options import Options
+from pykernels._vectors.kinds import on_host
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._matrix import DistributedOperator
 from pykernels.mpi._start import ranks_of

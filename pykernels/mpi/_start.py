@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from pykernels._errors import BackendError
-from pykernels._launcher import LAUNCHER, Launcher
-from pykernels._ranks import ALONE, Ranks
-from pykernels._world import World
+from pykernels._runtime.launcher import LAUNCHER, Launcher
+from pykernels._runtime.ranks import ALONE, Ranks
+from pykernels._runtime.world import World
 from pykernels.mpi._group import group_of
 
 
@@ -71,17 +71,6 @@ def load() -> Any:
     if MPI and LAUNCHER and LAUNCHER.size > 1 and MPI.COMM_WORLD.size == 1:
         raise _mismatch(LAUNCHER, MPI, "each is rank 0 of 1")
     return MPI
-
-
-def world() -> World:
-    """All the ranks that the launcher started: one, if there is no launcher."""
-    ours_to_start = "mpi4py.MPI" not in sys.modules
-    MPI = load()
-    if MPI is None:
-        return World(0, 1)
-    if ours_to_start:  # which is collective anyway, so share out the CPUs now
-        ranks_of(None)
-    return World(MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size)
 
 
 def ranks_of(comm: Any) -> Ranks:

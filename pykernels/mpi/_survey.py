@@ -10,7 +10,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from pykernels._launcher import LAUNCHER
+from pykernels._runtime.launcher import LAUNCHER
 from pykernels.mpi._start import library_name, load
 
 

@@ -37,8 +37,9 @@ def test_json():
 
 def test_text_has_each_backend_and_its_description():
     code = """if True:
-        from pykernels import _backends, cli
-        _backends.SERIAL.description = "an abacus"
+        from pykernels import cli
+        from pykernels._runtime import cpu
+        cpu.SERIAL.description = "an abacus"
         cli.main(["doctor"])"""
     text = python("-c", code).stdout
     assert all(f"\n  {name} " in text for name in pk.backends())

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import standin
 
-from pykernels._cuda.backend import gpu
+from pykernels._runtime.cuda.backend import gpu
 
 KERNELS = re.findall(r"^ +X\((\w+)\)", (standin.SHIPPED_SOURCE / "arguments.h").read_text(), re.M)
 REPORT = r"Function properties for (\w+)\n.* (\d+) bytes spill stores, (\d+) bytes spill loads"

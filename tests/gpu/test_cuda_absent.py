@@ -10,7 +10,7 @@ pytestmark = pytest.mark.unsanitized
 PROGRAM = """
 import sys
 import pykernels as pk
-from pykernels._cuda import nvrtc
+from pykernels._runtime.cuda import nvrtc
 from pykernels.cli import main
 
 {}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pykernels._cuda import nvrtc
+from pykernels._runtime.cuda import nvrtc
 
 
 class Counting(nvrtc.Compiler):

@@ -91,7 +91,7 @@ def test_each_call_of_the_start_failing():
     outcomes = script("""
         import itertools, os
         from support import standin
-        from pykernels._cuda import backend, nvrtc
+        from pykernels._runtime.cuda import backend, nvrtc
 
         state = standin.state()
         nvrtc.find_compiler(13000).cubin(1, 80)

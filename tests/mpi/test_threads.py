@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.launch import TINY, is_open_mpi, launch_script, mpirun
 
-from pykernels._threads import cpu_quota
+from pykernels._runtime.cpus import cpu_quota
 
 CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support.damage import BUNDLED, Installation
 
-from pykernels._loading import explain
+from pykernels._runtime.loading import explain
 
 pytestmark = pytest.mark.unsanitized
 linux = pytest.mark.skipif(sys.platform != "linux", reason="links an ELF library")

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from pykernels._operators.sources import as_source
 from pykernels._precond.coarsening import Transfer, aggregate, couplings_of
 from pykernels._precond.memory import Memory
 from pykernels._precond.multigrid import finest_level
 from pykernels._precond.problem import Problem
-from pykernels._sources import as_source
-from pykernels._space import choose_space
+from pykernels._runtime.space import choose_space
 
 
 def assert_galerkin(matrix, modes=None, depth=2):

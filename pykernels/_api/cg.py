@@ -1,0 +1,77 @@
+"""cg and solve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pykernels._errors import ConvergenceError
+from pykernels._result import Result, warn_unless_expected
+from pykernels._solve.columns import solve_once
+from pykernels._solve.options import refuse_keywords
+from pykernels.mpi._shortcut import solve_on
+
+
+def cg(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float | None = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = None,
+    callback: Callable[[Any], object] | None = None,
+    backend: str | None = None,
+    comm: Any = None,
+    nullspace: Any = None,
+    progress: bool = False,
+    **unknown: Any,
+) -> Result:
+    """Solve A x = b by conjugate gradients, for a Hermitian definite A.
+
+    Takes the arguments of `scipy.sparse.linalg.cg`, and returns a `Result`, which unpacks as
+    `x, info`. It has converged only if the recomputed `norm(b - A x)` is at most
+    `max(rtol * norm(b), atol)`. Any other end warns with the cause, unless it came from the
+    caller's own `maxiter` or `callback`.
+
+    `M` approximates the inverse of A: a name such as "jacobi", or anything that A may be.
+    `nullspace`, "constant" or an array of columns, is projected out of b and x.
+    With `comm`, rank 0's system is spread over the ranks, and each gets the whole x.
+    """
+    if unknown:
+        refuse_keywords("cg", unknown)
+    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress), True
+    result = solve_once(*problem) if comm is None else solve_on(comm, *problem)
+    warn_unless_expected(result, maxiter)
+    return result
+
+
+def solve(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float | None = None,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = "auto",
+    callback: Callable[[Any], object] | None = None,
+    backend: str | None = None,
+    comm: Any = None,
+    nullspace: Any = None,
+    progress: bool = False,
+    **unknown: Any,
+) -> Any:
+    """The x of A x = b, in the shape of b, or `ConvergenceError`.
+
+    The arguments are those of `cg`, but b may have several columns.
+    `rtol` is 1e-8 by default, or 1e-5 in single precision.
+    """
+    if unknown:
+        refuse_keywords("solve", unknown)
+    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress), False
+    result = solve_once(*problem) if comm is None else solve_on(comm, *problem)
+    if not result.converged:
+        raise ConvergenceError(result)
+    return result.x

@@ -1,0 +1,1 @@
+"""Whatever A or M may be, as an operator for C: Matrix, products and halos."""

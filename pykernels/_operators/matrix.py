@@ -1,0 +1,114 @@
+"""Matrix, and matrix-free operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import index
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator
+
+from pykernels._arrays import Array, complex_like, require_finite, scalar_type
+from pykernels._operators.copy import Copy, as_explicit
+from pykernels._operators.sources import Function, Source, as_source
+from pykernels._operators.spmv import spmv
+from pykernels._runtime.space import Space, choose_space
+from pykernels._vectors.kinds import on_host
+from pykernels._vectors.vector import Vector, copy_in, is_scalar
+
+
+class Operator(LinearOperator):
+    """What matrices and preconditioners share. SciPy's solvers take one as it is."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.dtype, source.shape)  # type: ignore[call-arg]
+        self._source = source
+
+    def matvec(self, x: Any) -> Any:
+        return spmv(self, x)
+
+    _matvec = _matmat = matvec
+
+    def dot(self, x: Any) -> Any:
+        return super().dot(x) if is_scalar(x) or isinstance(x, LinearOperator) else self.matvec(x)
+
+    @property
+    def backend(self) -> str | None:
+        """The back end that it lives on, if it is tied to one."""
+        return self._source.space.backend.name if self._source.space else None
+
+    def vector(self, array: Any) -> Vector:
+        """A copy of the array, as a Vector that this can multiply."""
+        space = choose_space(None, [self._source.space])
+        return Vector._wrap(space, copy_in(space, array))
+
+
+class Matrix(Operator):
+    """An immutable copy of a sparse or dense matrix, laid out for speed on a back end."""
+
+    _source: Copy
+
+    def __init__(self, A: Any, backend: str | None = None) -> None:
+        given = as_source(A, "A")
+        if isinstance(given, Copy):
+            backend = backend or given.space.backend.name
+        space = choose_space(backend, [] if backend else [given.space])
+        super().__init__(Copy.of(as_explicit(A, "A"), space))
+        self._source.native(self._source.space, self.dtype)
+
+    @property
+    def nnz(self) -> int:
+        """The entries stored."""
+        return int(self._source.own.matrix.size)
+
+    def diagonal(self) -> Array:
+        return np.array(self._source.own.matrix.diagonal())
+
+    def to_scipy(self) -> Any:
+        """A copy, as a `csr_array`."""
+        return sp.csr_array(self._source.own.matrix, copy=True)
+
+    def _adjoint(self) -> Matrix:
+        return Matrix(self._source.own.matrix.conj().T, self.backend)
+
+    def __repr__(self) -> str:
+        rows, cols = self.shape
+        return f"<{rows} x {cols} Matrix of {self.dtype}, {self.nnz} entries, on {self.backend}>"
+
+
+def function_source(
+    matvec: Callable[[Any], Any], n: int, dtype: Any, diagonal: Any, space: Space | None
+) -> Function:
+    if not callable(matvec):
+        raise TypeError(f"matvec must be a function, not {type(matvec).__name__}")
+    if not hasattr(n, "__index__") or index(n) < 0:
+        raise ValueError(f"n must be the number of rows, not {n!r}")
+    dtype = scalar_type(np.dtype(dtype), "the operator")
+    if diagonal is not None:
+        diagonal = np.array(on_host(diagonal, "diagonal"))
+        if diagonal.shape != (n,):
+            raise ValueError(f"diagonal must have shape ({n},), not {diagonal.shape}")
+        require_finite(diagonal, "diagonal")
+        dtype = complex_like(dtype) if diagonal.dtype.kind == "c" else dtype
+    shape = index(n), index(n)
+    return Function(matvec, shape, dtype, "the operator", diagonal=diagonal, space=space)
+
+
+def operator(
+    matvec: Callable[[Any], Any],
+    n: int,
+    dtype: Any,
+    *,
+    matmat: Callable[[Any], Any] | None = None,
+    diagonal: Any = None,
+    backend: str | None = None,
+) -> Operator:
+    """A matrix-free n x n `A` or `M`. With its `diagonal`, M="jacobi" works for it."""
+    if matmat is not None and not callable(matmat):
+        raise TypeError(f"matmat must be a function, not {type(matmat).__name__}")
+    space = None if backend is None else choose_space(backend, [])
+    source = function_source(matvec, n, dtype, diagonal, space)
+    source.matmat = matmat
+    return Operator(source)

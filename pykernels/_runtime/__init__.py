@@ -1,0 +1,1 @@
+"""Where the work runs: loading, back ends, threads, launchers, ranks and partitions."""

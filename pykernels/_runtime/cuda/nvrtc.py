@@ -1,0 +1,124 @@
+"""Compiling the kernels' source for the device at hand, and keeping the result on disk."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from pykernels._errors import BackendError
+from pykernels._runtime.loading import PACKAGE
+
+SOURCE = PACKAGE / "_cuda_source"
+MAIN = "module.cu"
+CURE = 'pip install "pykernels[cuda13]", or "pykernels[cuda12]" for a driver before 580'
+
+
+def _candidates() -> list[str]:
+    """From a wheel, conda or a toolkit if cuda-pathfinder is there; else from a toolkit."""
+    found = []
+    with suppress(ImportError, RuntimeError):
+        found.append(import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path)
+    homes = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")]
+    for name in ("libnvrtc.so.13", "libnvrtc.so.12"):
+        found += [name, *(f"{home}/lib64/{name}" for home in (*homes, "/usr/local/cuda") if home)]
+    return [path for path in found if path]
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pykernels")
+
+
+class Compiler:
+    def __init__(self, path: str) -> None:
+        self.path, self.library = path, ctypes.CDLL(path)
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._call("Version", ctypes.byref(major), ctypes.byref(minor))
+        self.version = major.value, minor.value
+
+    def _call(self, name: str, *arguments: object) -> None:
+        if status := getattr(self.library, f"nvrtc{name}")(*arguments):
+            raise BackendError(f"nvrtc{name} failed with status {status}")
+
+    def _read(self, what: str, program: ctypes.c_void_p) -> bytes:
+        size = ctypes.c_size_t()
+        self._call(f"Get{what}Size", program, ctypes.byref(size))
+        self._call(f"Get{what}", program, buffer := ctypes.create_string_buffer(size.value))
+        return buffer.raw
+
+    def compile(self, type_id: int, capability: int, *flags: str) -> tuple[bytes, str]:
+        """The cubin, and the compiler's log."""
+        options = [f"-arch=sm_{capability}", "-std=c++17", f"-DPK_TYPE_ID={type_id}", *flags]
+        if self.version >= (12, 9):
+            options.append("--no-cache")  # its own cache, which would call into the driver
+        headers = dict(_sources())
+        main, program = headers.pop(MAIN), ctypes.c_void_p()
+        texts, names = _strings(list(headers.values())), _strings([n.encode() for n in headers])
+        self._call(
+            "CreateProgram", ctypes.byref(program), main, MAIN.encode(), len(names), texts, names
+        )
+        try:
+            encoded = _strings([option.encode() for option in options])
+            status = self.library.nvrtcCompileProgram(program, len(options), encoded)
+            log = self._read("ProgramLog", program).rstrip(b"\0").decode(errors="replace")
+            if status:
+                raise BackendError(
+                    f"NVRTC {self.version[0]}.{self.version[1]} cannot compile for this GPU, "
+                    f"sm_{capability}: {log.strip()}. A GPU before sm_75 needs pykernels[cuda12]; "
+                    "a newer one, a newer NVRTC."
+                )
+            return self._read("CUBIN", program), log
+        finally:
+            self._call("DestroyProgram", ctypes.byref(program))
+
+    def cubin(self, type_id: int, capability: int) -> bytes:
+        """From the cache, where it can be read and is whole."""
+        key = hashlib.sha256(repr((_sources(), self.version, type_id, capability)).encode())
+        name = f"{key.hexdigest()[:32]}.cubin"
+        with suppress(OSError, RuntimeError):
+            stored = (_cache_folder() / name).read_bytes()
+            if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
+                return stored[:-32]
+        cubin, _ = self.compile(type_id, capability)
+        with suppress(OSError, RuntimeError):
+            _cache_folder().mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=_cache_folder(), delete=False) as draft:
+                draft.write(cubin + hashlib.sha256(cubin).digest())
+            Path(draft.name).replace(_cache_folder() / name)
+        return cubin
+
+
+def _strings(values: list[bytes]) -> ctypes.Array[ctypes.c_char_p]:
+    return (ctypes.c_char_p * len(values))(*values)
+
+
+@cache
+def _sources() -> tuple[tuple[str, bytes], ...]:
+    files = sorted(SOURCE.glob("*.*"))
+    if SOURCE / MAIN not in files:
+        raise BackendError(f"the kernels' source is missing from {SOURCE}: reinstall pykernels")
+    return tuple((file.name, file.read_bytes()) for file in files)
+
+
+def find_compiler(driver_version: int) -> Compiler:
+    """An NVRTC whose cubins the driver can load: one of the same major version, or older."""
+    too_new = None
+    for path in _candidates():
+        with suppress(OSError):
+            compiler = Compiler(path)
+            if compiler.version[0] <= driver_version // 1000:
+                return compiler
+            too_new = compiler.version[0]
+    if too_new:
+        raise BackendError(
+            f"the NVIDIA driver, for CUDA {driver_version // 1000}, is too old for "
+            f"NVRTC {too_new}. "
+            f'Update the driver, or pip install "pykernels[cuda{driver_version // 1000}]" in place '
+            "of the newer NVRTC."
+        )
+    raise BackendError(f"NVRTC, CUDA's run-time compiler, was not found. Run {CURE}.")

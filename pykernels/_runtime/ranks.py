@@ -1,0 +1,65 @@
+"""The ranks that work together. This is the case of one; `mpi._group` has that of many."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+from pykernels._arrays import Array, DType
+
+T = TypeVar("T")
+_NOTHING_TO_AGREE = nullcontext()
+
+
+class Ranks:
+    rank = 0
+    size = 1
+    sum_hook: Any = None  # for C: (buffer, function that sums it over the ranks)
+
+    @property
+    def gpu_aware(self) -> bool:
+        """Whether messages may be sent from, and received into, a GPU's memory."""
+        return False
+
+    def together(self) -> AbstractContextManager[None]:
+        """What one rank raises in this block, all raise."""
+        return _NOTHING_TO_AGREE
+
+    def exclusively(self) -> AbstractContextManager[None]:
+        """Refuse a second thread."""
+        return _NOTHING_TO_AGREE
+
+    def raise_if_any_failed(self) -> None:
+        """Inside `together`: go no further if any rank has raised."""
+
+    def all_equal(self, code: int) -> bool:
+        """Whether every rank gives the same small number. It costs one sum."""
+        return True
+
+    def broadcast(self, value: T, root: int) -> T:
+        """For small objects."""
+        return value
+
+    def gather_all(self, value: T) -> list[T]:
+        """For small objects."""
+        return [value]
+
+    def exchange(self, outgoing: dict[int, Array], dtype: DType) -> dict[int, Array]:
+        """Send 1-D arrays by rank. Returns those that arrive and are not empty, in rank order."""
+        return {rank: array.astype(dtype) for rank, array in outgoing.items() if array.size}
+
+    def plan(self, sends: dict[int, Any], receives: dict[int, Any]) -> tuple[Any, Any]:
+        """Functions that start and finish the same exchange of fixed buffers, again and again."""
+        return tuple, tuple  # which do nothing
+
+    def require_same(self, **values: Any) -> None:
+        """Inside `together`: raise on a rank whose arguments are not rank 0's."""
+        for name, expected in self.broadcast(values, 0).items():
+            if values[name] != expected:
+                raise ValueError(
+                    f"{name} must be the same on every rank, but is {values[name]} here and "
+                    f"{expected} on rank 0"
+                )
+
+
+ALONE = Ranks()

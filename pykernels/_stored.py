@@ -1,0 +1,89 @@
+"""The names by which pickles refer to the package's classes and functions."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from pykernels import _errors, _result
+from pykernels._api import batch, cg, solver, world
+from pykernels._io import reading, writing
+from pykernels._operators import copy, matrix, sources, spmv
+from pykernels._precond import classes, coarsening, elasticity, memory
+from pykernels._runtime import backends, space, threads
+from pykernels._runtime.world import World
+from pykernels._vectors import kernels, vector
+from pykernels.mpi import _assembly, _distribute, _files, _matrix
+
+# Each private module and name that a pickle of release 0.1.0 can hold, and what it now means.
+OLD_NAMES: dict[str, dict[str, object]] = {
+    "_backends": {"backends": backends.backends, "get_backend": backends.get_backend},
+    "_batch": {"Results": batch.Results, "cg_batch": batch.cg_batch},
+    "_cg": {"cg": cg.cg, "solve": cg.solve},
+    "_copy": {"Copy": copy.Copy},
+    "_elasticity": {"rigid_body_modes": elasticity.rigid_body_modes},
+    "_errors": {
+        "BackendError": _errors.BackendError,
+        "ConvergenceError": _errors.ConvergenceError,
+        "ConvergenceWarning": _errors.ConvergenceWarning,
+        "FileWarning": _errors.FileWarning,
+        "NotFiniteError": _errors.NotFiniteError,
+        "OtherRankError": _errors.OtherRankError,
+    },
+    "_io.reading": {"read_matrix": reading.read_matrix, "read_vector": reading.read_vector},
+    "_io.writing": {"write_vector": writing.write_vector},
+    "_kernels": {
+        "axpy": kernels.axpy,
+        "dot": kernels.dot,
+        "norm": kernels.norm,
+        "vdot": kernels.vdot,
+    },
+    "_matrix": {"Matrix": matrix.Matrix, "Operator": matrix.Operator, "operator": matrix.operator},
+    "_precond.coarsening": {"Aggregates": coarsening.Aggregates},
+    "_precond.memory": {"LevelMemory": memory.LevelMemory, "Memory": memory.Memory},
+    "_preconditioners": {
+        "AMG": classes.AMG,
+        "IC": classes.IC,
+        "Jacobi": classes.Jacobi,
+        "_Built": classes._Built,
+        "_amg": classes._amg,
+        "_block_jacobi": classes._block_jacobi,
+        "_ic": classes._ic,
+        "_point_jacobi": classes._point_jacobi,
+    },
+    "_result": {"Reason": _result.Reason, "Result": _result.Result},
+    "_solver": {"Solver": solver.Solver},
+    "_sources": {"Explicit": sources.Explicit, "Function": sources.Function},
+    "_space": {"Space": space.Space},
+    "_spmv": {"spmv": spmv.spmv},
+    "_threads": {"get_threads": threads.get_threads, "set_threads": threads.set_threads},
+    "_vector": {"Vector": vector.Vector},
+    "_world": {"World": World},
+    "mpi._assembly": {
+        "from_entries": _assembly.from_entries,
+        "from_rows": _assembly.from_rows,
+        "operator": _assembly.operator,
+    },
+    "mpi._distribute": {"distribute": _distribute.distribute},
+    "mpi._files": {"read_matrix": _files.read_matrix, "write_vector": _files.write_vector},
+    "mpi._matrix": {
+        "DistributedMatrix": _matrix.DistributedMatrix,
+        "DistributedOperator": _matrix.DistributedOperator,
+    },
+    "mpi._start": {"world": world.world},
+}
+
+
+def restore_old_names() -> None:
+    """Importing `pykernels._x` imports the package first, and then looks in `sys.modules`."""
+    for old, objects in OLD_NAMES.items():
+        name = f"pykernels.{old}"
+        vars(sys.modules.setdefault(name, ModuleType(name))).update(objects)
+
+
+def use_public_names(namespace: dict[str, Any]) -> None:
+    """Have new pickles and tracebacks name a module's exports by that module."""
+    for name in namespace["__all__"]:
+        if callable(namespace[name]):
+            namespace[name].__module__ = namespace["__name__"]

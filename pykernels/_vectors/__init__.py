@@ -1,0 +1,1 @@
+"""Vector and its kernels, and other libraries' dense, sparse and GPU arrays."""
