@@ -2,14 +2,6 @@
 #ifndef PK_PACKED_BATCH_H
 #define PK_PACKED_BATCH_H
 
-/* A system that needs a diagnosis, or whose scale is extreme, is left to the driver. */
-typedef enum {
-    PK_BATCH_LEFT,
-    PK_BATCH_CONVERGED,
-    PK_BATCH_MAXITER,
-    PK_BATCH_STAGNATED
-} pk_batch_verdict;
-
 typedef struct {
     long long first_row, first_entry;
     int n, most_steps;
@@ -17,7 +9,8 @@ typedef struct {
     int usable;
     double magnitude;
 
-    /* The kernel's answer. Residuals are relative. */
+    /* The kernel's answer: a pk_verdict, and relative residuals. It gives no verdict on a system
+     * that needs a diagnosis or whose scale is extreme, which leaves that to the driver. */
     int verdict, iterations;
     double first_residual, residual;
 } pk_packed_system;

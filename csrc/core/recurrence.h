@@ -83,9 +83,25 @@ PK_INLINE double pk_cg_abs(double value)
     return value < 0 ? -value : value;
 }
 
+PK_INLINE int pk_cg_is_finite(double value)
+{
+    return pk_cg_abs(value) <= 1.7976931348623157e308;
+}
+
+/* To run until |r| <= target. `largest` is 0 if nothing is known of it. */
+PK_INLINE pk_cg_scalars pk_cg_start(double target, double epsilon, double largest)
+{
+    pk_cg_scalars s = {0};
+    s.target = target * target;
+    s.epsilon = epsilon;
+    s.largest = largest;
+    s.flat = 8 * epsilon;
+    return s;
+}
+
 PK_INLINE int pk_cg_check_finite(pk_cg_scalars *s, double value)
 {
-    if (!(pk_cg_abs(value) <= 1.7976931348623157e308))
+    if (!pk_cg_is_finite(value))
         s->halt = PK_CG_NOT_FINITE;
     return !s->halt;
 }

@@ -32,5 +32,5 @@ endif()
 # GPU kernels ship as source, in one folder, to be compiled for the device at hand.
 set(csrc ${PROJECT_SOURCE_DIR}/csrc)
 file(GLOB gpu_kernels CONFIGURE_DEPENDS ${csrc}/gpu/kernels/*)
-set(shared_headers ../core/codes.h ../core/packed_batch.h ../core/recurrence.h)
+set(shared_headers ../core/codes.h ../core/packed_batch.h ../core/recurrence.h ../core/stopping.h)
 install(FILES ${gpu_kernels} ${shared_headers} DESTINATION _cuda_source)

@@ -1,6 +1,7 @@
 #include "solver/batch.h"
 
 #include "core/memory.h"
+#include "core/stopping.h"
 #include "precond/jacobi.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
@@ -70,7 +71,7 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
     if (solver) {
         pk_request request = *task->request;
         if (!request.callers_maxiter)
-            request.maxiter = 10 * A->rows;
+            request.maxiter = pk_default_maxiter(A->rows);
         pk_outcome *outcome = &system->outcome;
         solve_in_place(context, solver, request, system);
         int64_t bytes = (outcome->iterations + 1) * (int64_t)sizeof *outcome->history;

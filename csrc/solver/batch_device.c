@@ -2,6 +2,7 @@
 #include "core/kernels.h"
 #include "core/memory.h"
 #include "solver/batch.h"
+#include "solver/state.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,7 +18,8 @@ typedef struct {
 
 static int64_t most_steps(const pk_batch_system *system, const pk_request *request)
 {
-    int64_t steps = pk_min(10 * system->A.rows, (int64_t)MOST_PAGES * PK_CG_MAX_STEPS);
+    int64_t steps =
+        pk_min(pk_default_maxiter(system->A.rows), (int64_t)MOST_PAGES * PK_CG_MAX_STEPS);
     return request->callers_maxiter ? pk_min(steps, request->maxiter) : steps;
 }
 
@@ -128,15 +130,14 @@ static int download(pk_context *context, packing *batch)
 
 static void unpack(pk_context *context, const packing *batch, int pages)
 {
-    static const pk_reason reasons[] = {PK_UNDECIDED, PK_CONVERGED, PK_MAXITER, PK_STAGNATED};
     for (int64_t k = 0; k < batch->count && pk_ok(context); k++) {
         const pk_packed_system *solved = &batch->host.systems[k];
-        if (solved->verdict == PK_BATCH_LEFT)
+        if (solved->verdict == PK_VERDICT_NONE)
             continue;
         double(*history)[3] = pk_alloc(context, solved->iterations + 1, sizeof *history);
         if (history)
             memcpy(history, (double[]){solved->first_residual, 0, 0}, sizeof *history);
-        batch->systems[k].outcome = (pk_outcome){.reason = reasons[solved->verdict],
+        batch->systems[k].outcome = (pk_outcome){.reason = pk_reason_for(solved->verdict),
                                                  .iterations = solved->iterations,
                                                  .residual = solved->residual,
                                                  .history = (const double(*)[3])history};

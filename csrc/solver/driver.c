@@ -1,5 +1,5 @@
-/* The one CG driver: it owns stopping and restarts, and asks the recurrence for some steps at a
- * time. Only a recomputed residual grants convergence. */
+/* The one CG driver: it asks the recurrence for some steps at a time, and between them applies
+ * the rules of core/stopping.h. Only a recomputed residual grants convergence. */
 #include "core/memory.h"
 #include "solver/panel.h"
 
@@ -15,11 +15,6 @@ enum {
 static bool is_power_of_two(int64_t value)
 {
     return (value & (value - 1)) == 0;
-}
-
-static double relative(const pk_solve *solve, double residual)
-{
-    return solve->b_norm == 0 ? 0 : residual == solve->b_norm ? 1 : residual / solve->b_norm;
 }
 
 /* x -= Q Q^H x */
@@ -63,13 +58,13 @@ static void accept(pk_solve *solve, const void *candidate, double residual)
     solve->x_residual = residual;
 }
 
-/* Move x to the latest iterate, if its residual is below `bound`. Returns that residual. */
-static double check(pk_solve *solve, double bound)
+/* Move x to the latest iterate, if that is accepted. Returns its residual. */
+static double check(pk_solve *solve, double at_restart)
 {
     pk_recurrence_settle(solve);
     const void *candidate = form_candidate(solve, solve->solver->v.x);
     double residual = recompute_residual(solve, candidate);
-    if (residual < bound)
+    if (pk_accepts_residual(residual, at_restart))
         accept(solve, candidate, residual);
     return residual;
 }
@@ -114,13 +109,10 @@ static void start_recurrence(pk_solve *solve, const void *residual, double targe
     pk_vector_zero(solve->space, v->x);
     pk_vector_zero(solve->space, v->p);
 
-    /* A general M hides A's scale, so suspect a breakdown early. */
-    solve->cg = (pk_cg_scalars){.target = pow(target * solve->scale, 2),
-                                .epsilon = epsilon,
-                                .largest = solver->M    ? 0
-                                           : v->weights ? 1
-                                                        : solver->magnitude,
-                                .flat = solver->M ? sqrt(epsilon) : 8 * epsilon};
+    double largest = solver->M ? 0 : v->weights ? 1 : solver->magnitude;
+    solve->cg = pk_cg_start(target * solve->scale, epsilon, largest);
+    if (solver->M) /* it hides A's scale, so suspect a breakdown early */
+        solve->cg.flat = sqrt(epsilon);
     solve->fresh = true;
     solve->has_best = false;
     solve->best_residual = solve->x_residual / solve->b_norm;
@@ -157,25 +149,24 @@ pk_reason pk_driver_begin(pk_solve *solve)
         project(solve, request->x);
         solve->x_residual = recompute_residual(solve, request->x);
     }
-    solve->tolerance = solve->b_norm > 0 ? fmax(request->rtol * solve->b_norm, request->atol) : 0;
-    solve->first_residual = relative(solve, solve->x_residual);
+    solve->tolerance = pk_tolerance(solve->b_norm, request->rtol, request->atol);
+    solve->first_residual = pk_relative_residual(solve->x_residual, solve->b_norm);
     solve->least_residual = solve->first_residual;
     record(solve, solve->first_residual, 0, 0);
-    if (!isfinite(solve->x_residual)) {
+    pk_verdict verdict =
+        pk_judge_residual(solve->x_residual, solve->tolerance, 0, request->maxiter == 0);
+    if (verdict == PK_VERDICT_NOT_FINITE) {
         solve->x_is_zero = true;
         solve->x_residual = solve->b_norm;
-        return PK_NOT_FINITE;
     }
-    if (solve->x_residual <= solve->tolerance)
-        return PK_CONVERGED;
-    if (request->maxiter == 0)
-        return PK_MAXITER;
+    if (verdict != PK_VERDICT_NONE)
+        return pk_reason_for(verdict);
 
     if (!solve->x_is_zero)
         project(solve, solve->solver->v.q);
-    double noise = pk_epsilon(solve->space.type) * fmax(solve->b_norm, solve->x_residual);
-    start_recurrence(solve, solve->x_is_zero ? request->b : solve->solver->v.q,
-                     fmax(solve->tolerance, fmin(noise, solve->x_residual / 10)));
+    double target = pk_first_target(solve->tolerance, solve->x_residual, solve->b_norm,
+                                    pk_epsilon(solve->space.type));
+    start_recurrence(solve, solve->x_is_zero ? request->b : solve->solver->v.q, target);
     return PK_UNDECIDED;
 }
 
@@ -234,26 +225,22 @@ static bool report(pk_solve *solve)
 /* The recurrence says that it has arrived. If it has only drifted, go on from the truth. */
 static pk_reason on_arrival(pk_solve *solve)
 {
-    double before = solve->restarts > 0 ? solve->x_residual : INFINITY;
-    double residual = check(solve, before);
-    if (residual <= solve->tolerance)
-        return PK_CONVERGED;
-    if (!isfinite(residual))
-        return PK_NOT_FINITE;
-    if (residual > before / 2)
-        return PK_STAGNATED;
-    if (solve->iterations == solve->request->maxiter)
-        return PK_MAXITER;
+    double at_restart = solve->restarts > 0 ? solve->x_residual : 0;
+    double residual = check(solve, at_restart);
+    pk_verdict verdict = pk_judge_residual(residual, solve->tolerance, at_restart,
+                                           solve->iterations == solve->request->maxiter);
+    if (verdict != PK_VERDICT_NONE)
+        return pk_reason_for(verdict);
     solve->restarts++;
     project(solve, solve->solver->v.q);
-    start_recurrence(solve, solve->solver->v.q, fmax(solve->tolerance / 2, residual / 10));
+    start_recurrence(solve, solve->solver->v.q, pk_restart_target(solve->tolerance, residual));
     return PK_UNDECIDED;
 }
 
 /* The caller has ended it, and gets the latest iterate. */
 pk_reason pk_driver_end(pk_solve *solve, pk_reason reason)
 {
-    return isfinite(check(solve, INFINITY)) ? reason : PK_NOT_FINITE;
+    return isfinite(check(solve, 0)) ? reason : PK_NOT_FINITE;
 }
 
 static pk_reason on_failure(pk_solve *solve, pk_reason reason)
@@ -361,7 +348,7 @@ pk_outcome pk_driver_outcome(pk_solve *solve)
     return (pk_outcome){.reason = converged ? PK_CONVERGED : solve->reason,
                         .iterations = solve->iterations,
                         .shared = solve->shared_steps,
-                        .residual = relative(solve, solve->x_residual),
+                        .residual = pk_relative_residual(solve->x_residual, solve->b_norm),
                         .threads = solve->threads,
                         .layout = solver->A->name,
                         .bytes = pk_recurrence_bytes(solve),

@@ -6,6 +6,7 @@
 #ifndef PK_STATE_H
 #define PK_STATE_H
 
+#include "core/stopping.h"
 #include "core/vector.h"
 #include "solver/solver.h"
 
@@ -91,6 +92,16 @@ bool pk_is_breakdown(pk_solve *solve);          /* after PK_CG_FLAT */
 bool pk_b_is_null(const pk_solve *solve);       /* after a failure */
 pk_reason pk_diagnose_stall(pk_solve *solve);   /* at a checkpoint; PK_UNDECIDED to go on */
 pk_reason pk_diagnose_failure(pk_solve *solve); /* at a breakdown, or out of iterations */
+
+static inline pk_reason pk_reason_for(pk_verdict verdict)
+{
+    static const pk_reason reasons[] = {
+        [PK_VERDICT_NONE] = PK_UNDECIDED,        [PK_VERDICT_CONVERGED] = PK_CONVERGED,
+        [PK_VERDICT_MAXITER] = PK_MAXITER,       [PK_VERDICT_STAGNATED] = PK_STAGNATED,
+        [PK_VERDICT_NOT_FINITE] = PK_NOT_FINITE,
+    };
+    return reasons[verdict];
+}
 
 /* M may be NULL. */
 static inline bool pk_either_is_foreign(const pk_operator *A, const pk_operator *M)

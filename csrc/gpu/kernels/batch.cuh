@@ -1,5 +1,5 @@
-// A block solves one system from start to end. This restates the sound path of solver/driver.c,
-// on the rules of recurrence.h. Every branch is taken by the whole block.
+// A block solves one system from start to end, by the rules of recurrence.h and stopping.h.
+// Every branch is taken by the whole block.
 struct batch_state {
     pk_cg_scalars cg;
     double totals[2], b_norm, tolerance, residual, scale;
@@ -112,11 +112,8 @@ PK_INLINE void start_recurrence(batch_state &s, const pk_batch_args &a, double r
     if (threadIdx.x == 0) {
         s.residual = residual;
         s.scale = ldexp(1.0, -ilogb(residual));
-        s.cg = pk_cg_scalars{};
-        s.cg.target = (target * s.scale) * (target * s.scale);
-        s.cg.epsilon = a.epsilon;
-        s.cg.largest = a.jacobi ? 1 : a.systems[blockIdx.x].magnitude;
-        s.cg.flat = 8 * a.epsilon;
+        double largest = a.jacobi ? 1 : a.systems[blockIdx.x].magnitude;
+        s.cg = pk_cg_start(target * s.scale, a.epsilon, largest);
     }
     __syncthreads();
     update_residual(s, s.scale, 0);
@@ -145,38 +142,35 @@ PK_INLINE void step(batch_state &s, const pk_batch_args &a)
 }
 
 // Leaves in `residual` that of x.
-PK_INLINE pk_batch_verdict iterate(batch_state &s, const pk_batch_args &a, double &residual)
+PK_INLINE pk_verdict iterate(batch_state &s, const pk_batch_args &a, double &residual)
 {
     const pk_packed_system &system = a.systems[blockIdx.x];
-    double noise = a.epsilon * fmax(s.b_norm, residual);
-    double target = fmax(s.tolerance, fmin(noise, residual / 10));
-    for (bool restarted = false; !(residual <= s.tolerance); restarted = true) {
-        if (!(residual > 0))
-            return PK_BATCH_LEFT;
-        if (s.iterations == system.most_steps)
-            return system.callers_maxiter ? PK_BATCH_MAXITER : PK_BATCH_LEFT;
+    double target = pk_first_target(s.tolerance, residual, s.b_norm, a.epsilon);
+    pk_verdict verdict = pk_judge_residual(residual, s.tolerance, 0, system.most_steps == 0);
+    for (bool restarted = false; verdict == PK_VERDICT_NONE; restarted = true) {
         start_recurrence(s, a, residual, target);
         while (!s.cg.halt && s.iterations < system.most_steps)
             step(s, a);
         if (s.cg.halt > PK_CG_REACHED)
-            return PK_BATCH_LEFT;
+            return PK_VERDICT_NONE;
 
-        bool arrived = s.cg.halt;
         for (int i = threadIdx.x; i < s.n; i += blockDim.x)
             s.p[i] = s.x[i] + times(1 / s.scale, s.correction[i] + times(s.cg.x_owes, s.p[i]));
         residual = recompute_residual(s, s.p);
-        if (restarted && arrived && residual >= s.residual) {
+        double at_restart = restarted && s.cg.halt == PK_CG_REACHED ? s.residual : 0;
+        verdict =
+            pk_judge_residual(residual, s.tolerance, at_restart, s.iterations == system.most_steps);
+        if (pk_accepts_residual(residual, at_restart))
+            for (int i = threadIdx.x; i < s.n; i += blockDim.x)
+                s.x[i] = s.p[i];
+        else
             residual = s.residual;
-            return PK_BATCH_STAGNATED;
-        }
-        for (int i = threadIdx.x; i < s.n; i += blockDim.x)
-            s.x[i] = s.p[i];
-        if (restarted && arrived && residual > fmax(s.tolerance, s.residual / 2))
-            return PK_BATCH_STAGNATED;
-        target = fmax(s.tolerance / 2, residual / 10);
-        __syncthreads(); // all have read s.residual
+        target = pk_restart_target(s.tolerance, residual);
+        __syncthreads(); // all have read s.residual and s.cg
     }
-    return PK_BATCH_CONVERGED;
+    bool needs_diagnosis = verdict == PK_VERDICT_NOT_FINITE ||
+                           (verdict == PK_VERDICT_MAXITER && !system.callers_maxiter);
+    return needs_diagnosis ? PK_VERDICT_NONE : verdict;
 }
 
 PK_INLINE void locate(batch_state &s, const pk_batch_args &a)
@@ -205,18 +199,18 @@ PK_KERNEL_WITHIN(batch, PK_BLOCK, 1)
     __syncthreads();
     double b_norm = block_norm(s, s.b);
     if (threadIdx.x == 0)
-        s.b_norm = b_norm, s.tolerance = b_norm > 0 ? fmax(a.rtol * b_norm, a.atol) : 0;
+        s.b_norm = b_norm, s.tolerance = pk_tolerance(b_norm, a.rtol, a.atol);
     for (int i = threadIdx.x; i < s.n && (!a.has_guess || b_norm == 0); i += blockDim.x)
         s.x[i] = scalar{};
     double residual = recompute_residual(s, s.x);
     if (!(b_norm >= 0) || !find_weights(s, a.jacobi))
         return;
     if (threadIdx.x == 0)
-        system.first_residual = b_norm > 0 ? residual / b_norm : 0;
-    pk_batch_verdict verdict = iterate(s, a, residual);
+        system.first_residual = pk_relative_residual(residual, b_norm);
+    pk_verdict verdict = iterate(s, a, residual);
     if (threadIdx.x == 0) {
         system.verdict = verdict;
         system.iterations = s.iterations;
-        system.residual = b_norm > 0 ? residual / b_norm : 0;
+        system.residual = pk_relative_residual(residual, b_norm);
     }
 }

@@ -1,8 +1,10 @@
 // All the kernels for one PK_TYPE_ID, a pk_type. NVRTC compiles this for the device at hand.
+#define PK_ON_GPU
 #define PK_INLINE static __device__ __forceinline__
 
 #include "codes.h"
 #include "recurrence.h"
+#include "stopping.h"
 
 #include "arguments.h"
 #include "packed_batch.h"
