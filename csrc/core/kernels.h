@@ -58,9 +58,9 @@ struct pk_kernels {
     /* partial[0] += |scale x|^2 */
     void (*squares)(pk_team *, pk_range, double scale, const void *x);
 
-    /* x += x_owes p; p = z + beta p */
+    /* x += deferred_p p; p = z + beta p */
     void (*cg_direction)(pk_team *, pk_range, const pk_cg_vectors *);
-    /* r -= r_owes q; partial[0] += r.r; partial[1] += r.(weights r), or r.r */
+    /* r -= deferred_q q; partial[0] += r.r; partial[1] += r.(weights r), or r.r */
     void (*cg_residual)(pk_team *, pk_range, const pk_cg_vectors *);
 
     /* y = A x; or, given b, y = b - A x summed in double */
@@ -100,9 +100,12 @@ struct pk_kernels {
     void (*panel_blocks)(pk_range, pk_range window, const pk_blocks *, const void *x, void *y);
 
     /* The merged recurrence; the first two are a pk_fusion on pk_cg_vectors. */
-    void (*cg_update)(pk_team *, pk_range, const void *vectors);   /* pay x and r; p = z + beta p */
-    void (*cg_measure)(pk_team *, pk_range, const void *vectors);  /* the PK_MERGED_SUMS */
-    void (*cg_settle)(pk_team *, pk_range, const pk_cg_vectors *); /* pay x and r */
+    /* apply the deferred updates of x and r; p = z + beta p */
+    void (*cg_update)(pk_team *, pk_range, const void *vectors);
+    /* partial += the PK_MERGED_SUMS */
+    void (*cg_measure)(pk_team *, pk_range, const void *vectors);
+    /* apply the deferred updates alone */
+    void (*cg_apply_deferred)(pk_team *, pk_range, const pk_cg_vectors *);
 
     /* about the largest |re| or |im|; infinity if any is not finite */
     double (*largest)(pk_range, const void *x);

@@ -54,9 +54,9 @@ typedef struct {
     double rr, rz, pq; /* z = M r, q = A p */
     double alpha, beta;
 
-    /* Updates wait for the next pass that reads their vectors anyway:
-     * x lags by x_owes p + x_owes_z z, and r by -r_owes q. */
-    double x_owes, x_owes_z, r_owes;
+    /* Updates are deferred to the next pass that reads their vectors anyway:
+     * x += deferred_p p + deferred_z z, and r -= deferred_q q. */
+    double deferred_p, deferred_z, deferred_q;
 
     double target;
     double epsilon;
@@ -73,9 +73,9 @@ typedef struct {
     pk_cg_step *log; /* receives them; NULL for all threads but one */
 } pk_cg_scalars;
 
-/* The coefficients of a step, for each lane of a panel. `turns` is 1, or 0 to leave p as it is. */
+/* The coefficients of a step, for each lane of a panel. `updates_p` is 1, or 0 to leave p alone. */
 typedef struct {
-    double x_owes[PK_PANEL], turns[PK_PANEL], beta[PK_PANEL], r_owes[PK_PANEL];
+    double deferred_p[PK_PANEL], updates_p[PK_PANEL], beta[PK_PANEL], deferred_q[PK_PANEL];
 } pk_lane_steps;
 
 PK_INLINE double pk_cg_abs(double value)
@@ -144,7 +144,7 @@ PK_INLINE void pk_cg_take_rz(pk_cg_scalars *s, double rz, double zz)
 PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, double pq)
 {
     s->curvature = pk_cg_abs(pq) / s->p_size;
-    s->x_owes = 0;
+    s->deferred_p = 0;
     if (!pk_cg_check_finite(s, pq))
         return;
     if (s->curvature > s->largest)
@@ -155,7 +155,7 @@ PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, double pq)
     }
     s->pq_changed_sign |= s->pq != 0 && (pq < 0) != (s->pq < 0);
     s->pq = pq;
-    s->alpha = s->x_owes = s->r_owes = s->rz / pq;
+    s->alpha = s->deferred_p = s->deferred_q = s->rz / pq;
     s->has_direction = 0;
     s->stepping = 1;
 }
@@ -164,7 +164,7 @@ PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, double pq)
  * would cancel. */
 PK_INLINE int pk_cg_defers_x(const pk_cg_scalars *s)
 {
-    return s->x_owes_z == 0 && s->x_owes != 0 && s->beta >= 0.25;
+    return s->deferred_z == 0 && s->deferred_p != 0 && s->beta >= 0.25;
 }
 
 /* alpha from the sums, and then the next r.r and r.z by expanding |r - alpha q|^2. Those serve
@@ -172,20 +172,20 @@ PK_INLINE int pk_cg_defers_x(const pk_cg_scalars *s)
  * and leaves the step to be ended by a true r.r. */
 PK_INLINE int pk_cg_take_merged(pk_cg_scalars *s, const double *sum)
 {
-    double deferred = pk_cg_defers_x(s) ? s->x_owes / s->beta : 0;
-    s->r_owes = 0;
+    double deferred = pk_cg_defers_x(s) ? s->deferred_p / s->beta : 0;
+    s->deferred_q = 0;
     s->rz = sum[PK_SUM_RZ];
     pk_cg_take_pq(s, sum[PK_SUM_PQ]);
-    s->x_owes += deferred;
-    s->x_owes_z = -deferred;
+    s->deferred_p += deferred;
+    s->deferred_z = -deferred;
     if (s->halt)
         return 1;
     double alpha = s->alpha;
     double rr_terms = sum[PK_SUM_RR] + alpha * alpha * sum[PK_SUM_QQ];
     double rz_terms = sum[PK_SUM_RZ] + alpha * alpha * sum[PK_SUM_QMQ];
     double rr = rr_terms - 2 * alpha * sum[PK_SUM_RQ], rz = rz_terms - 2 * alpha * sum[PK_SUM_ZQ];
-    double kept = rr / rr_terms < rz / rz_terms ? rr / rr_terms : rz / rz_terms;
-    if (!(kept > 0 && kept * kept > s->epsilon && rr < 1e4 * sum[PK_SUM_RR]))
+    double surviving = rr / rr_terms < rz / rz_terms ? rr / rr_terms : rz / rz_terms;
+    if (!(surviving > 0 && surviving * surviving > s->epsilon && rr < 1e4 * sum[PK_SUM_RR]))
         return 0;
     pk_cg_take_rr(s, rr);
     pk_cg_take_rz(s, rz, 0);
@@ -199,7 +199,7 @@ PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const double 
     if (rule == PK_CG_PQ) {
         pk_cg_take_pq(s, sum[0]);
     } else if (rule == PK_CG_RR || rule == PK_CG_RR_RZ) {
-        s->r_owes = 0;
+        s->deferred_q = 0;
         int jumped = s->stepping && sum[0] > 1e4 * s->rr;
         pk_cg_take_rr(s, sum[0]);
         if (rule == PK_CG_RR_RZ)

@@ -8,7 +8,7 @@ enum { BYTES_PER_THREAD = 256 << 10 };
 
 /* What the threads of a team share. Sums alternate between two rows of slots, since a fast thread
  * may post its next sum while a slow one still reads the last. */
-struct pk_meeting {
+struct pk_team_shared {
     _Alignas(64) double posted[2][PK_MAX_THREADS][PK_MAX_SUMS];
     atomic_int arrived;
     bool failed;
@@ -19,7 +19,7 @@ struct pk_meeting {
 typedef struct {
     pk_context *context;
     const pk_backend *backend;
-    pk_meeting *meeting;
+    pk_team_shared *shared;
     pk_task *task;
     void *argument;
 } job;
@@ -30,14 +30,14 @@ int pk_threads_for(const pk_context *context, int64_t bytes)
                        pk_min(pk_min(context->threads, PK_MAX_THREADS), bytes / BYTES_PER_THREAD));
 }
 
-static void join(void *argument, int index, int size)
+static void run_thread(void *argument, int index, int size)
 {
     const job *job = argument;
     pk_team team = {.context = job->context,
                     .index = index,
                     .size = size,
                     .backend = job->backend,
-                    .meeting = job->meeting};
+                    .shared = job->shared};
     const pk_queue *queue = job->backend->queue;
     if (queue)
         queue->enter(&team);
@@ -50,15 +50,15 @@ static void launch(int threads, job job)
 {
     const pk_backend *backend = job.backend;
     if (threads == 1 || !backend->launch) {
-        join(&job, 0, 1);
+        run_thread(&job, 0, 1);
         return;
     }
-    pk_meeting meeting;
-    atomic_init(&meeting.arrived, 0);
-    pk_gate_init(&meeting.gate);
-    job.meeting = &meeting;
-    backend->launch(threads, join, &job);
-    pk_gate_destroy(&meeting.gate);
+    pk_team_shared shared;
+    atomic_init(&shared.arrived, 0);
+    pk_gate_init(&shared.gate);
+    job.shared = &shared;
+    backend->launch(threads, run_thread, &job);
+    pk_gate_destroy(&shared.gate);
 }
 
 void pk_run(pk_context *context, int threads, pk_task *task, void *argument)
@@ -83,19 +83,19 @@ void pk_team_barrier(pk_team *team)
 {
     if (team->size == 1)
         return;
-    pk_meeting *meeting = team->meeting;
-    unsigned round = meeting->gate.round;
-    if (++meeting->arrived < team->size) {
-        pk_gate_wait(&meeting->gate, round);
+    pk_team_shared *shared = team->shared;
+    unsigned round = shared->gate.round;
+    if (++shared->arrived < team->size) {
+        pk_gate_wait(&shared->gate, round);
     } else {
-        atomic_store_explicit(&meeting->arrived, 0, memory_order_relaxed);
-        pk_gate_open(&meeting->gate);
+        atomic_store_explicit(&shared->arrived, 0, memory_order_relaxed);
+        pk_gate_open(&shared->gate);
     }
 }
 
 static void add_threads(pk_team *team, int count)
 {
-    double(*posted)[PK_MAX_SUMS] = team->meeting->posted[team->sums_made++ % 2];
+    double(*posted)[PK_MAX_SUMS] = team->shared->posted[team->sums_made++ % 2];
     memcpy(posted[team->index], team->partial, sizeof team->partial);
     pk_team_barrier(team);
     memset(team->sum, 0, sizeof team->sum);
@@ -107,34 +107,34 @@ static void add_threads(pk_team *team, int count)
 /* Thread 0 talks to the other ranks, and tells its team. */
 static bool add_ranks(pk_team *team, int count)
 {
-    pk_meeting *meeting = team->meeting;
+    pk_team_shared *shared = team->shared;
     if (team->index == 0) {
         pk_add_ranks(team->context, team->sum, count);
-        memcpy(meeting->total, team->sum, sizeof meeting->total);
-        meeting->failed = team->context->failed;
+        memcpy(shared->total, team->sum, sizeof shared->total);
+        shared->failed = team->context->failed;
     }
     pk_team_barrier(team);
-    memcpy(team->sum, meeting->total, sizeof meeting->total);
-    return !meeting->failed;
+    memcpy(team->sum, shared->total, sizeof shared->total);
+    return !shared->failed;
 }
 
 bool pk_team_sum(pk_team *team, int count)
 {
     pk_context *context = team->context;
-    bool sound = true;
+    bool ok = true;
     if (team->size > 1) {
         add_threads(team, count);
         if (context->ranks.add)
-            sound = add_ranks(team, count);
+            ok = add_ranks(team, count);
     } else {
         if (team->backend->queue)
             team->backend->queue->collect(team);
         memcpy(team->sum, team->partial, sizeof team->partial);
         pk_add_ranks(context, team->sum, count);
-        sound = !context->failed;
+        ok = !context->failed;
     }
     memset(team->partial, 0, sizeof team->partial);
-    return sound;
+    return ok;
 }
 
 void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count)

@@ -7,7 +7,7 @@
 
 enum { PK_MAX_THREADS = 512 };
 
-typedef struct pk_meeting pk_meeting;
+typedef struct pk_team_shared pk_team_shared;
 
 /* One thread's view of its team. */
 struct pk_team {
@@ -16,7 +16,7 @@ struct pk_team {
     double partial[PK_MAX_SUMS]; /* kernels add to these */
     double sum[PK_MAX_SUMS + 1]; /* pk_team_sum leaves the totals here */
     pk_cg_scalars cg;            /* every thread computes the same, so none shares them */
-    pk_meeting *meeting;
+    pk_team_shared *shared;
     const pk_backend *backend;
     void *queue_state; /* for this task */
     unsigned sums_made;

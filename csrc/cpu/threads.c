@@ -18,11 +18,11 @@ typedef struct {
 
 struct pool {
     pk_gate done;
-    pk_work *work; /* NULL dismisses the workers */
+    pk_work *work; /* NULL ends the workers */
     void *argument;
     int size;
     atomic_int unfinished;
-    int hired;
+    int worker_count;
     bool busy;
     worker *workers[PK_MAX_THREADS];
 };
@@ -31,7 +31,7 @@ static pthread_key_t pool_key;
 static pthread_once_t pool_key_once = PTHREAD_ONCE_INIT;
 static bool has_pool_key;
 
-static void *serve(void *argument)
+static void *run_worker(void *argument)
 {
     worker *self = argument;
     pool *pool = self->pool;
@@ -45,15 +45,15 @@ static void *serve(void *argument)
     }
 }
 
-static void dismiss(void *argument)
+static void destroy_pool(void *argument)
 {
     pool *pool = argument;
     pool->work = NULL;
-    for (int k = 0; k < pool->hired; k++) {
+    for (int k = 0; k < pool->worker_count; k++) {
         pk_gate_open(&pool->workers[k]->start);
         pthread_join(pool->workers[k]->thread, NULL);
     }
-    for (int k = 0; k < pool->hired; k++) {
+    for (int k = 0; k < pool->worker_count; k++) {
         pk_gate_destroy(&pool->workers[k]->start);
         free(pool->workers[k]);
     }
@@ -70,10 +70,10 @@ static void forget_pool(void)
 static void create_pool_key(void)
 {
     has_pool_key =
-        !pthread_key_create(&pool_key, dismiss) && !pthread_atfork(NULL, NULL, forget_pool);
+        !pthread_key_create(&pool_key, destroy_pool) && !pthread_atfork(NULL, NULL, forget_pool);
 }
 
-static void *aligned(size_t size)
+static void *alloc_aligned(size_t size)
 {
     void *block;
     return posix_memalign(&block, 64, size) ? NULL : block;
@@ -85,35 +85,35 @@ static pool *own_pool(void)
     pool *own = has_pool_key ? pthread_getspecific(pool_key) : NULL;
     if (own || !has_pool_key)
         return own;
-    own = aligned(sizeof *own);
+    own = alloc_aligned(sizeof *own);
     if (!own)
         return NULL;
-    *own = (pool){.hired = 0};
+    *own = (pool){.worker_count = 0};
     pk_gate_init(&own->done);
     if (pthread_setspecific(pool_key, own) == 0)
         return own;
-    dismiss(own);
+    destroy_pool(own);
     return NULL;
 }
 
 /* Workers block signals, which are the calling thread's to handle. */
-static bool hire(pool *pool)
+static bool start_worker(pool *pool)
 {
-    worker *recruit = aligned(sizeof *recruit);
-    if (!recruit)
+    worker *added = alloc_aligned(sizeof *added);
+    if (!added)
         return false;
-    *recruit = (worker){.pool = pool, .index = pool->hired + 1};
-    pk_gate_init(&recruit->start);
+    *added = (worker){.pool = pool, .index = pool->worker_count + 1};
+    pk_gate_init(&added->start);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&recruit->thread, NULL, serve, recruit) == 0;
+    bool started = pthread_create(&added->thread, NULL, run_worker, added) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started) {
-        pool->workers[pool->hired++] = recruit;
+        pool->workers[pool->worker_count++] = added;
     } else {
-        pk_gate_destroy(&recruit->start);
-        free(recruit);
+        pk_gate_destroy(&added->start);
+        free(added);
     }
     return started;
 }
@@ -121,13 +121,13 @@ static bool hire(pool *pool)
 void pk_threads_launch(int threads, pk_work *work, void *argument)
 {
     pool *pool = own_pool();
-    while (pool && !pool->busy && pool->hired < threads - 1 && hire(pool))
+    while (pool && !pool->busy && pool->worker_count < threads - 1 && start_worker(pool))
         continue;
-    if (!pool || pool->busy || pool->hired == 0) {
+    if (!pool || pool->busy || pool->worker_count == 0) {
         work(argument, 0, 1);
         return;
     }
-    int size = (int)pk_min(threads, pool->hired + 1);
+    int size = (int)pk_min(threads, pool->worker_count + 1);
     unsigned round = pool->done.round;
     pool->busy = true;
     pool->work = work;

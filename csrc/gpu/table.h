@@ -97,7 +97,7 @@ static void cg_direction(pk_team *team, pk_range rows, const pk_cg_vectors *v)
 static void cg_residual(pk_team *team, pk_range rows, const pk_cg_vectors *v)
 {
     pk_residual_args args = step_args(team, rows, v);
-    if (!args.prologue.partials && !args.prologue.from && team->cg.r_owes == 0)
+    if (!args.prologue.partials && !args.prologue.from && team->cg.deferred_q == 0)
         args.q = NULL; /* it holds nothing yet */
     pk_cuda_launch_summing(team, PK_TYPE, PK_KERNEL_residual, args.n, &args, &args.partials);
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static double size_of(pk_number value)
+static double modulus(pk_number value)
 {
     return hypot(value.re, value.im);
 }
@@ -18,9 +18,9 @@ static double unit_product(const pk_solve *solve, const pk_operator *A, const vo
     return norm;
 }
 
-/* Do u.Av and Au.v differ, by over 1% and by more than rounding? `gain` is at most |A|. */
-static bool tells_apart(const pk_solve *solve, const pk_operator *A, double gain, const void *u,
-                        const void *v)
+/* Do u.Av and Au.v differ, by over 1% and by more than rounding? `A_norm` is at most |A|. */
+static bool is_asymmetric_on(const pk_solve *solve, const pk_operator *A, double A_norm,
+                             const void *u, const void *v)
 {
     pk_space space = solve->space;
     void *product = solve->solver->scratch;
@@ -28,16 +28,16 @@ static bool tells_apart(const pk_solve *solve, const pk_operator *A, double gain
 
     pk_operator_multiply(solve->context, A, u, product);
     pk_number Au_v = pk_vector_dot(space, true, product, v);
-    double u_energy = size_of(pk_vector_dot(space, true, u, product));
-    gain = fmax(gain, pk_vector_norm(space, product) / u_norm);
+    double u_energy = modulus(pk_vector_dot(space, true, u, product));
+    A_norm = fmax(A_norm, pk_vector_norm(space, product) / u_norm);
 
     pk_operator_multiply(solve->context, A, v, product);
     pk_number u_Av = pk_vector_dot(space, true, u, product);
-    double v_energy = size_of(pk_vector_dot(space, true, v, product));
-    gain = fmax(gain, pk_vector_norm(space, product) / v_norm);
+    double v_energy = modulus(pk_vector_dot(space, true, v, product));
+    A_norm = fmax(A_norm, pk_vector_norm(space, product) / v_norm);
 
-    double size = fmax(sqrt(u_energy) * sqrt(v_energy), fmax(size_of(u_Av), size_of(Au_v)));
-    double rounding = 100 * pk_epsilon(space.type) * gain * u_norm * v_norm;
+    double size = fmax(sqrt(u_energy) * sqrt(v_energy), fmax(modulus(u_Av), modulus(Au_v)));
+    double rounding = 100 * pk_epsilon(space.type) * A_norm * u_norm * v_norm;
     return hypot(u_Av.re - Au_v.re, u_Av.im - Au_v.im) > 0.01 * size + rounding;
 }
 
@@ -48,35 +48,38 @@ static pk_reason test_symmetry(const pk_solve *solve)
     const pk_cg_vectors *v = &solver->v;
     const pk_operator *A = solver->A;
     unit_product(solve, A, v->p, v->q);
-    double gain = fmax(solver->magnitude, unit_product(solve, A, v->q, solver->scratch));
-    if (tells_apart(solve, A, gain, v->p, v->x) || tells_apart(solve, A, gain, v->p, v->q) ||
-        tells_apart(solve, A, gain, v->r, v->x))
+    double A_norm = fmax(solver->magnitude, unit_product(solve, A, v->q, solver->scratch));
+    if (is_asymmetric_on(solve, A, A_norm, v->p, v->x) ||
+        is_asymmetric_on(solve, A, A_norm, v->p, v->q) ||
+        is_asymmetric_on(solve, A, A_norm, v->r, v->x))
         return PK_NOT_SYMMETRIC;
-    if (solver->M && !solver->M->definite && tells_apart(solve, solver->M, 0, v->r, v->q))
+    if (solver->M && !solver->M->definite && is_asymmetric_on(solve, solver->M, 0, v->r, v->q))
         return PK_BAD_PRECONDITIONER;
     return PK_UNDECIDED;
 }
 
 /* |A x| / (|A| |x|), with |A| from its entries and from one step of the power method */
-static double relative_image(const pk_solve *solve, const void *x)
+static double relative_product_norm(const pk_solve *solve, const void *x)
 {
     const pk_solver *solver = solve->solver;
-    double image = unit_product(solve, solver->A, x, solver->v.q) / pk_vector_norm(solve->space, x);
-    double gain = unit_product(solve, solver->A, solver->v.q, solver->scratch);
-    return image > 0 ? image / fmax(fmax(gain, image), solver->magnitude) : 0;
+    double growth =
+        unit_product(solve, solver->A, x, solver->v.q) / pk_vector_norm(solve->space, x);
+    double A_norm = unit_product(solve, solver->A, solver->v.q, solver->scratch);
+    return growth > 0 ? growth / fmax(fmax(A_norm, growth), solver->magnitude) : 0;
 }
 
 /* For a semidefinite A, |A p|^2 <= |A| p.Ap: so a p.Ap of rounding size leaves this much of A p. */
 static bool is_null_direction(const pk_solve *solve)
 {
-    return relative_image(solve, solve->solver->v.p) <= 100 * sqrt(pk_epsilon(solve->space.type));
+    return relative_product_norm(solve, solve->solver->v.p) <=
+           100 * sqrt(pk_epsilon(solve->space.type));
 }
 
 /* Where A's scale is unknown, the first step takes the rounding in A b for a product. */
 bool pk_b_is_null(const pk_solve *solve)
 {
     return solve->solver->magnitude == 0 && solve->x_residual > solve->b_norm / 2 &&
-           relative_image(solve, solve->request->b) <= 10 * pk_epsilon(solve->space.type);
+           relative_product_norm(solve, solve->request->b) <= 10 * pk_epsilon(solve->space.type);
 }
 
 /* sum |a_ii| |p_i|^2 */
@@ -105,7 +108,7 @@ static double sampled_diagonal_energy(const pk_solve *solve)
     pk_free(signs);
     pk_vector_map(space, PK_SCALE, pk_vector_operand(solver->v.p), pk_vector_operand(u), u);
     pk_operator_multiply(space.context, solver->A, u, solver->scratch);
-    return size_of(pk_vector_dot(space, true, u, solver->scratch));
+    return modulus(pk_vector_dot(space, true, u, solver->scratch));
 }
 
 /* |p.Ap| <= 4 eps sum |a_ii| |p_i|^2 */
@@ -114,7 +117,7 @@ bool pk_is_breakdown(pk_solve *solve)
     const pk_solver *solver = solve->solver;
     if (solve->cg.curvature == 0)
         return true;
-    pk_recurrence_settle(solve);
+    pk_recurrence_apply_deferred(solve);
     double pq = pk_vector_dot(solve->space, true, solver->v.p, solver->v.q).re;
     double energy =
         solver->system.A->diagonal ? diagonal_energy(solve) : sampled_diagonal_energy(solve);
@@ -122,7 +125,7 @@ bool pk_is_breakdown(pk_solve *solve)
 }
 
 /* r.z has vanished or changed sign. A built-in M is definite if A is. */
-static pk_reason blame_for_rz(const pk_solve *solve)
+static pk_reason reason_for_bad_rz(const pk_solve *solve)
 {
     const pk_operator *M = solve->solver->system.M;
     return M && M->definite ? PK_INDEFINITE : PK_BAD_PRECONDITIONER;
@@ -134,12 +137,12 @@ pk_reason pk_diagnose_stall(pk_solve *solve)
 {
     if (solve->gain >= 4 * solve->last_gain)
         return PK_UNDECIDED;
-    pk_recurrence_settle(solve);
+    pk_recurrence_apply_deferred(solve);
     pk_reason asymmetry = test_symmetry(solve);
     if (asymmetry != PK_UNDECIDED || solve->gain >= 1.01 * solve->last_gain)
         return asymmetry;
     if (solve->cg.rz_changed_sign)
-        return blame_for_rz(solve);
+        return reason_for_bad_rz(solve);
     return solve->cg.pq_changed_sign ? PK_INDEFINITE : PK_UNDECIDED;
 }
 
@@ -154,13 +157,13 @@ pk_reason pk_diagnose_failure(pk_solve *solve)
                    ? PK_INCONSISTENT
                    : PK_STAGNATED;
     }
-    if (relative_image(solve, solve->solver->v.r) <= 10 * epsilon)
+    if (relative_product_norm(solve, solve->solver->v.r) <= 10 * epsilon)
         return PK_INCONSISTENT;
     pk_reason asymmetry = test_symmetry(solve);
     if (asymmetry != PK_UNDECIDED)
         return asymmetry;
     if (cg->halt == PK_CG_ORTHOGONAL || cg->rz_changed_sign)
-        return blame_for_rz(solve);
+        return reason_for_bad_rz(solve);
     if (cg->pq_changed_sign)
         return PK_INDEFINITE;
     if (cg->halt == PK_CG_FLAT)

@@ -61,7 +61,7 @@ static void accept(pk_solve *solve, const void *candidate, double residual)
 /* Move x to the latest iterate, if that is accepted. Returns its residual. */
 static double check(pk_solve *solve, double at_restart)
 {
-    pk_recurrence_settle(solve);
+    pk_recurrence_apply_deferred(solve);
     const void *candidate = form_candidate(solve, solve->solver->v.x);
     double residual = recompute_residual(solve, candidate);
     if (pk_accepts_residual(residual, at_restart))
@@ -76,7 +76,7 @@ static void keep_best(pk_solve *solve)
     const void *corrections[] = {solver->v.x, solve->has_best ? pk_best_of(solve) : NULL};
     int chosen = -1;
     double least = solve->x_residual;
-    pk_recurrence_settle(solve);
+    pk_recurrence_apply_deferred(solve);
     for (int k = 0; k < 2 && corrections[k]; k++) {
         double residual = recompute_residual(solve, form_candidate(solve, corrections[k]));
         if (residual < least) {
@@ -209,7 +209,7 @@ static bool report(pk_solve *solve)
     if (observer->progress && pk_ok(context))
         answer = observer->progress(observer->state, solve->iterations, solve->residual);
     if (observer->iterate) {
-        pk_recurrence_settle(solve);
+        pk_recurrence_apply_deferred(solve);
         const void *x = form_candidate(solve, solve->solver->v.x);
         if (answer == 0 && pk_ok(context))
             answer = observer->iterate(observer->state, x);
@@ -317,7 +317,7 @@ pk_reason pk_driver_decide(pk_solve *solve)
     if (solve->iterations == request->maxiter && request->callers_maxiter)
         return pk_driver_end(solve, PK_MAXITER);
     if (solve->iterations == request->maxiter || cg->halt) {
-        pk_recurrence_settle(solve);
+        pk_recurrence_apply_deferred(solve);
         return on_failure(solve, pk_diagnose_failure(solve));
     }
     return at_checkpoint(solve);

@@ -193,10 +193,10 @@ static void step(pk_team *team, const pk_panel *panel, lanes *self)
             return;
     }
     for (int k = 0; k < PK_PANEL; k++) {
-        bool turns = !self->cg[k].halt && !self->cg[k].has_direction;
-        next->turns[k] = turns;
-        next->x_owes[k] = turns ? self->cg[k].x_owes : 0;
-        next->beta[k] = turns ? self->cg[k].beta : 1;
+        bool updates_p = !self->cg[k].halt && !self->cg[k].has_direction;
+        next->updates_p[k] = updates_p;
+        next->deferred_p[k] = updates_p ? self->cg[k].deferred_p : 0;
+        next->beta[k] = updates_p ? self->cg[k].beta : 1;
     }
     if (A->sweep) {
         A->sweep(A, team, &(pk_fusion){turn, measure, self}, v->p, v->q);
@@ -211,7 +211,7 @@ static void step(pk_team *team, const pk_panel *panel, lanes *self)
     if (self->cg[0].halt == PK_CG_FAILED)
         return;
     for (int k = 0; k < PK_PANEL; k++)
-        next->r_owes[k] = self->cg[k].halt ? 0 : self->cg[k].r_owes;
+        next->deferred_q[k] = self->cg[k].halt ? 0 : self->cg[k].deferred_q;
     self->kernels->panel_residual(team, rows, &self->step);
     apply_rule(team, self, M ? PK_CG_RR : PK_CG_RR_RZ);
 }

@@ -44,10 +44,10 @@ static void classic_step(pk_team *team, const pk_solver *solver, pk_range rows, 
         update_residual(team, solver, rows);
 }
 
-static void settle(pk_team *team, const pk_solver *solver, pk_range rows)
+static void apply_deferred(pk_team *team, const pk_solver *solver, pk_range rows)
 {
-    pk_kernels_of(team, solver->A->type)->cg_settle(team, rows, &solver->v);
-    team->cg.x_owes = team->cg.x_owes_z = team->cg.r_owes = 0;
+    pk_kernels_of(team, solver->A->type)->cg_apply_deferred(team, rows, &solver->v);
+    team->cg.deferred_p = team->cg.deferred_z = team->cg.deferred_q = 0;
 }
 
 /* 7 passes over vectors: r, p and q are read and written, and x every second step. */
@@ -60,11 +60,11 @@ static void merged_step(pk_team *team, const pk_solver *solver, pk_range rows)
     if (!pk_team_sum(team, PK_MERGED_SUMS)) {
         team->cg.halt = PK_CG_FAILED;
     } else if (!pk_cg_take_merged(&team->cg, team->sum)) {
-        /* End the step as a classic one, once x has what it is owed of the old z. */
-        team->cg.x_owes = -team->cg.x_owes_z;
-        team->cg.r_owes = 0;
-        settle(team, solver, rows);
-        team->cg.x_owes = team->cg.r_owes = team->cg.alpha;
+        /* End the step as a classic one, once x has its deferred update by the old z. */
+        team->cg.deferred_p = -team->cg.deferred_z;
+        team->cg.deferred_q = 0;
+        apply_deferred(team, solver, rows);
+        team->cg.deferred_p = team->cg.deferred_q = team->cg.alpha;
         update_residual(team, solver, rows);
     }
 }
@@ -131,21 +131,21 @@ void pk_recurrence_advance(pk_solve *solve, int steps)
     solve->fresh = false;
 }
 
-static void settle_rows(pk_team *team, void *argument)
+static void apply_deferred_on_rows(pk_team *team, void *argument)
 {
     const pk_solve *solve = argument;
     team->cg = solve->cg;
-    settle(team, solve->solver, pk_team_share(team, solve->space.n));
+    apply_deferred(team, solve->solver, pk_team_share(team, solve->space.n));
 }
 
-void pk_recurrence_settle(pk_solve *solve)
+void pk_recurrence_apply_deferred(pk_solve *solve)
 {
     const pk_cg_vectors *v = &solve->solver->v;
     pk_cg_scalars *cg = &solve->cg;
     pk_panel_take(solve);
-    if (cg->x_owes_z != 0 || cg->r_owes != 0)
-        pk_run(solve->context, solve->threads, settle_rows, solve);
-    else if (cg->x_owes != 0)
-        pk_vector_axpy(solve->space, (pk_number){cg->x_owes, 0}, v->p, v->x);
-    cg->x_owes = cg->x_owes_z = cg->r_owes = 0;
+    if (cg->deferred_z != 0 || cg->deferred_q != 0)
+        pk_run(solve->context, solve->threads, apply_deferred_on_rows, solve);
+    else if (cg->deferred_p != 0)
+        pk_vector_axpy(solve->space, (pk_number){cg->deferred_p, 0}, v->p, v->x);
+    cg->deferred_p = cg->deferred_z = cg->deferred_q = 0;
 }

@@ -84,7 +84,7 @@ pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_
 
 /* recurrence.c: take at most `steps` steps; and bring the solver's v.x and v.r up to date. */
 void pk_recurrence_advance(pk_solve *solve, int steps);
-void pk_recurrence_settle(pk_solve *solve);
+void pk_recurrence_apply_deferred(pk_solve *solve);
 int64_t pk_recurrence_bytes(const pk_solve *solve);
 
 /* diagnosis.c. All of these overwrite q and the scratch vector. */

@@ -1,7 +1,7 @@
 /* y = A x from the lower half of a symmetric dense matrix, in place.
  *
  * A tile (I, J) adds to both y_I and y_J. With two bands of rows for each thread, the tiles are the
- * games of a round-robin tournament: in each round no two threads meet the same band. */
+ * pairs of a round robin: in each round no two threads touch the same band. */
 #include "core/memory.h"
 #include "core/panels.h"
 #include "sparse/dense.h"

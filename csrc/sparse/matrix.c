@@ -30,7 +30,7 @@ typedef struct {
 } product;
 
 /* Padding times infinity is NaN, in a row that may not read that entry: do such rows again. */
-static void mend_padding(pk_team *team, pk_range rows, const void *state)
+static void redo_non_finite_rows(pk_team *team, pk_range rows, const void *state)
 {
     const product *task = state;
     const pk_kernels *kernels = pk_kernels_of(team, task->csr->type);
@@ -41,9 +41,9 @@ static void mend_padding(pk_team *team, pk_range rows, const void *state)
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const sparse_matrix *matrix = (const sparse_matrix *)op;
-    pk_fusion mend = {.after = mend_padding, .state = &(product){&matrix->csr, x, y}};
+    pk_fusion redo = {.after = redo_non_finite_rows, .state = &(product){&matrix->csr, x, y}};
     if (matrix->sliced)
-        matrix->product->sweep(matrix->product, team, &mend, x, y);
+        matrix->product->sweep(matrix->product, team, &redo, x, y);
     else
         matrix->product->apply(matrix->product, team, x, y);
 }

@@ -9,9 +9,9 @@ typedef struct {
     const pk_operator *whole;
     const void *values;
     const int64_t *offsets;
-    void *x, *expected, *found;
+    void *x, *expected, *actual;
     _Atomic bool differs;
-} trial;
+} comparison;
 
 static void multiply_noise(pk_team *team, const pk_operator *op, const int32_t *order, void *x,
                            void *y)
@@ -26,18 +26,18 @@ static void multiply_noise(pk_team *team, const pk_operator *op, const int32_t *
 
 static void compare(pk_team *team, void *argument)
 {
-    trial *task = argument;
+    comparison *task = argument;
     const pk_form *half = task->half;
     pk_type type = task->whole->type;
     int64_t n = task->whole->rows;
     multiply_noise(team, task->whole, NULL, task->x, task->expected);
-    multiply_noise(team, half->op, half->order, task->x, task->found);
+    multiply_noise(team, half->op, half->order, task->x, task->actual);
 
     pk_range rows = pk_team_share(team, n);
     for (int64_t i = rows.begin; i < rows.end && !task->differs; i++) {
         double expected = pk_get(type, task->expected, i).re;
         double gap =
-            fabs(expected - pk_get(type, task->found, half->position ? half->position[i] : i).re);
+            fabs(expected - pk_get(type, task->actual, half->position ? half->position[i] : i).re);
         if (gap <= 32 * pk_epsilon(type) * fabs(expected))
             continue;
         pk_range row = task->offsets ? (pk_range){task->offsets[i], task->offsets[i + 1]}
@@ -51,13 +51,13 @@ static void compare(pk_team *team, void *argument)
 bool pk_half_matches(pk_context *context, const pk_form *half, const pk_operator *whole,
                      const void *values, const int64_t *offsets)
 {
-    trial task = {.half = half, .whole = whole, .values = values, .offsets = offsets};
+    comparison task = {.half = half, .whole = whole, .values = values, .offsets = offsets};
     task.x = pk_alloc(context, whole->rows, pk_sizeof(whole->type));
     task.expected = pk_alloc(context, whole->rows, pk_sizeof(whole->type));
-    task.found = pk_alloc(context, whole->rows, pk_sizeof(whole->type));
+    task.actual = pk_alloc(context, whole->rows, pk_sizeof(whole->type));
     pk_run_on_host(context, pk_threads_for(context, half->op->bytes), compare, &task);
     pk_free(task.x);
     pk_free(task.expected);
-    pk_free(task.found);
+    pk_free(task.actual);
     return pk_ok(context) && !task.differs;
 }

@@ -45,8 +45,8 @@ bool pk_is_scattered(const pk_csr *A, int node_size)
 
 /* Append to the queue, at `count`, all that `root` reaches and `seen` has not marked as `mark`.
  * A row far longer than the mean would put the whole graph in one level, so it is not followed. */
-static int64_t search(pk_context *context, const pk_csr *A, int size, int32_t root, uint8_t mark,
-                      uint8_t *seen, int32_t *queue, int64_t count)
+static int64_t breadth_first(pk_context *context, const pk_csr *A, int size, int32_t root,
+                             uint8_t mark, uint8_t *seen, int32_t *queue, int64_t count)
 {
     int64_t longest = 64 + 16 * pk_csr_entries(A) / A->rows;
     seen[root] = mark;
@@ -71,18 +71,18 @@ static int64_t search(pk_context *context, const pk_csr *A, int size, int32_t ro
 
 void pk_order_by_levels(pk_context *context, const pk_csr *A, int node_size, int32_t *order)
 {
-    enum { SCOUTED = 1, PLACED = 2 };
+    enum { VISITED = 1, PLACED = 2 };
     int64_t nodes = A->rows / node_size, count = 0;
     uint8_t *seen = pk_alloc_zeros(context, nodes, 1);
     int32_t *queue = pk_alloc(context, nodes + 1, sizeof *queue);
     for (int32_t node = 0; node < nodes && pk_ok(context); node++) {
         if (!seen[node]) {
             int32_t far =
-                queue[search(context, A, node_size, node, SCOUTED, seen, queue, count) - 1];
-            count = search(context, A, node_size, far, PLACED, seen, queue, count);
+                queue[breadth_first(context, A, node_size, node, VISITED, seen, queue, count) - 1];
+            count = breadth_first(context, A, node_size, far, PLACED, seen, queue, count);
         }
         if (seen[node] != PLACED) /* the way there had no way back */
-            count = search(context, A, node_size, node, PLACED, seen, queue, count);
+            count = breadth_first(context, A, node_size, node, PLACED, seen, queue, count);
     }
     for (int64_t i = 0; pk_ok(context) && i < A->rows; i++)
         order[i] = (int32_t)((int64_t)queue[i / node_size] * node_size + i % node_size);

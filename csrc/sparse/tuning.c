@@ -140,7 +140,7 @@ static pk_form *create_form(pk_context *context)
     return form;
 }
 
-static pk_form *keep_if_whole(pk_context *context, pk_form *form, const pk_operator *borrowed)
+static pk_form *form_if_ok(pk_context *context, pk_form *form, const pk_operator *borrowed)
 {
     if (pk_ok(context))
         return form;
@@ -153,7 +153,7 @@ pk_form *pk_tune_for_cpu(pk_context *context, const pk_csr *A, pk_layout *produc
     pk_form *form = create_form(context);
     if (form)
         choose(&(tuning){.context = context, .A = A, .product = product, .form = form});
-    return keep_if_whole(context, form, &product->op);
+    return form_if_ok(context, form, &product->op);
 }
 
 pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *product)
@@ -170,7 +170,7 @@ pk_form *pk_tune_for_gpu(pk_context *context, const pk_csr *A, pk_operator *prod
         form->op = pk_warps(context, &view);
         form->order = pk_backend_adopt(context, form->order, A->rows * (int64_t)sizeof(int32_t));
     }
-    return keep_if_whole(context, form, product);
+    return form_if_ok(context, form, product);
 }
 
 static void copy_order(pk_context *context, const pk_form *from, pk_form *to, int64_t n)
@@ -199,7 +199,7 @@ pk_form *pk_tune_like(pk_context *context, const pk_csr *A, pk_operator *product
     } else if (pk_ok(context) && !try_layout(&t, pk_layout_kind_of(earlier->op))) {
         use_slices(&t);
     }
-    return keep_if_whole(context, form, product);
+    return form_if_ok(context, form, product);
 }
 
 pk_operator *pk_fixed_matrix(pk_context *context, const pk_csr *A, bool may_halve,

@@ -7,12 +7,12 @@ void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const pk_cg_vectors 
 {
     if (team->cg.halt)
         return;
-    const pk_real owed = (pk_real)team->cg.x_owes, beta = (pk_real)team->cg.beta;
+    const pk_real alpha = (pk_real)team->cg.deferred_p, beta = (pk_real)team->cg.beta;
     const pk_real *restrict z = v->z ? v->z : v->r, *restrict weights = v->weights;
     pk_real *restrict x = v->x, *restrict p = v->p;
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        x[i] += owed * p[i];
+        x[i] += alpha * p[i];
         p[i] = (weights ? weights[i] * z[i] : z[i]) + beta * p[i];
     }
 }
@@ -33,7 +33,7 @@ PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real
 /* Sums in real_dot's order, so that p.q of the identity is r.r to the last bit. */
 PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
 {
-    const pk_real alpha = (pk_real)team->cg.r_owes;
+    const pk_real alpha = (pk_real)team->cg.deferred_q;
     pk_sum rr[PK_CHAINS] = {0}, rz[PK_CHAINS] = {0};
     int64_t i = reals.begin;
     for (; i + PK_CHAINS * PK_LANES <= reals.end; i += PK_CHAINS * PK_LANES)

@@ -2,19 +2,19 @@
 #include "cpu/kernels/variant.h"
 
 PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg_vectors *v,
-                           bool weighted, bool pays_x, bool turns)
+                           bool weighted, bool updates_x, bool updates_p)
 {
-    const pk_real x_p = (pk_real)s->x_owes, x_z = (pk_real)s->x_owes_z;
-    const pk_real alpha = (pk_real)s->r_owes, beta = (pk_real)s->beta;
+    const pk_real x_p = (pk_real)s->deferred_p, x_z = (pk_real)s->deferred_z;
+    const pk_real alpha = (pk_real)s->deferred_q, beta = (pk_real)s->beta;
     pk_real *restrict x = v->x, *restrict r = v->r, *restrict p = v->p;
     const pk_real *restrict q = v->q, *restrict weights = v->weights;
     for (int64_t i = reals.begin; i < reals.end; i++) {
         pk_real weight = weighted ? weights[i] : 1;
-        if (pays_x)
+        if (updates_x)
             x[i] += x_p * p[i] + x_z * (weight * r[i]);
         if (alpha != 0)
             r[i] -= alpha * q[i];
-        if (turns)
+        if (updates_p)
             p[i] = weight * r[i] + beta * p[i];
     }
 }
@@ -35,7 +35,7 @@ void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *vectors)
         update(s, rows, v, false, true, true);
 }
 
-void PK_VARIANT(cg_settle)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+void PK_VARIANT(cg_apply_deferred)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
 {
     update(&team->cg, pk_reals(rows), v, v->weights != NULL, true, false);
 }

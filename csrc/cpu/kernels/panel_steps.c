@@ -19,7 +19,7 @@ static inline void store(void *panel, int64_t i, int part, lanes value)
     memcpy((pk_real *)panel + i * PK_PANEL + part * LANES, &value, sizeof value);
 }
 
-static inline void spread(const double *coefficients, lanes *parts)
+static inline void load_coefficients(const double *coefficients, lanes *parts)
 {
     for (int lane = 0; lane < PK_PANEL; lane++)
         parts[lane / LANES][lane % LANES] = (pk_real)coefficients[lane];
@@ -43,17 +43,17 @@ void PK_VARIANT(panel_direction)(pk_team *team, pk_range rows, const pk_cg_panel
     (void)team;
     const pk_cg_vectors v = panel->v;
     const pk_real *z = v.z ? v.z : v.r, *weights = v.weights;
-    lanes owed[PARTS], turns[PARTS], beta[PARTS];
-    spread(panel->lanes.x_owes, owed);
-    spread(panel->lanes.turns, turns);
-    spread(panel->lanes.beta, beta);
+    lanes alpha[PARTS], updates_p[PARTS], beta[PARTS];
+    load_coefficients(panel->lanes.deferred_p, alpha);
+    load_coefficients(panel->lanes.updates_p, updates_p);
+    load_coefficients(panel->lanes.beta, beta);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         pk_real weight = weights ? weights[i] : 1;
         for (int k = 0; k < PARTS; k++) {
             lanes p = load(v.p, i, k);
-            store(v.x, i, k, load(v.x, i, k) + owed[k] * p);
-            store(v.p, i, k, turns[k] * weight * load(z, i, k) + beta[k] * p);
+            store(v.x, i, k, load(v.x, i, k) + alpha[k] * p);
+            store(v.p, i, k, updates_p[k] * weight * load(z, i, k) + beta[k] * p);
         }
     }
 }
@@ -64,7 +64,7 @@ void PK_VARIANT(panel_residual)(pk_team *team, pk_range rows, const pk_cg_panel 
     const pk_real *weights = v.weights;
     lanes alpha[PARTS];
     pk_wide rr[PARTS] = {0}, rz[PARTS] = {0};
-    spread(panel->lanes.r_owes, alpha);
+    load_coefficients(panel->lanes.deferred_q, alpha);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         pk_real weight = weights ? weights[i] : 1;

@@ -28,7 +28,7 @@ PK_KERNEL(convert);
 PK_KERNEL(relax);
 PK_KERNEL(cg_update);
 PK_KERNEL(cg_measure);
-PK_KERNEL(cg_settle);
+PK_KERNEL(cg_apply_deferred);
 PK_KERNEL(stride);
 PK_KERNEL(panel_direction);
 PK_KERNEL(panel_residual);

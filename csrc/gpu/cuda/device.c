@@ -43,7 +43,7 @@ pk_backend *pk_cuda_open(pk_context *context, int ordinal, pk_cuda_properties *p
         .queue = &pk_cuda_queue};
     device->context = primary;
     device->multiprocessors = multiprocessors;
-    device->kept_limit = (size_t)properties->memory / 16;
+    device->cached_limit = (size_t)properties->memory / 16;
     pthread_mutex_init(&device->mutex, NULL);
     return &device->backend;
 }

@@ -44,7 +44,7 @@ typedef struct pk_cuda_workspace {
     pk_prologue pending; /* a rule, if it has partials */
 } pk_cuda_workspace;
 
-enum { PK_KEPT_BLOCKS = 64 };
+enum { PK_CACHED_BLOCKS = 64 };
 
 typedef struct {
     pk_backend backend;
@@ -57,9 +57,9 @@ typedef struct {
     struct {
         cu_address address;
         size_t bytes;
-    } kept[PK_KEPT_BLOCKS]; /* freed blocks, the oldest first */
-    int kept_count;
-    size_t kept_bytes, kept_limit;
+    } cached[PK_CACHED_BLOCKS]; /* freed blocks, the oldest first */
+    int cached_count;
+    size_t cached_bytes, cached_limit;
 } pk_cuda_device;
 
 /* driver.c */

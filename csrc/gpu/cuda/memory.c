@@ -11,21 +11,21 @@ static void *as_pointer(cu_address address)
 }
 
 /* With the mutex held. */
-static cu_address take_kept(pk_cuda_device *device, int k)
+static cu_address take_cached(pk_cuda_device *device, int k)
 {
-    cu_address address = device->kept[k].address;
-    device->kept_bytes -= device->kept[k].bytes;
-    memmove(&device->kept[k], &device->kept[k + 1],
-            (size_t)(--device->kept_count - k) * sizeof *device->kept);
+    cu_address address = device->cached[k].address;
+    device->cached_bytes -= device->cached[k].bytes;
+    memmove(&device->cached[k], &device->cached[k + 1],
+            (size_t)(--device->cached_count - k) * sizeof *device->cached);
     return address;
 }
 
 /* With the mutex held. */
-static void keep_at_most(pk_context *context, int count, size_t bytes)
+static void trim_cache(pk_context *context, int count, size_t bytes)
 {
     pk_cuda_device *device = pk_device_of(context);
-    while (device->kept_count > count || device->kept_bytes > bytes)
-        pk_cuda_check(context, pk_cu.free(take_kept(device, 0)), "free memory");
+    while (device->cached_count > count || device->cached_bytes > bytes)
+        pk_cuda_check(context, pk_cu.free(take_cached(device, 0)), "free memory");
 }
 
 void *pk_cuda_alloc(pk_context *context, int64_t count, int64_t size)
@@ -36,12 +36,12 @@ void *pk_cuda_alloc(pk_context *context, int64_t count, int64_t size)
     if (!pk_ok(context) || !pk_cuda_enter(context))
         return NULL;
     pthread_mutex_lock(&device->mutex);
-    for (int k = device->kept_count - 1; k >= 0 && !address; k--)
-        if (device->kept[k].bytes == bytes)
-            address = take_kept(device, k);
+    for (int k = device->cached_count - 1; k >= 0 && !address; k--)
+        if (device->cached[k].bytes == bytes)
+            address = take_cached(device, k);
     int status = address ? CU_OK : pk_cu.alloc(&address, bytes);
     if (status == CU_OUT_OF_MEMORY) {
-        keep_at_most(context, 0, 0);
+        trim_cache(context, 0, 0);
         status = pk_cu.alloc(&address, bytes);
     }
     pthread_mutex_unlock(&device->mutex);
@@ -63,14 +63,14 @@ void pk_cuda_free(const pk_backend *backend, void *block)
     size_t bytes = 0;
     if (!block || !pk_cuda_enter(&context))
         return;
-    if (pk_cu.extent(&base, &bytes, address) != CU_OK || bytes > device->kept_limit) {
+    if (pk_cu.extent(&base, &bytes, address) != CU_OK || bytes > device->cached_limit) {
         pk_cuda_check(&context, pk_cu.free(address), "free memory");
     } else {
         pthread_mutex_lock(&device->mutex);
-        keep_at_most(&context, PK_KEPT_BLOCKS - 1, device->kept_limit - bytes);
-        device->kept[device->kept_count].address = address;
-        device->kept[device->kept_count++].bytes = bytes;
-        device->kept_bytes += bytes;
+        trim_cache(&context, PK_CACHED_BLOCKS - 1, device->cached_limit - bytes);
+        device->cached[device->cached_count].address = address;
+        device->cached[device->cached_count++].bytes = bytes;
+        device->cached_bytes += bytes;
         pthread_mutex_unlock(&device->mutex);
     }
     pk_cuda_leave(&context);
@@ -82,7 +82,7 @@ void pk_cuda_trim(pk_context *context)
     if (!pk_cuda_enter(context))
         return;
     pthread_mutex_lock(&device->mutex);
-    keep_at_most(context, 0, 0);
+    trim_cache(context, 0, 0);
     pthread_mutex_unlock(&device->mutex);
     pk_cuda_leave(context);
 }

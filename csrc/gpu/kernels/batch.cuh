@@ -19,7 +19,7 @@ PK_INLINE scalar times(double factor, scalar x)
 }
 
 // Leaves the block's sums in s.totals.
-PK_INLINE void add_up(batch_state &s, double first, double second)
+PK_INLINE void sum_to_totals(batch_state &s, double first, double second)
 {
     double sums[2] = {first, second};
     block_sum(sums);
@@ -36,7 +36,7 @@ PK_INLINE double block_norm(batch_state &s, const scalar *x)
         squares += real_product(x[i], x[i]);
         nonzero += re(x[i]) != 0 || im(x[i]) != 0;
     }
-    add_up(s, squares, nonzero);
+    sum_to_totals(s, squares, nonzero);
     bool in_range = s.totals[1] == 0 || (s.totals[0] > 1e-280 && s.totals[0] < 1e280);
     return sqrt(in_range ? s.totals[0] : -1.0);
 }
@@ -59,7 +59,7 @@ PK_INLINE double recompute_residual(batch_state &s, const scalar *x)
 }
 
 // False unless the diagonal has one sign, and no zero.
-PK_INLINE bool find_weights(batch_state &s, bool jacobi)
+PK_INLINE bool invert_diagonal(batch_state &s, bool jacobi)
 {
     double signs = 0;
     for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
@@ -69,7 +69,7 @@ PK_INLINE bool find_weights(batch_state &s, bool jacobi)
         s.weights[i] = make<scalar>(1 / entry, 0.0);
         signs += (entry > 1e-30) - (entry < -1e-30);
     }
-    add_up(s, signs, 0);
+    sum_to_totals(s, signs, 0);
     return pk_cg_abs(s.totals[0]) == s.n;
 }
 
@@ -122,7 +122,7 @@ PK_INLINE void start_recurrence(batch_state &s, const pk_batch_args &a, double r
 PK_INLINE void step(batch_state &s, const pk_batch_args &a)
 {
     for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
-        s.correction[i] = s.correction[i] + times(s.cg.x_owes, s.p[i]);
+        s.correction[i] = s.correction[i] + times(s.cg.deferred_p, s.p[i]);
         s.p[i] = times(re(s.weights[i]), s.r[i]) + times(s.cg.beta, s.p[i]);
     }
     if (threadIdx.x == 0) {
@@ -138,7 +138,7 @@ PK_INLINE void step(batch_state &s, const pk_batch_args &a)
         pq += real_product(s.p[i], s.q[i] = batch_row<scalar>(s, i, s.p));
     take_sums(s, PK_CG_PQ, pq, 0);
     if (!s.cg.halt)
-        update_residual(s, 1, s.cg.r_owes);
+        update_residual(s, 1, s.cg.deferred_q);
 }
 
 // Leaves in `residual` that of x.
@@ -155,7 +155,7 @@ PK_INLINE pk_verdict iterate(batch_state &s, const pk_batch_args &a, double &res
             return PK_VERDICT_NONE;
 
         for (int i = threadIdx.x; i < s.n; i += blockDim.x)
-            s.p[i] = s.x[i] + times(1 / s.scale, s.correction[i] + times(s.cg.x_owes, s.p[i]));
+            s.p[i] = s.x[i] + times(1 / s.scale, s.correction[i] + times(s.cg.deferred_p, s.p[i]));
         residual = recompute_residual(s, s.p);
         double at_restart = restarted && s.cg.halt == PK_CG_REACHED ? s.residual : 0;
         verdict =
@@ -173,7 +173,7 @@ PK_INLINE pk_verdict iterate(batch_state &s, const pk_batch_args &a, double &res
     return needs_diagnosis ? PK_VERDICT_NONE : verdict;
 }
 
-PK_INLINE void locate(batch_state &s, const pk_batch_args &a)
+PK_INLINE void load_system(batch_state &s, const pk_batch_args &a)
 {
     const pk_packed_system &system = a.systems[blockIdx.x];
     s.n = system.n;
@@ -195,7 +195,7 @@ PK_KERNEL_WITHIN(batch, PK_BLOCK, 1)
     if (!system.usable)
         return;
     if (threadIdx.x == 0)
-        locate(s, a);
+        load_system(s, a);
     __syncthreads();
     double b_norm = block_norm(s, s.b);
     if (threadIdx.x == 0)
@@ -203,7 +203,7 @@ PK_KERNEL_WITHIN(batch, PK_BLOCK, 1)
     for (int i = threadIdx.x; i < s.n && (!a.has_guess || b_norm == 0); i += blockDim.x)
         s.x[i] = scalar{};
     double residual = recompute_residual(s, s.x);
-    if (!(b_norm >= 0) || !find_weights(s, a.jacobi))
+    if (!(b_norm >= 0) || !invert_diagonal(s, a.jacobi))
         return;
     if (threadIdx.x == 0)
         system.first_residual = pk_relative_residual(residual, b_norm);

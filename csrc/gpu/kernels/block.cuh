@@ -40,7 +40,7 @@ PK_INLINE void block_sum(double sums[2])
                 warp_sum_part(threadIdx.x < blockDim.x / PK_WARP ? of_warp[threadIdx.x][k] : 0);
 }
 
-PK_INLINE void leave_partials(pk_partials *partials, double sums[2])
+PK_INLINE void store_partials(pk_partials *partials, double sums[2])
 {
     block_sum(sums);
     if (threadIdx.x == 0) {

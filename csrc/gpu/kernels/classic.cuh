@@ -2,7 +2,7 @@
 // it works out the scalars, so that the two waits overlap.
 enum { IN_FLIGHT = 4 }; // entries of each vector
 
-PK_INLINE const pk_cg_scalars &take_scalars(const pk_prologue &prologue)
+PK_INLINE const pk_cg_scalars &load_scalars(const pk_prologue &prologue)
 {
     __shared__ pk_cg_scalars s;
     double sums[2] = {0, 0};
@@ -53,17 +53,17 @@ PK_INLINE void store(void *vector, long long first, long long n, const entries &
             ((real *)vector)[first + k * thread_count()] = values.at[k];
 }
 
-// x += x_owes p; p = z + beta p
+// x += deferred_p p; p = z + beta p
 PK_KERNEL(direction)
 {
     long long i = thread_index();
     entries z = load(a.z, i, a.n), p = load(a.p, i, a.n);
-    const pk_cg_scalars &s = take_scalars(a.prologue);
-    const real owed = (real)s.x_owes, beta = (real)s.beta;
+    const pk_cg_scalars &s = load_scalars(a.prologue);
+    const real alpha = (real)s.deferred_p, beta = (real)s.beta;
     while (!s.halt && i < a.n) {
         entries x = load(a.x, i, a.n), weight = load(a.weights, i, a.n, 1);
         for (int k = 0; k < IN_FLIGHT; k++) {
-            x.at[k] += owed * p.at[k];
+            x.at[k] += alpha * p.at[k];
             p.at[k] = weight.at[k] * z.at[k] + beta * p.at[k];
         }
         store(a.x, i, a.n, x);
@@ -73,13 +73,13 @@ PK_KERNEL(direction)
     }
 }
 
-// r -= r_owes q; r.r and r.(weights r)
+// r -= deferred_q q; r.r and r.(weights r)
 PK_KERNEL(residual)
 {
     long long i = thread_index();
     entries r = load(a.r, i, a.n), q = load(a.q, i, a.n);
-    const pk_cg_scalars &s = take_scalars(a.prologue);
-    const real alpha = (real)s.r_owes;
+    const pk_cg_scalars &s = load_scalars(a.prologue);
+    const real alpha = (real)s.deferred_q;
     double sums[2] = {0, 0};
     while (!s.halt && i < a.n) {
         entries weight = load(a.weights, i, a.n, 1);
@@ -92,11 +92,11 @@ PK_KERNEL(residual)
         i += IN_FLIGHT * thread_count();
         r = load(a.r, i, a.n), q = load(a.q, i, a.n);
     }
-    leave_partials(a.partials, sums);
+    store_partials(a.partials, sums);
 }
 
 // A pending rule that no other kernel will apply.
 PK_KERNEL(rule)
 {
-    take_scalars(a.prologue);
+    load_scalars(a.prologue);
 }

@@ -5,7 +5,7 @@ PK_INLINE int panel_lane()
     return threadIdx.x % PK_PANEL;
 }
 
-PK_INLINE void leave_lane_sums(pk_lane_partials *partials, double first, double second)
+PK_INLINE void store_lane_partials(pk_lane_partials *partials, double first, double second)
 {
     __shared__ double of_warp[PK_BLOCK / PK_WARP][2 * PK_PANEL];
     for (int distance = PK_WARP / 2; distance >= PK_PANEL; distance /= 2) {
@@ -32,26 +32,26 @@ PK_INLINE real weight_of(const pk_panel_step_args &a, long long i)
 
 PK_KERNEL(panel_direction)
 {
-    const real owed = a.lanes.x_owes[panel_lane()], beta = a.lanes.beta[panel_lane()];
-    const real turns = a.lanes.turns[panel_lane()];
+    const real alpha = a.lanes.deferred_p[panel_lane()], beta = a.lanes.beta[panel_lane()];
+    const real updates_p = a.lanes.updates_p[panel_lane()];
     real *x = (real *)a.x, *p = (real *)a.p;
     for (long long i = thread_index(); i < a.n; i += thread_count()) {
         real old = p[i], z = weight_of(a, i) * ((const real *)a.z)[i];
-        x[i] += owed * old;
-        p[i] = turns * z + beta * old;
+        x[i] += alpha * old;
+        p[i] = updates_p * z + beta * old;
     }
 }
 
 PK_KERNEL(panel_residual)
 {
-    const real alpha = a.lanes.r_owes[panel_lane()];
+    const real alpha = a.lanes.deferred_q[panel_lane()];
     double rr = 0, rz = 0;
     for (long long i = thread_index(); i < a.n; i += thread_count()) {
         real r = ((real *)a.r)[i] -= alpha * ((const real *)a.q)[i];
         rr += (double)r * r;
         rz += (double)r * (weight_of(a, i) * r);
     }
-    leave_lane_sums(a.partials, rr, rz);
+    store_lane_partials(a.partials, rr, rz);
 }
 
 PK_KERNEL(panel_dots)
@@ -62,7 +62,7 @@ PK_KERNEL(panel_dots)
         xy += ((const real *)a.x)[i] * y;
         yy += y * y;
     }
-    leave_lane_sums(a.partials, xy, yy);
+    store_lane_partials(a.partials, xy, yy);
 }
 
 enum { PANEL_ROW = (PK_COMPLEX ? 2 : 1) * PK_PANEL }; // reals

@@ -104,7 +104,7 @@ template <bool streamed> PK_INLINE void multiply_and_dot(const pk_slices_args &a
         return;
     double sums[2] = {multiply_slices<scalar, streamed>(a), 0};
     if (a.partials)
-        leave_partials(a.partials, sums);
+        store_partials(a.partials, sums);
 }
 
 PK_KERNEL(slices)

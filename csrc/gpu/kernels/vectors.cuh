@@ -92,5 +92,5 @@ PK_KERNEL(reduce)
             sums[1] += im(term);
         }
     }
-    leave_partials(a.partials, sums);
+    store_partials(a.partials, sums);
 }

@@ -14,7 +14,7 @@ typedef struct {
     pk_layout base;
     pk_slices storage;
     int height;
-    bool generous;
+    bool pads_freely;
 } slices_layout;
 
 /* What one thread built. */
@@ -44,9 +44,9 @@ static int64_t in_units(int64_t bytes)
 }
 
 /* The most that some rows may take: a little more than as compressed rows, or twice as much. */
-static int64_t allowance(pk_type type, bool generous, int64_t rows, int64_t entries)
+static int64_t byte_limit(pk_type type, bool pads_freely, int64_t rows, int64_t entries)
 {
-    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * (generous ? 10 : 6) / 5;
+    return (entries * (pk_sizeof(type) + 4) + 4 * rows) * (pads_freely ? 10 : 6) / 5;
 }
 
 static void widen(pk_range *range, int64_t begin, int64_t end)
@@ -128,7 +128,7 @@ static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
 {
     int64_t size = pk_sizeof(slice->type), padded = slice->longest * slice->height;
     int64_t allowed =
-        allowance(slice->type, slice->layout->generous, slice->height, slice->entries);
+        byte_limit(slice->type, slice->layout->pads_freely, slice->height, slice->entries);
     bool whole = slice->height == slice->layout->height;
 
     if (whole && !slice->A->order) {
@@ -192,7 +192,7 @@ static unsigned hash(const char *record, int64_t bytes)
 static int64_t first_record(const slices_layout *layout, int64_t c)
 {
     int64_t entries = layout->base.chunks[c].work_before;
-    return in_units(allowance(layout->base.op.type, layout->generous, 0, entries)) +
+    return in_units(byte_limit(layout->base.op.type, layout->pads_freely, 0, entries)) +
            c * PK_CHUNK / layout->height;
 }
 
@@ -214,15 +214,16 @@ static void build_rows(pk_team *team, void *argument)
             pk_slice form;
             int64_t bytes = write_slice(&slice, record, &form);
             form.record = (uint32_t)next;
-            pk_slice *twin = form.kind == PK_SLICE_RAGGED ? NULL : &recent[hash(record, bytes)];
-            if (twin && twin->kind == form.kind && twin->width == form.width &&
-                !memcmp(storage->records + (size_t)twin->record * PK_SLICE_UNIT, record,
+            pk_slice *candidate =
+                form.kind == PK_SLICE_RAGGED ? NULL : &recent[hash(record, bytes)];
+            if (candidate && candidate->kind == form.kind && candidate->width == form.width &&
+                !memcmp(storage->records + (size_t)candidate->record * PK_SLICE_UNIT, record,
                         (size_t)bytes))
-                form = *twin;
+                form = *candidate;
             else
                 next += in_units(bytes);
-            if (twin)
-                *twin = form;
+            if (candidate)
+                *candidate = form;
             storage->slices[i / height] = form;
             widen(&reads, slice.reads.begin, slice.reads.end);
         }
@@ -256,7 +257,7 @@ static slices_layout *build_slices(pk_context *context, const pk_layout_kind *ki
         return NULL;
     pk_layout *base = &layout->base;
     layout->height = height;
-    layout->generous = kind == &pk_padded_slices_layout;
+    layout->pads_freely = kind == &pk_padded_slices_layout;
     int64_t count = pk_ceil_div(base->op.rows, height),
             units = first_record(layout, base->chunk_count);
     if (units > UINT32_MAX)
