@@ -41,13 +41,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # What pip would put in an isolated environment. Here its paths stay the same, so build/ is reused.
-.venv/build-tools: pyproject.toml tools/backend.py | $(BIN)/pip
-	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb")); \
-		print(*project["build-system"]["requires"], sep="\n")' >$@.txt
-	$(PIP) --requirement $@.txt
-	$(BIN)/python -c 'from tools.backend import BUNDLERS; print(*BUNDLERS, sep="\n")' >$@.txt
-	$(PIP) --requirement $@.txt
-	@mv $@.txt $@
+.venv/build-tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("$<", "rb")); \
+		print(*project["build-system"]["requires"], *project["dependency-groups"]["bundle"])' \
+		| xargs $(PIP)
+	@touch $@
 
 # Not editable, so that what is tested is the wheel that a user installs.
 .venv/installed: $(SOURCES) .venv/build-tools

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import sysconfig
-from importlib.util import find_spec
+import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from setuptools import build_meta
-
-from tools.bundle import REPAIRWHEEL, WheelError, bundle
-
-BUNDLERS = [REPAIRWHEEL]
 
 Settings = dict[str, Any] | None
 
@@ -37,9 +34,14 @@ def _bundles() -> bool:
     return setting == "1" and repairable and not instrumented
 
 
+def _bundlers() -> list[str]:
+    project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
+    return list(project["dependency-groups"]["bundle"])
+
+
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
     wanted = build_meta.get_requires_for_build_wheel(config_settings)
-    return [*wanted, *BUNDLERS] if _bundles() else wanted
+    return [*wanted, *_bundlers()] if _bundles() else wanted
 
 
 def build_wheel(
@@ -47,11 +49,13 @@ def build_wheel(
 ) -> str:
     if not _bundles():
         return build_meta.build_wheel(wheel_directory, config_settings, metadata_directory)
-    if not find_spec("repairwheel"):
+    try:
+        from tools.bundle import WheelError, bundle
+    except ModuleNotFoundError as error:
         raise SystemExit(
-            f"Bundling needs repairwheel. Run `pip install '{REPAIRWHEEL}'`, "
+            f"Bundling needs {error.name}. Run `pip install {shlex.join(_bundlers())}`, "
             "or set PYKERNELS_BUNDLE=0 to use this machine's libraries where they are."
-        )
+        ) from None
     with TemporaryDirectory() as scratch:
         plain = Path(scratch, build_meta.build_wheel(scratch, config_settings, metadata_directory))
         try:

@@ -8,14 +8,10 @@ from dataclasses import dataclass, field
 @dataclass
 class Binary:
     macho: bool
-    cpu: int
+    cpu: str
     needs: list[str] = field(default_factory=list)
     rpaths: list[str] = field(default_factory=list)
     exports: set[str] = field(default_factory=set)
     # Symbols that must be found at load time, and that the linker tied to no library.
     unbound: set[str] = field(default_factory=set)
     lacks_signature: bool = False
-
-
-def string_at(data: bytes, offset: int) -> str:
-    return data[offset : data.index(0, offset)].decode(errors="replace")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 import shutil
@@ -9,13 +10,13 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from zipfile import ZipFile
+
+from repairwheel.linux.patcher import RepairWheelElfPatcher
+from repairwheel.macos.machotools import _delete_rpaths
 
 from tools import check
-from tools.archive import pack
 
-# The upper bound is there because _drop_outside_rpaths calls into its modules.
-REPAIRWHEEL = "repairwheel>=0.8,<0.9"
+EARLIEST_ZIP_DATE = "315532800"
 GCC = ["GPL-3.0.txt", "GCC-exception-3.1.txt"]
 LICENCES = {"libgomp": GCC, "libgcc_s": GCC, "libomp": ["LLVM-OpenMP.txt"]}
 
@@ -30,9 +31,15 @@ class WheelError(Exception):
         )
 
 
+def _run_module(*arguments: str) -> subprocess.CompletedProcess[str]:
+    """With a fixed date, so that equal files give an equal wheel."""
+    command = [sys.executable, "-m", *arguments]
+    variables = {"SOURCE_DATE_EPOCH": EARLIEST_ZIP_DATE, **os.environ}
+    return subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
+
+
 def _repair(wheel: Path, folder: Path) -> Path:
-    command = [sys.executable, "-m", "repairwheel", "--output-dir", str(folder), str(wheel)]
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    result = _run_module("repairwheel", "--output-dir", str(folder), str(wheel))
     if result.returncode == 0:
         return next(folder.glob("*.whl"))
     missing = [
@@ -46,9 +53,6 @@ def _repair(wheel: Path, folder: Path) -> Path:
 
 def _drop_outside_rpaths(tree: Path, contents: check.Contents) -> None:
     """pyenv, conda and the OpenMP probe all add some. They have served to find the libraries."""
-    from repairwheel.linux.patcher import RepairWheelElfPatcher
-    from repairwheel.macos.machotools import _delete_rpaths
-
     for name, binary in contents:
         outside = check.outside_rpaths(name, binary)
         if outside and binary.macho:
@@ -77,17 +81,26 @@ def _add_licences(tree: Path, contents: check.Contents) -> None:
                 shutil.copyfile(Path(__file__).with_name("licences") / text, folder / text)
 
 
+def _run_wheel(command: str, source: Path, folder: Path) -> Path:
+    """What `wheel pack` or `wheel unpack` makes."""
+    folder.mkdir()
+    result = _run_module("wheel", command, str(source), "-d", str(folder))
+    if result.returncode != 0:
+        raise WheelError([f"`wheel {command}` failed:\n{result.stderr}"])
+    (made,) = folder.iterdir()
+    return made
+
+
 def bundle(plain: Path, scratch: Path) -> Path:
     """The finished wheel, somewhere under `scratch`, or `WheelError`."""
     if forbidden := list(check.forbidden_needs(check.read_wheel(plain))):
         raise WheelError(forbidden)
-    wheel, tree = _repair(plain, scratch / "repaired"), scratch / "unpacked"
-    with ZipFile(wheel) as archive:
-        archive.extractall(tree)
-    contents = check.read_wheel(wheel)
+    repaired = _repair(plain, scratch / "repaired")
+    tree = _run_wheel("unpack", repaired, scratch / "unpacked")
+    contents = check.read_wheel(repaired)
     _drop_outside_rpaths(tree, contents)
     _add_licences(tree, contents)
-    pack(tree, wheel)
+    wheel = _run_wheel("pack", tree, scratch / "packed")
     if findings := check.findings(wheel):
         raise WheelError(findings)
     return wheel

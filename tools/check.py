@@ -6,11 +6,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from tools.binary import Binary
-from tools.elf import read_elf
-from tools.macho import read_macho
+from tools.elf import ELF_MAGIC, read_elf
+from tools.macho import MACHO_MAGICS, read_macho
 
 SYSTEM = re.compile(
     r"/usr/lib/lib[^/]+\.dylib|/System/Library/.+"
@@ -28,9 +29,17 @@ Contents = list[tuple[str, Binary]]
 
 def read_wheel(wheel: Path) -> Contents:
     """Each native file, by its path in the wheel: once for each architecture that it holds."""
-    with ZipFile(wheel) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
-    return [(name, b) for name, data in files.items() for b in read_elf(data) + read_macho(data)]
+    contents: Contents = []
+    with ZipFile(wheel) as archive, TemporaryDirectory() as scratch:
+        for name in archive.namelist():
+            with archive.open(name) as file:
+                magic = file.read(4)
+            if magic == ELF_MAGIC:
+                contents.append((name, read_elf(Path(archive.extract(name, scratch)))))
+            elif magic in MACHO_MAGICS:
+                binaries = read_macho(Path(archive.extract(name, scratch)))
+                contents += [(name, binary) for binary in binaries]
+    return contents
 
 
 def _in_wheel(path: str, owner: str) -> str | None:
@@ -82,7 +91,7 @@ def _undefined(name: str, binary: Binary, contents: Contents) -> set[str]:
     for library in binary.needs:
         providers = _providers(library, name, binary, contents)
         if library.startswith("libc.musl-"):  # it has no symbol versions to tell its own by
-            providers = read_elf(Path("/lib", library).read_bytes())
+            providers = [read_elf(Path("/lib", library))]
         missing = missing.difference(*(provider.exports for provider in providers))
     return missing
 

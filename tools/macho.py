@@ -1,53 +1,45 @@
-"""Read the load commands and symbols of a 64-bit Mach-O file."""
+"""What a Mach-O file needs and offers, from its load commands and symbols."""
 
 from __future__ import annotations
 
-import struct
+from pathlib import Path
 
-from tools.binary import Binary, string_at
+from macholib import mach_o
+from macholib.MachO import MachO, MachOHeader, lc_str_value
+from macholib.SymbolTable import SymbolTable
 
-THIN, FAT = b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"
-CPU_TYPE_ARM64 = 0x0100000C
-LC_SYMTAB, LC_CODE_SIGNATURE, LC_RPATH = 0x2, 0x1D, 0x8000001C
-LC_DYLIBS = 0xC, 0x80000018, 0x8000001F, 0x80000023  # plain, weak, re-exported, upward
-N_STAB, N_PEXT, N_TYPE, N_EXT = 0xE0, 0x10, 0x0E, 0x01
-DYNAMIC_LOOKUP_ORDINAL = 0xFE
+from tools.binary import Binary
 
-
-def _read_symbols(data: bytes, command: int, binary: Binary) -> None:
-    start, count, strings = struct.unpack_from("<8xIII", data, command)
-    for name, kind, description in struct.iter_unpack("<IBxH8x", data[start : start + 16 * count]):
-        if kind & (N_STAB | N_PEXT | N_EXT) != N_EXT:
-            continue
-        symbol = string_at(data, strings + name).removeprefix("_")
-        if kind & N_TYPE:
-            binary.exports.add(symbol)
-        elif description >> 8 in (0, DYNAMIC_LOOKUP_ORDINAL):  # 0 in a flat namespace
-            binary.unbound.add(symbol)
+MACHO_MAGICS = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # one architecture, and several
+FLAT_NAMESPACE, DYNAMIC_LOOKUP = 0, 0xFE  # the library ordinals that name no library
 
 
-def _read_thin(data: bytes) -> Binary:
-    cpu, commands = struct.unpack_from("<4xI8xI", data)
-    binary = Binary(macho=True, cpu=cpu, lacks_signature=cpu == CPU_TYPE_ARM64)
-    offset = 32
-    for _ in range(commands):
-        kind, size, name = struct.unpack_from("<III", data, offset)
-        if kind in LC_DYLIBS:
-            binary.needs.append(string_at(data, offset + name))
-        elif kind == LC_RPATH:
-            binary.rpaths.append(string_at(data, offset + name))
-        elif kind == LC_CODE_SIGNATURE:
+def _c_name(symbol: bytes) -> str:
+    return symbol.decode().removeprefix("_")
+
+
+def _read_architecture(macho: MachO, header: MachOHeader) -> Binary:
+    binary = Binary(macho=True, cpu=mach_o.CPU_TYPE_NAMES[header.header.cputype])
+    binary.needs = [library for _, _, library in header.walkRelocatables()]
+    binary.lacks_signature = binary.cpu == "ARM64"
+    for entry in header.commands:
+        load, command, _ = entry
+        if load.cmd == mach_o.LC_RPATH:
+            binary.rpaths.append(lc_str_value(command.path, entry).decode())
+        elif load.cmd == mach_o.LC_CODE_SIGNATURE:
             binary.lacks_signature = False
-        elif kind == LC_SYMTAB:
-            _read_symbols(data, offset, binary)
-        offset += size
+
+    symbols = SymbolTable(macho, header)
+    for symbol, name in symbols.extdefsyms:
+        if not symbol.n_type & mach_o.N_PEXT:
+            binary.exports.add(_c_name(name))
+    for symbol, name in symbols.undefsyms:
+        if mach_o.GET_LIBRARY_ORDINAL(symbol.n_desc) in (FLAT_NAMESPACE, DYNAMIC_LOOKUP):
+            binary.unbound.add(_c_name(name))
     return binary
 
 
-def read_macho(data: bytes) -> list[Binary]:
-    """One binary for each architecture, or none if this is not Mach-O."""
-    if not data.startswith(FAT):
-        return [_read_thin(data)] if data.startswith(THIN) else []
-    (count,) = struct.unpack_from(">4xI", data)
-    slices = struct.iter_unpack(">8xII4x", data[8 : 8 + 20 * count])
-    return [binary for start, size in slices for binary in read_macho(data[start : start + size])]
+def read_macho(path: Path) -> list[Binary]:
+    """One binary for each architecture."""
+    macho = MachO(path, allow_unknown_load_commands=True)
+    return [_read_architecture(macho, header) for header in macho.headers]
