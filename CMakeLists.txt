@@ -6,6 +6,7 @@ set(PYKERNELS_OPTIMISE -O3 CACHE STRING "The optimisation flag, which overrides 
 set(PYKERNELS_LIBOMP "" CACHE PATH "On macOS, the one prefix under which to look for libomp")
 set(PYKERNELS_PYTHON_HEADERS "" CACHE STRING "Python's and NumPy's include folders")
 option(PYKERNELS_TESTS "Build the C tests" OFF)
+option(PYKERNELS_FUZZER "Build the fuzzer, with clang and -fsanitize=fuzzer-no-link" OFF)
 
 # ISO C, in which GCC fuses a multiplication and an addition only where a flag allows it.
 set(CMAKE_C_STANDARD 11)
@@ -14,14 +15,15 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(${PYKERNELS_OPTIMISE} -fno-math-errno -Wall -Wextra)
 include_directories(csrc)
+if(NOT APPLE) # where libSystem has them all
+    set(system_libraries -pthread m ${CMAKE_DL_LIBS})
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} csrc/*.c)
 list(FILTER sources EXCLUDE REGEX "^csrc/(python/|[a-z]+/kernels/|cpu/openmp\\.c)")
 add_library(pykernels STATIC ${sources})
 target_include_directories(pykernels INTERFACE csrc)
-if(NOT APPLE) # where libSystem has them all
-    target_link_libraries(pykernels PUBLIC -pthread m ${CMAKE_DL_LIBS})
-endif()
+target_link_libraries(pykernels PUBLIC ${system_libraries})
 
 # The CPU's kernels are compiled once for each instruction set and scalar type.
 include(csrc/cpu/instruction_sets.cmake)
@@ -43,7 +45,7 @@ if(why_no_openmp)
 else()
     add_library(pykernels_openmp STATIC csrc/cpu/openmp.c)
     target_compile_options(pykernels_openmp PUBLIC ${openmp_compile_flags})
-    target_link_libraries(pykernels_openmp PUBLIC ${openmp_link_flags} -pthread)
+    target_link_libraries(pykernels_openmp PUBLIC ${openmp_link_flags} ${system_libraries})
 endif()
 
 if(PYKERNELS_PYTHON_HEADERS)
@@ -51,4 +53,8 @@ if(PYKERNELS_PYTHON_HEADERS)
 endif()
 if(PYKERNELS_TESTS)
     add_subdirectory(tests/c)
+endif()
+if(PYKERNELS_FUZZER)
+    add_executable(fuzzer tests/fuzz/entries.c)
+    target_link_libraries(fuzzer PRIVATE pykernels -fsanitize=fuzzer)
 endif()

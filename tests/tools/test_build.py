@@ -1,6 +1,9 @@
-"""The build's check of its own wheel, on tiny libraries with planted faults."""
+"""The build's check of its own wheel, on tiny libraries with planted faults, and its probes."""
 
 import importlib
+import json
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -151,3 +154,80 @@ def test_library_for_another_cpu(toy):
 
 def test_nothing_compiled(toy):
     assert toy.findings() == ["toy.whl holds no compiled module."]
+
+
+@pytest.fixture
+def setup(monkeypatch):
+    """The functions of setup.py, in an environment that says nothing about the build."""
+    for name in ("ARCHFLAGS", "CPPFLAGS", "LDFLAGS", "PYKERNELS_LIBOMP", "PYKERNELS_OPTIMISE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("CC", "gcc")
+    monkeypatch.setenv("CFLAGS", "")
+    monkeypatch.setattr("setuptools.setup", lambda **arguments: None)
+    return runpy.run_path(str(ROOT / "setup.py"))
+
+
+def configure(setup, folder, *options):
+    """The words of each command that would compile a file."""
+    options += tuple(f"-D{name}={value}" for name, value in setup["definitions"]().items())
+    command = [setup["CMAKE"], "-S", ROOT, "-B", folder, "-G", "Ninja", *options]
+    subprocess.run([*command, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"], check=True)
+    jobs = json.loads((folder / "compile_commands.json").read_text())
+    return [job["command"].split() for job in jobs]
+
+
+@pytest.mark.parametrize(
+    ("target", "cflags", "archflags", "sets"),
+    [
+        ("aarch64-linux-gnu", "", "", "generic neon"),
+        ("riscv64-linux-gnu", "", "", "generic"),
+        ("x86_64-apple-macos11", "", "", "generic avx2 avx512"),
+        ("x86_64-apple-macos11", "-arch x86_64", "-arch arm64", "generic neon"),
+        ("x86_64-apple-macos11", "-arch x86_64 -arch arm64", "", "generic neon avx2 avx512"),
+    ],
+)
+def test_instruction_sets_follow_the_target(
+    setup, monkeypatch, tmp_path, target, cflags, archflags, sets
+):
+    require("clang", "llvm-lipo-14")
+    (tmp_path / "lipo").symlink_to(shutil.which("llvm-lipo-14"))
+    monkeypatch.setenv("CC", f"clang -target {target} -B{tmp_path}")
+    monkeypatch.setenv("CFLAGS", cflags)
+    if archflags:
+        monkeypatch.setenv("ARCHFLAGS", archflags)
+    commands = configure(
+        setup,
+        tmp_path,
+        f"-DCMAKE_SYSTEM_NAME={'Darwin' if 'apple' in target else 'Linux'}",
+        "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",  # there is no C library to link with
+        "-DCMAKE_INSTALL_NAME_TOOL=unused",
+    )
+    words = {word for command in commands for word in command}
+    variants = {word.removeprefix("-DPK_ISA=") for word in words if word.startswith("-DPK_ISA=")}
+    assert variants == set(sets.split())
+    assert ("-Xarch_x86_64" in words) == ({"avx2", "neon"} <= variants)
+
+
+def test_flags_that_bear_on_arithmetic(setup, monkeypatch, tmp_path):
+    monkeypatch.setenv("CFLAGS", "-O2")
+    for command in configure(setup, tmp_path):
+        assert [word for word in command if word.startswith("-O")] == ["-O2", "-O3"]
+        assert "-std=c11" in command
+        assert ("-ffp-contract=fast" in command) == ("/cpu/kernels/" in command[-1])
+
+
+def test_openmp_must_link_and_is_sought_again(setup, monkeypatch, tmp_path):
+    empty = tmp_path / "libgomp.a"
+    empty.write_text("!<arch>\n")
+    monkeypatch.setenv("LDFLAGS", f"-L{tmp_path}")
+    assert not any("-fopenmp" in command for command in configure(setup, tmp_path))
+    (note,) = tmp_path.rglob("_openmp_absent.txt")
+    assert re.fullmatch(r".* because gcc could not .*\(.*undefined .*\)\.\n", note.read_text())
+    empty.unlink()
+    assert any("-fopenmp" in command for command in configure(setup, tmp_path))
+
+
+def test_missing_compiler(setup, monkeypatch):
+    monkeypatch.setenv("CC", "absent-cc")
+    with pytest.raises(SystemExit, match="needs a C compiler, and absent-cc does not run"):
+        setup["compiler_version"]()
