@@ -1,10 +1,12 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias, final
 
+from _typeshed import structseq
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
-_Call: TypeAlias = tuple[object, int, tuple[_Array, Callable[[], object]] | None]
+_Call: TypeAlias = tuple[Any, ...]  # from Space.call
+_Request: TypeAlias = tuple[float, float, int | None, bool, bool]
 _Csr: TypeAlias = tuple[int, int, _Array, _Array, _Array]
 
 MAX_THREADS: int
@@ -25,6 +27,23 @@ CSR_BAD_OFFSET: int
 CSR_BAD_COLUMN: int
 CSR_NOT_FINITE: int
 
+NOT_AN_INDEX: int
+INDEX_OUTSIDE: int
+NOT_A_NUMBER: int
+NUMBER_TOO_LARGE: int
+FIELD_MISSING: int
+FIELD_TOO_MANY: int
+SKEW_DIAGONAL: int
+NO_ROOM: int
+
+DLPACK_CUDA: int
+DLPACK_CUDA_MANAGED: int
+DLPACK_INT: int
+DLPACK_UINT: int
+DLPACK_FLOAT: int
+DLPACK_COMPLEX: int
+DLPACK_BOOL: int
+
 def instruction_sets() -> list[str]: ...
 def serial(isa: str, /) -> object: ...
 def threads(isa: str, /) -> object: ...
@@ -38,43 +57,53 @@ def dot(call: _Call, x: Any, y: Any, conjugate: bool, /) -> Any: ...
 def norm(call: _Call, x: Any, /) -> float: ...
 def short_dot(x: object, y: object, conjugate: bool, /) -> Any: ...
 def short_axpy(alpha: object, x: object, y: object, /) -> bool: ...
+
+@final
+class EntriesReport(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("entries", "lines", "first_lines", "fault", "field", "line_start")
+    @property
+    def entries(self) -> int: ...
+    @property
+    def lines(self) -> int: ...
+    @property
+    def first_lines(self) -> dict[str, int]: ...
+    @property
+    def fault(self) -> int: ...
+    @property
+    def field(self) -> int: ...
+    @property
+    def line_start(self) -> int: ...
+
 def parse_entries(
     call: _Call,
     text: bytes | memoryview,
-    form: tuple[int, int, tuple[int, int], bool, bool],
+    /,
+    *,
+    indices: int,
+    reals: int,
+    sizes: tuple[int, int],
+    integers: bool,
+    skew: bool,
     room: int,
     i: _Array | None,
     j: _Array | None,
-    reals: _Array,
-    /,
-) -> tuple[int, int, list[int], int, int, int]: ...
+    values: _Array,
+) -> EntriesReport: ...
 def compress(
     call: _Call,
+    /,
+    *,
     shape: tuple[int, int],
     i: _Array,
     j: _Array,
     values: _Array,
     mirror: tuple[int, int],
-    /,
 ) -> _Csr: ...
-def check_csr(call: _Call, csr: _Csr, /) -> tuple[int, int, int, bool, float]: ...
 def sparse(
     call: _Call, csr: _Csr, magnitude: float, reused: bool, earlier: object, /
 ) -> object: ...
+def sparse_as_is(call: _Call, csr: _Csr, /) -> object | None: ...
 def dense(call: _Call, rows: int, cols: int, values: _Array, /) -> object: ...
-def distributed(
-    call: _Call,
-    owned: object,
-    send_rows: _Array,
-    outgoing: Any,
-    border_rows: _Array,
-    inner: _Csr,
-    outer: _Csr,
-    ghosts: Any,
-    hooks: tuple[Callable[[], object], Callable[[], object], Callable[[int], object]],
-    /,
-) -> object: ...
-def jacobi(call: _Call, A: object, /) -> object: ...
 def function(
     apply: Callable[[Any], Any],
     make: Callable[[], Any],
@@ -86,94 +115,185 @@ def function(
     /,
 ) -> object: ...
 def multiply(call: _Call, A: object, x: Any, y: Any, /) -> None: ...
-def describe(operator: object, /) -> tuple[str, int, float]: ...
-def solver(
-    call: _Call, A: object, M: object, nullspace: Any, nullity: int, reused: bool, /
+
+@final
+class CudaSystem(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("devices", "version")
+    @property
+    def devices(self) -> int: ...
+    @property
+    def version(self) -> int: ...
+
+@final
+class CudaDevice(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("handle", "model", "capability", "memory")
+    @property
+    def handle(self) -> object: ...
+    @property
+    def model(self) -> str: ...
+    @property
+    def capability(self) -> int: ...
+    @property
+    def memory(self) -> int: ...
+
+@final
+class CudaBlock(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("owner", "address")
+    @property
+    def owner(self) -> object: ...
+    @property
+    def address(self) -> int: ...
+
+@final
+class DlpackTensor(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("address", "code", "bits", "lanes", "shape", "strides")
+    @property
+    def address(self) -> int: ...
+    @property
+    def code(self) -> int: ...
+    @property
+    def bits(self) -> int: ...
+    @property
+    def lanes(self) -> int: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...] | None: ...
+
+def cuda_start(call: _Call, /) -> CudaSystem: ...
+def cuda_open(call: _Call, ordinal: int, /) -> CudaDevice: ...
+def cuda_device_of(call: _Call, address: int, /) -> int: ...
+def cuda_load(call: _Call, type_id: int, cubin: bytes, /) -> None: ...
+def cuda_alloc(call: _Call, size: int, /, *, pinned: bool) -> CudaBlock: ...
+def cuda_copy(call: _Call, /, *, to: int, source: int, size: int, to_device: bool) -> None: ...
+def cuda_order_streams(call: _Call, /, *, waiter: int, stream: int) -> None: ...
+def cuda_wait(call: _Call, /, *, every_stream: bool) -> None: ...
+def cuda_trim(call: _Call, /) -> None: ...
+def dlpack_read(capsule: object, /) -> DlpackTensor: ...
+def dlpack_make(array: Any, device: int, /) -> object: ...
+
+UNDECIDED: int
+
+@final
+class CsrReport(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("fault", "row", "entry", "is_sorted", "magnitude")
+    @property
+    def fault(self) -> int: ...
+    @property
+    def row(self) -> int: ...
+    @property
+    def entry(self) -> int: ...
+    @property
+    def is_sorted(self) -> bool: ...
+    @property
+    def magnitude(self) -> float: ...
+
+@final
+class Outcome(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = (
+        "reason",
+        "residual",
+        "steps",
+        "preconditioner",
+        "last_switch",
+        "layout",
+        "threads",
+        "bytes",
+        "shared",
+        "setup_seconds",
+        "solve_seconds",
+    )
+    @property
+    def reason(self) -> str: ...
+    @property
+    def residual(self) -> float: ...
+    @property
+    def steps(self) -> _Array: ...
+    @property
+    def preconditioner(self) -> str: ...
+    @property
+    def last_switch(self) -> int: ...
+    @property
+    def layout(self) -> str: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def shared(self) -> int: ...
+    @property
+    def setup_seconds(self) -> float: ...
+    @property
+    def solve_seconds(self) -> float: ...
+
+@final
+class BatchOutcome(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("table", "steps", "threads")
+    @property
+    def table(self) -> _Array: ...
+    @property
+    def steps(self) -> _Array: ...
+    @property
+    def threads(self) -> int: ...
+
+def check_csr(call: _Call, csr: _Csr, /) -> CsrReport: ...
+def magnitude(operator: object, /) -> float: ...
+def distributed(
+    call: _Call,
+    owned: object,
+    /,
+    first: int,
+    total: int,
+    ghosts: _Array,
+    border_rows: _Array,
+    inner: _Csr,
+    outer: _Csr,
+    send_rows: _Array,
+    sent: _Array,
+    received: _Array,
+) -> object: ...
+def preconditioner_names() -> list[str]: ...
+def preconditioner(
+    call: _Call,
+    name: str,
+    A: object,
+    /,
+    *,
+    block_size: int = 0,
+    fill: int = 0,
+    near_nullspace: _Array | None = None,
+    near_nullity: int = 0,
+    single_entries: bool = False,
+    expects_updates: bool = False,
+    earlier: object = None,
+) -> tuple[object, object, str]: ...
+def plan(
+    call: _Call,
+    A: object,
+    M_name: str,
+    M: object,
+    nullspace: Any,
+    /,
+    *,
+    nullity: int = 0,
+    reused: bool = False,
+    M_is_local: bool = False,
+    single_entries: bool = False,
+    expects_updates: bool = False,
+    earlier: object = None,
 ) -> object: ...
 def solve(
     call: _Call,
-    solver: object,
+    plan: object,
     b: list[Any],
     x: list[Any],
-    has_guess: bool,
-    rtol: float,
-    atol: float,
-    maxiter: int,
-    callers_maxiter: bool,
-    patience: int,
-    make: Callable[[], Any],
-    iterate: Callable[[Any], object] | None,
-    progress: Callable[[int, int, float], object] | None,
+    request: _Request,
     /,
-) -> list[tuple[int, float, _Array, int, str, int, int]]: ...
-def cuda_start(call: _Call, /) -> tuple[int, int]: ...
-def cuda_open(call: _Call, ordinal: int, /) -> tuple[object, str, int, int]: ...
-def cuda_device_of(call: _Call, address: int, /) -> int: ...
-def cuda_load(call: _Call, type_id: int, cubin: bytes, /) -> None: ...
-def cuda_alloc(call: _Call, size: int, pinned: bool, /) -> tuple[object, int]: ...
-def cuda_copy(call: _Call, to: int, source: int, size: int, to_device: bool, /) -> None: ...
-def cuda_order_streams(call: _Call, waiter: int, stream: int, /) -> None: ...
-def cuda_wait(call: _Call, every_stream: bool, /) -> None: ...
-def cuda_trim(call: _Call, /) -> None: ...
-def dlpack_read(
-    capsule: object, /
-) -> tuple[int, int, int, int, tuple[int, ...], tuple[int, ...] | None]: ...
-def dlpack_make(array: Any, device: int, /) -> object: ...
-
-_Modes: TypeAlias = tuple[int, int, _Array, _Array, int]
-
-def transpose(call: _Call, A: _Csr, /) -> _Csr: ...
-def permute(call: _Call, A: _Csr, order: _Array, position: _Array, /) -> _Csr: ...
-def real_form(call: _Call, A: _Csr, /) -> _Csr: ...
-def diagonal(call: _Call, A: _Csr, out: _Array, /) -> None: ...
-def block_fill(A: _Csr, size: int, /) -> float: ...
-def invert_blocks(
-    call: _Call, A: _Csr, size: int, noise: float, squared: bool, out: _Array, /
-) -> None: ...
-def couplings(call: _Call, A: _Csr, size: int, /) -> _Csr: ...
-def aggregate(call: _Call, couplings: _Csr, threshold: float, out: _Array, /) -> int: ...
-def factor_modes(call: _Call, modes: _Modes, R: _Array, inverse: _Array, /) -> None: ...
-def prolongator(
-    call: _Call,
-    A: _Csr,
-    couplings: _Csr,
-    modes: _Modes,
-    inverse: _Array,
-    threshold: float,
-    damping: float,
-    /,
-) -> _Csr: ...
-def galerkin(
-    call: _Call,
-    R: _Csr,
-    A: _Csr,
-    P: _Csr,
-    group: int,
-    diagonal: _Array,
-    noise: float,
-    out: _Csr = ...,
-    /,
-) -> _Csr: ...
-def fixed(call: _Call, A: _Csr, may_halve: bool, layout: str | None, /) -> object: ...
-def cycle(
-    call: _Call,
-    A: object,
-    jacobi: object,
-    largest: float,
-    degree: int,
-    R: object,
-    coarse: object,
-    P: object,
-    /,
-) -> object: ...
-def chain(call: _Call, first: object, second: object, /) -> object: ...
-def adapter(
-    call: _Call, inner: object, like: _Array, scale: float, position: _Array | None, /
-) -> object: ...
-def incomplete_cholesky(
-    call: _Call, A: _Csr, fill: int, noise: float, /
-) -> tuple[object, int, int, float]: ...
-def tuned_position(call: _Call, A: object, /) -> _Array | None: ...
+    *,
+    make: Callable[[], Any] | None = None,
+    iterate: Callable[[Any], object] | None = None,
+    progress: Callable[[int, int, float], object] | None = None,
+) -> list[Outcome]: ...
 def solve_batch(
     call: _Call,
     matrices: tuple[Any, ...],
@@ -181,10 +301,13 @@ def solve_batch(
     starts: _Array,
     b: _Array,
     x: _Array,
-    has_guess: bool,
-    rtol: float,
-    atol: float,
-    maxiter: int,
+    request: _Request,
     jacobi: bool,
     /,
-) -> tuple[_Array, _Array, int]: ...
+) -> BatchOutcome: ...
+def reason_names() -> list[str]: ...
+def spectrum(steps: _Array, /) -> tuple[float, float]: ...
+def is_reordered(call: _Call, plan: object, /) -> bool: ...
+def multigrid_step(
+    call: _Call, A: object, modes: _Array | None, count: int, depth: int, /
+) -> list[_Csr]: ...

@@ -6,15 +6,15 @@ import math
 import warnings
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
+from pykernels import _core
 from pykernels._arrays import Array
 from pykernels._errors import ConvergenceWarning
-from pykernels._lanczos import extreme_eigenvalues
 
 
 class Reason(StrEnum):
-    """Why a solve ended. The order is pk_reason's."""
+    """Why a solve ended."""
 
     CONVERGED = "converged"
     MAXITER = "maxiter"
@@ -27,7 +27,39 @@ class Reason(StrEnum):
     NOT_FINITE = "not_finite"
 
 
-REASONS = tuple(Reason)
+REASON_NAMED = {reason.value: reason for reason in Reason}
+
+# `info`, as SciPy has it. For the other reasons it counts the iterations.
+_INFO = {
+    Reason.CONVERGED: 0,
+    Reason.NOT_SYMMETRIC: -1,
+    Reason.INDEFINITE: -2,
+    Reason.INCONSISTENT: -3,
+    Reason.BAD_PRECONDITIONER: -4,
+    Reason.NOT_FINITE: -5,
+}
+
+
+class Fields(TypedDict):
+    """The attributes of a `Result`, which are also what its pickle holds."""
+
+    reason: Reason
+    message: str
+    residual: float
+    discarded: float
+    backend: str
+    threads: int
+    ranks: int
+    preconditioner: str
+    layout: str
+    setup_seconds: float
+    solve_seconds: float
+    columns: NotRequired[tuple[Result, ...]]
+    _steps: Array  # rows of |r| / |b|, alpha, beta
+    _last_switch: int  # the iterations made before the last preconditioner took over
+    _rtol: float
+    _bytes: NotRequired[int]  # that an iteration moves on this rank, by count
+    _shared: NotRequired[int]  # the iterations that were made together with other columns
 
 
 class Result(tuple[Any, int]):
@@ -45,22 +77,23 @@ class Result(tuple[Any, int]):
     layout: str
     setup_seconds: float
     solve_seconds: float
-    _steps: Array  # rows of |r| / |b|, alpha, beta
-    _last_switch: int  # the iterations made before the last preconditioner took over
+    _steps: Array
+    _last_switch: int
     _rtol: float
-    _bytes: int  # that an iteration moves on this rank, by count
-    _shared: int  # the iterations that were made together with other columns
 
-    def __new__(cls, x: Any, fields: dict[str, Any]) -> Result:
-        position = REASONS.index(fields["reason"])
-        made = max(1, len(fields["_steps"]) - 1)
-        info = 0 if position == 0 else made if position <= 3 else 3 - position
-        result = super().__new__(cls, (x, info))
-        result.__dict__.update(fields)
+    def __new__(cls, x: Any, fields: Fields) -> Result:
+        info = _INFO.get(fields["reason"])
+        if info is None:
+            info = max(1, len(fields["_steps"]) - 1)
+        result = tuple.__new__(cls, (x, info))
+        result.__dict__ = {**fields}
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Result, (self.x, self.__dict__)
+        return Result, (self.x, self._fields_copy())
+
+    def _fields_copy(self) -> Fields:
+        return cast(Fields, dict(vars(self)))
 
     @property
     def x(self) -> Any:
@@ -87,7 +120,7 @@ class Result(tuple[Any, int]):
     @cached_property
     def condition(self) -> float:
         """The Lanczos estimate for the preconditioned operator; NaN if there is none."""
-        low, high = extreme_eigenvalues(self._steps[self._last_switch :])
+        low, high = _core.spectrum(self._steps[self._last_switch + 1 :].copy())
         return high / low if low > 0 else math.nan
 
     def plot(self, ax: Any = None) -> Any:
@@ -122,12 +155,38 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def warn_unless_expected(result: Result, maxiter: int | None) -> None:
+def combined(x: Any, columns: list[Result]) -> Result:
+    """It reports on the first column that failed, or else on the slowest."""
+    failed = [j for j, column in enumerate(columns) if not column.converged]
+    worst = columns[failed[0]] if failed else max(columns, key=lambda column: column.iterations)
+    fields = worst._fields_copy()
+    fields["columns"] = tuple(columns)
+    fields["residual"] = max(column.residual for column in columns)
+    fields["discarded"] = max(column.discarded for column in columns)
+    fields["solve_seconds"] = sum(column.solve_seconds for column in columns)
+    if failed and len(columns) > 1:
+        fields["message"] = f"Column {failed[0]}: {worst.message}"
+    return Result(x, fields)
+
+
+def with_x(result: Result, x: Any) -> Result:
+    """The same result, for another form of its x, such as the whole for a rank's share."""
+    fields = result._fields_copy()
+    fields["columns"] = tuple(with_x(column, x[:, j]) for j, column in enumerate(result.columns))
+    return Result(x, fields)
+
+
+def is_expected(reason: Reason, maxiter: int | None) -> bool:
     """The caller's own maxiter or callback is no cause for a warning."""
-    if result.converged:
+    if reason is Reason.MAXITER:
+        return maxiter is not None
+    return reason is Reason.CONVERGED or reason is Reason.STOPPED
+
+
+def warn_unless_expected(result: Result, maxiter: int | None) -> None:
+    if result[1] == 0:
         return
     for column in result.columns or (result,):
-        ran_out = column.reason is Reason.MAXITER and maxiter is not None
-        if not (column.converged or column.reason is Reason.STOPPED or ran_out):
+        if not is_expected(column.reason, maxiter):
             warnings.warn(column.message, ConvergenceWarning, stacklevel=3)
             return

@@ -4,17 +4,36 @@ from __future__ import annotations
 
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pykernels import _errors, _result
 from pykernels._api import batch, cg, solver, world
 from pykernels._io import reading, writing
 from pykernels._operators import copy, matrix, sources, spmv
-from pykernels._precond import classes, coarsening, elasticity, memory
+from pykernels._precond import built, classes, elasticity
 from pykernels._runtime import backends, space, threads
 from pykernels._runtime.world import World
 from pykernels._vectors import kernels, vector
 from pykernels.mpi import _assembly, _distribute, _files, _matrix
+
+
+class _OldBuilt(built.Built):
+    """Its `recipe` was a function of the set-up, with the settings bound to it."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__class__ = built.Built  # type: ignore[assignment]
+        built.Built.__init__(self, state["A"], state["title"], state["recipe"]())
+        self.summary = state["summary"]
+
+
+class _OldCache:
+    """A multigrid's aggregates and order. They are dropped, since its set-up finds them again."""
+
+
+class _OldAggregates(NamedTuple):
+    of_node: Any
+    total: int
+
 
 # Each private module and name that a pickle of release 0.1.0 can hold, and what it now means.
 OLD_NAMES: dict[str, dict[str, object]] = {
@@ -40,17 +59,17 @@ OLD_NAMES: dict[str, dict[str, object]] = {
         "vdot": kernels.vdot,
     },
     "_matrix": {"Matrix": matrix.Matrix, "Operator": matrix.Operator, "operator": matrix.operator},
-    "_precond.coarsening": {"Aggregates": coarsening.Aggregates},
-    "_precond.memory": {"LevelMemory": memory.LevelMemory, "Memory": memory.Memory},
+    "_precond.coarsening": {"Aggregates": _OldAggregates},
+    "_precond.memory": {"LevelMemory": _OldCache, "Memory": _OldCache},
     "_preconditioners": {
         "AMG": classes.AMG,
         "IC": classes.IC,
         "Jacobi": classes.Jacobi,
-        "_Built": classes._Built,
-        "_amg": classes._amg,
-        "_block_jacobi": classes._block_jacobi,
-        "_ic": classes._ic,
-        "_point_jacobi": classes._point_jacobi,
+        "_Built": _OldBuilt,
+        "_amg": lambda vectors, size: built.Settings(block_size=size or 0, near_nullspace=vectors),
+        "_block_jacobi": lambda size: built.Settings(block_size=size),
+        "_ic": lambda fill: built.Settings(fill=fill),
+        "_point_jacobi": built.Settings,
     },
     "_result": {"Reason": _result.Reason, "Result": _result.Result},
     "_solver": {"Solver": solver.Solver},

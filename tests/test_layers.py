@@ -47,7 +47,6 @@ PYTHON_LAYERS = [
     "_vectors",
     "_runtime",
     "_result",
-    "_lanczos",
     "_arrays",
     "_openmp",
     "_core",

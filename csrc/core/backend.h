@@ -49,6 +49,13 @@ static inline void *pk_backend_alloc(pk_context *context, int64_t count, int64_t
     return context->backend->alloc(context, count, size);
 }
 
+/* Before the first use of a type that the caller did not ask for. */
+static inline void pk_backend_load(pk_context *context, pk_type type)
+{
+    if (!pk_on_host(context) && context->load_kernels && pk_ok(context))
+        context->load_kernels(context, type);
+}
+
 /* Move a block from pk_alloc into the back end's memory. */
 void *pk_backend_adopt(pk_context *context, void *host_block, int64_t bytes);
 

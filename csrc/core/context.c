@@ -31,7 +31,7 @@ void pk_add_ranks(pk_context *context, double *values, int count)
     if (context->failed)
         return;
     values[count] = !pk_ok(context);
-    if (context->ranks.add && context->ranks.add(context->ranks.state, values, count + 1)) {
+    if (context->ranks.add && context->ranks.add(context, values, count + 1)) {
         pk_fail(context, PK_CALLER, "the sum over the ranks failed");
         values[count] = 1;
     }

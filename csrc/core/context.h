@@ -24,25 +24,46 @@ typedef struct {
     void *state;
 } pk_hook;
 
-/* The other ranks: add(state, values, count) sums the values over all of them, in place. */
+typedef struct pk_backend pk_backend;
+typedef struct pk_context pk_context;
+
+/* One exchange of two fixed buffers, to be made again and again by the calling thread. */
 typedef struct {
-    int (*add)(void *state, double *values, int count);
+    void *outgoing, *incoming;
+    bool staged; /* they are pinned host memory, though the back end is a device */
+    void (*start)(pk_context *, void *state);
+    void (*finish)(pk_context *, void *state);
+    void (*release)(void *state);
     void *state;
+} pk_messages;
+
+/* The other ranks, as the caller's message library reaches them; core/ranks.h builds on this.
+ * `sent` and `received` have a count for each rank. Blocks are returned from pk_alloc. */
+typedef struct {
+    int rank, size;
+    /* Sum the values over all ranks, in place. Nonzero means failure. */
+    int (*add)(pk_context *, double *values, int count);
+    /* Send each rank its bytes, and return those that arrive, in rank order. */
+    void *(*exchange)(pk_context *, const void *bytes, const int64_t *sent, int64_t *received);
+    /* Return every rank's bytes, in rank order. */
+    void *(*gather)(pk_context *, const void *bytes, int64_t count, int64_t *total);
+    /* Not collective. The counts are of scalars. */
+    pk_messages (*plan)(pk_context *, pk_type, const int64_t *sent, const int64_t *received);
 } pk_ranks;
 
-typedef struct pk_backend pk_backend;
-
-typedef struct {
+struct pk_context {
     const pk_backend *backend;
     int threads;       /* at most */
     pk_ranks ranks;    /* zero for one process */
     pk_hook interrupt; /* polled in long work */
+    /* For a device whose kernels the caller compiles on demand; or NULL. */
+    void (*load_kernels)(pk_context *, pk_type);
 
     _Atomic(pk_status) status;
     _Atomic bool failed;
     char message[512];
     _Atomic unsigned large_blocks; /* allocated so far */
-} pk_context;
+};
 
 /* Record an error, unless one is there already. Returns false, for `return pk_fail(...)`. */
 bool pk_fail(pk_context *context, pk_status status, const char *format, ...)

@@ -14,6 +14,20 @@ typedef struct {
     const void *values;
 } pk_csr;
 
+/* A rank's stretch of `total` items, which are numbered rank after rank. */
+typedef struct {
+    int64_t first, count, total;
+} pk_share;
+
+/* A rank's rows of a matrix. Its columns are the rank's own, and then the ghosts: other ranks'. */
+typedef struct {
+    pk_csr csr;
+    pk_share own;          /* of the columns */
+    const int64_t *ghosts; /* their global numbers, increasing */
+    bool owns_pattern;     /* the offsets, columns and ghosts are from pk_alloc, and go with it */
+    bool owns_values;
+} pk_rows;
+
 /* Those of a rank's rows that have entries in other ranks' columns. */
 typedef struct {
     const int32_t *rows;

@@ -66,6 +66,12 @@ void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size)
     return block ? memset(block, 0, (size_t)(count * size)) : NULL;
 }
 
+void *pk_alloc_copy(pk_context *context, const void *items, int64_t count, int64_t size)
+{
+    void *block = pk_alloc(context, count, size);
+    return block && count > 0 ? memcpy(block, items, (size_t)(count * size)) : block;
+}
+
 void pk_free(void *block)
 {
     if (!block)

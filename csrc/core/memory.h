@@ -8,6 +8,7 @@
  * to touch its own rows. NULL after any error, its own or an earlier one. */
 void *pk_alloc(pk_context *context, int64_t count, int64_t size);
 void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size);
+void *pk_alloc_copy(pk_context *context, const void *items, int64_t count, int64_t size);
 void pk_free(void *block);
 
 /* For tests: refuse the allocation that follows `countdown` more; none if it is negative. */

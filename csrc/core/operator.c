@@ -8,10 +8,19 @@ typedef struct {
     void *y;
 } product;
 
-void pk_operator_destroy(pk_operator *op)
+pk_operator *pk_operator_share(const pk_operator *op)
 {
-    if (op)
-        op->destroy(op);
+    pk_operator *shared = (pk_operator *)op;
+    if (shared)
+        shared->sharers++;
+    return shared;
+}
+
+void pk_operator_destroy(const pk_operator *op)
+{
+    pk_operator *owned = (pk_operator *)op;
+    if (owned && owned->sharers-- == 0)
+        owned->destroy(owned);
 }
 
 pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op)

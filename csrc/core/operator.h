@@ -26,12 +26,14 @@ struct pk_operator {
     pk_type type;
     int64_t rows, cols; /* of this rank */
     int64_t bytes;      /* of its own that a product reads */
+    int64_t entries;    /* stored on this rank, if it is the caller's sparse matrix; else 0 */
     double magnitude;   /* about the largest entry; 0 if unknown */
     const char *name;
     bool foreign;        /* runs the caller's code, so on a team of one */
     bool definite;       /* known to be */
     bool prefers_panels; /* the caller's code has a product for several columns */
     const void *weights; /* if it is a real diagonal: its entries, as (w, w) for complex types */
+    _Atomic int sharers; /* its owners, beyond the first */
 
     /* The whole team calls these. x is complete on entry; y is after the next barrier. */
     void (*apply)(const pk_operator *, pk_team *, const void *x, void *y);
@@ -47,6 +49,8 @@ struct pk_operator {
     void (*multiply)(const pk_operator *, pk_context *, const void *x, void *y);
     /* Optional. Write the diagonal to host memory. */
     void (*diagonal)(const pk_operator *, pk_context *, void *out);
+    /* Optional. This rank's entries, on the host, for a preconditioner's set-up. */
+    pk_rows (*local_rows)(const pk_operator *, pk_context *);
     /* Optional. The fastest form for many products, built once and owned by the operator. */
     const pk_form *(*tune)(pk_operator *, pk_context *);
     /* Its form on panels; see panels.h. One that has `weights` needs none. */
@@ -54,8 +58,11 @@ struct pk_operator {
     void (*destroy)(pk_operator *);
 };
 
-/* Safe on NULL and on half-built operators. */
-void pk_operator_destroy(pk_operator *op);
+/* Become one more owner of `op`, which may be NULL. Each owner calls pk_operator_destroy. */
+pk_operator *pk_operator_share(const pk_operator *op);
+
+/* The last owner's call frees it. Safe on NULL and on half-built operators. */
+void pk_operator_destroy(const pk_operator *op);
 
 /* For the end of a constructor: after any error, destroy it and return NULL. */
 pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op);

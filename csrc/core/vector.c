@@ -1,5 +1,7 @@
 #include "core/vector.h"
 
+#include "core/memory.h"
+
 #include <math.h>
 
 typedef enum { MAP, AXPY, GATHER, SCATTER, STRIDE, DOT, SQUARES } kernel_name;
@@ -139,4 +141,27 @@ double pk_vector_norm(pk_space space, const void *x)
     if (norm < 0x1p-450)
         return scaled_norm(space, 0x1p600, x);
     return isinf(norm) ? scaled_norm(space, 0x1p-600, x) : norm;
+}
+
+typedef struct {
+    pk_type from, to;
+    int64_t n;
+    double scale;
+    const void *x;
+    void *out;
+} conversion;
+
+static void convert_some(pk_team *team, void *argument)
+{
+    const conversion *task = argument;
+    pk_kernels_of(team, task->from)
+        ->convert(team, pk_team_share(team, task->n), task->scale, task->x, task->to, task->out);
+}
+
+void *pk_convert(pk_context *context, pk_type from, const void *x, int64_t n, double scale,
+                 pk_type to)
+{
+    conversion task = {from, to, n, scale, x, pk_alloc(context, n, pk_sizeof(to))};
+    pk_run_on_host(context, pk_threads_for(context, n * pk_sizeof(from)), convert_some, &task);
+    return task.out;
 }

@@ -133,6 +133,10 @@ pk_csr pk_compress(pk_context *context, const pk_triplets *entries)
     task.values = pk_alloc(context, total, pk_sizeof(entries->type));
     if (pk_ok(context))
         pk_run_on_host(context, threads, fill_rows, &task);
-    return (pk_csr){entries->type, entries->rows, entries->cols,
-                    offsets,       task.columns,  task.values};
+    return (pk_csr){.type = entries->type,
+                    .rows = entries->rows,
+                    .cols = entries->cols,
+                    .offsets = offsets,
+                    .columns = task.columns,
+                    .values = task.values};
 }

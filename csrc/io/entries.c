@@ -13,7 +13,7 @@ enum { COST = 16 }; /* of parsing a byte, in bytes moved */
 
 typedef struct {
     const char *p, *end;
-    unsigned sights;
+    unsigned features; /* a bit for each pk_line_feature so far */
 } cursor;
 
 static inline bool is_space(char c)
@@ -64,11 +64,11 @@ static inline pk_entry_fault read_real(cursor *at, bool integers, double *out)
     pk_decimal number = pk_decimal_read(at->p, at->end);
     if (!number.end || !ends_field(number.end))
         return PK_NOT_A_NUMBER;
-    at->sights |= (unsigned)(number.separator == '.') << PK_SAW_POINT;
+    at->features |= (unsigned)(number.separator == '.') << PK_DECIMAL_POINT;
     if (number.separator == ',')
-        at->sights |= 1U << (number.grouped ? PK_SAW_GROUPING : PK_SAW_COMMA);
+        at->features |= 1U << (number.grouped ? PK_AMBIGUOUS_COMMA : PK_DECIMAL_COMMA);
     if (integers && !is_whole(number.value))
-        at->sights |= 1U << PK_SAW_FRACTION;
+        at->features |= 1U << PK_FRACTION;
     at->p = number.end;
     *out = number.value;
     return number.too_large ? PK_NUMBER_TOO_LARGE : PK_ENTRIES_SOUND;
@@ -90,7 +90,8 @@ static inline pk_entry_fault read_entry(cursor *at, const pk_entry_form *form,
     }
     if (form->indices == 2) {
         int32_t i = out->indices[0][k], j = out->indices[1][k];
-        at->sights |= (unsigned)(i > j) << PK_SAW_LOWER | (unsigned)(i < j) << PK_SAW_UPPER;
+        at->features |= (unsigned)(i > j) << PK_LOWER_TRIANGLE | (unsigned)(i < j)
+                                                                     << PK_UPPER_TRIANGLE;
         for (int r = 0; form->skew && i == j && r < form->reals; r++)
             if (reals[r] != 0)
                 return PK_SKEW_DIAGONAL;
@@ -103,8 +104,8 @@ static pk_entries_report parse_lines(const char *text, pk_range bytes, pk_entry_
                                      pk_entries out, int64_t first)
 {
     pk_entries_report report = {0};
-    cursor at = {text + bytes.begin, text + bytes.end, 0};
-    for (unsigned seen = 0; at.p < at.end; at.p++, seen = at.sights) {
+    cursor at = {.p = text + bytes.begin, .end = text + bytes.end};
+    for (unsigned seen = 0; at.p < at.end; at.p++, seen = at.features) {
         report.line_start = at.p - text;
         if (skip_spaces(&at)) {
             int64_t k = first + report.entries;
@@ -115,7 +116,7 @@ static pk_entries_report parse_lines(const char *text, pk_range bytes, pk_entry_
             report.entries++;
         }
         report.lines++;
-        for (unsigned fresh = at.sights & ~seen; fresh; fresh &= fresh - 1)
+        for (unsigned fresh = at.features & ~seen; fresh; fresh &= fresh - 1)
             report.first_line[__builtin_ctz(fresh)] = report.lines;
         while (*at.p != '\n')
             at.p++;
@@ -187,7 +188,7 @@ static void append(pk_entries_report *whole, const job *task, const part *next)
         memmove(task->out.reals + reals * to, task->out.reals + reals * from,
                 8 * (size_t)reals * count);
     }
-    for (int k = 0; k < PK_SIGHTS; k++)
+    for (int k = 0; k < PK_LINE_FEATURE_COUNT; k++)
         if (!whole->first_line[k] && next->report.first_line[k])
             whole->first_line[k] = whole->lines + next->report.first_line[k];
     whole->entries += next->report.entries;
@@ -201,7 +202,8 @@ pk_entries_report pk_entries_parse(pk_context *context, const char *text, int64_
                                    const pk_entry_form *form, pk_entries out)
 {
     int threads = pk_threads_for(context, COST * length);
-    job task = {text, length, form, out, pk_alloc_zeros(context, threads, sizeof(part))};
+    job task = {.text = text, .length = length, .form = form, .out = out};
+    task.parts = pk_alloc_zeros(context, threads, sizeof(part));
     pk_entries_report whole = {0};
     if (!task.parts)
         return whole;

@@ -33,22 +33,22 @@ typedef enum {
 
 /* What is no fault in one line, but may be one beside another. */
 typedef enum {
-    PK_SAW_POINT,
-    PK_SAW_COMMA,
-    PK_SAW_GROUPING, /* a comma that may be either */
-    PK_SAW_FRACTION, /* where the numbers should be whole */
-    PK_SAW_LOWER,
-    PK_SAW_UPPER,
-    PK_SIGHTS,
-} pk_sight;
+    PK_DECIMAL_POINT,
+    PK_DECIMAL_COMMA,
+    PK_AMBIGUOUS_COMMA, /* decimal, or between thousands */
+    PK_FRACTION,        /* where the numbers should be whole */
+    PK_LOWER_TRIANGLE,
+    PK_UPPER_TRIANGLE,
+    PK_LINE_FEATURE_COUNT,
+} pk_line_feature;
 
 /* Of the text before the first fault. Lines count from 1. */
 typedef struct {
     int64_t entries, lines;
-    int64_t first_line[PK_SIGHTS]; /* or 0 */
-    pk_entry_fault fault;          /* it is in the next line */
-    int field;                     /* from 0 */
-    int64_t line_start;            /* its offset in the text */
+    int64_t first_line[PK_LINE_FEATURE_COUNT]; /* that has each, or 0 */
+    pk_entry_fault fault;                      /* it is in the next line */
+    int field;                                 /* from 0 */
+    int64_t line_start;                        /* its offset in the text */
 } pk_entries_report;
 
 /* Parse whole lines, on the host's threads. Unless it is empty, the text ends with a newline. */

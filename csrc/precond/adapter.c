@@ -91,9 +91,7 @@ static const pk_operator *on_panels(const pk_operator *op, pk_context *context, 
     int32_t *position = ((const face *)op)->position
                             ? pk_panel_entries(context, self->form.position, op->rows)
                             : NULL;
-    pk_operator *wide = inner ? pk_adapter(context, inner, op->type, self->scale, position) : NULL;
-    if (wide)
-        wide->tune = NULL; /* which alone would read `position` again */
+    pk_operator *wide = pk_adapter(context, inner, op->type, self->scale, position);
     pk_free(position);
     return pk_panels_keep(context, panels, wide);
 }
@@ -101,7 +99,10 @@ static const pk_operator *on_panels(const pk_operator *op, pk_context *context, 
 static void destroy(pk_operator *op)
 {
     adapter *self = (adapter *)op;
-    pk_backend_free(self->form.backend, (void *)self->natural.position);
+    pk_operator_destroy(self->inner);
+    if (self->natural.position != self->form.position)
+        pk_backend_free(self->form.backend, (void *)self->natural.position);
+    pk_free(self->form.position);
     pk_backend_free(self->form.backend, self->in);
     pk_backend_free(self->form.backend, self->out);
     pthread_mutex_destroy(&self->turn);
@@ -111,11 +112,11 @@ static void destroy(pk_operator *op)
 pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type type, double scale,
                         const int32_t *position)
 {
-    int64_t rows = inner->rows / (pk_is_complex(type) ? 2 : 1);
-    int64_t bytes = inner->rows * pk_sizeof(inner->type), own_bytes = rows * pk_sizeof(type);
     adapter *self = pk_alloc(context, 1, sizeof *self);
     if (!self)
         return NULL;
+    int64_t rows = inner->rows / (pk_is_complex(type) ? 2 : 1);
+    int64_t bytes = inner->rows * pk_sizeof(inner->type), own_bytes = rows * pk_sizeof(type);
     pk_operator op = {.type = type,
                       .rows = rows,
                       .cols = rows,
@@ -127,13 +128,17 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .tune = tune,
                       .on_panels = on_panels,
                       .destroy = destroy};
-    *self = (adapter){
-        .natural = {op, self, NULL}, .ordered = {op, self, NULL}, .inner = inner, .scale = scale};
-    self->form = (pk_form){
-        .op = &self->ordered.op, .backend = context->backend, .position = (int32_t *)position};
+    *self = (adapter){.natural = {op, self, NULL},
+                      .ordered = {op, self, NULL},
+                      .inner = pk_operator_share(inner),
+                      .scale = scale};
+    self->form = (pk_form){.op = &self->ordered.op, .backend = context->backend};
     pthread_mutex_init(&self->turn, NULL);
-    if (position)
-        self->natural.position = pk_backend_copy(context, position, 4 * rows);
+    if (position) {
+        self->form.position = pk_alloc_copy(context, position, rows, sizeof *position);
+        self->natural.position = pk_on_host(context) ? self->form.position
+                                                     : pk_backend_copy(context, position, 4 * rows);
+    }
     self->in = pk_backend_alloc(context, pk_max(bytes, position ? own_bytes : 0), 1);
     self->out = pk_backend_alloc(context, bytes, 1);
     return pk_operator_if_ok(context, &self->natural.op);

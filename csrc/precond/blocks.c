@@ -1,5 +1,5 @@
+#include "precond/blocks.h"
 #include "core/memory.h"
-#include "precond/factors.h"
 
 #include <math.h>
 #include <string.h>

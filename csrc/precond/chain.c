@@ -26,7 +26,10 @@ static const pk_operator *on_panels(const pk_operator *op, pk_context *context, 
 
 static void destroy(pk_operator *op)
 {
-    pk_backend_free(((chain *)op)->backend, ((chain *)op)->between);
+    chain *self = (chain *)op;
+    pk_operator_destroy(self->first);
+    pk_operator_destroy(self->second);
+    pk_backend_free(self->backend, self->between);
     pk_free(op);
 }
 
@@ -35,7 +38,9 @@ pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_op
     chain *self = pk_alloc(context, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (chain){.first = first, .second = second, .backend = context->backend};
+    *self = (chain){.first = pk_operator_share(first),
+                    .second = pk_operator_share(second),
+                    .backend = context->backend};
     self->between = pk_vector_alloc((pk_space){context, first->type, first->rows});
     self->op = (pk_operator){.type = first->type,
                              .rows = second->rows,

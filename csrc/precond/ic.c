@@ -4,12 +4,15 @@
  * diagonally dominant. Each part of the rows is factored, and solved with, by itself. */
 #include "core/memory.h"
 #include "core/panels.h"
-#include "precond/factors.h"
 #include "precond/fill.h"
+#include "precond/problem.h"
 
 #include <math.h>
 
-enum { FEWEST_PART_ROWS = 16384 };
+enum {
+    FEWEST_PART_ROWS = 16384,
+    FEWEST_REORDERED_ROWS = 32768, /* below, the caller's order factors better than one for SIMD */
+};
 
 typedef struct {
     pk_operator op;
@@ -136,8 +139,21 @@ static void destroy(pk_operator *op)
     pk_free(M);
 }
 
-pk_operator *pk_incomplete_cholesky(pk_context *context, const pk_csr *A, int fill, double noise,
-                                    pk_ic_report *report)
+static void summarise(const factoring *task, int fill, pk_precond *out)
+{
+    const ic *M = task->M;
+    double shift = 0; /* the most that any part needed, relative to the diagonal */
+    for (int part = 0; part < M->parts; part++)
+        shift = fmax(shift, task->shifts[part]);
+    pk_summarise(out, "fill %d, ", fill);
+    pk_summarise_count(out, pk_csr_entries(&M->L) + M->op.rows);
+    pk_summarise(out, " entries in %d part%s, shift %.2g", M->parts, M->parts > 1 ? "s" : "",
+                 shift);
+}
+
+/* A pivot below `noise`, as in a singular A, is replaced by 1. Ghost columns are ignored. */
+static pk_operator *create(pk_context *context, const pk_csr *A, int fill, double noise,
+                           pk_precond *out)
 {
     int64_t n = A->rows;
     ic *M = pk_alloc_zeros(context, 1, sizeof *M);
@@ -163,11 +179,23 @@ pk_operator *pk_incomplete_cholesky(pk_context *context, const pk_csr *A, int fi
         for (int64_t i = 0; i < n; i++)
             M->scale[i] = 1 / sqrt(M->scale[i] != 0 ? fabs(M->scale[i]) : typical);
         pk_run_on_host(context, M->parts, factor, &task);
-        *report = (pk_ic_report){pk_csr_entries(&M->L) + n, M->parts, 0};
-        for (int part = 0; part < M->parts; part++)
-            report->shift = fmax(report->shift, task.shifts[part]);
-        M->op.bytes = 24 * report->entries + 32 * n;
+        summarise(&task, fill, out);
+        M->op.bytes = 24 * (pk_csr_entries(&M->L) + n) + 32 * n;
     }
     pk_free(task.row);
     return pk_operator_if_ok(context, &M->op);
 }
+
+/* Each rank factors its own block. */
+static void build(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                  pk_precond *M)
+{
+    pk_problem problem = pk_problem_create(context, A, options);
+    bool is_large = problem.A.csr.rows >= FEWEST_REORDERED_ROWS;
+    pk_problem_reorder(context, &problem, is_large ? pk_tuned_position(context, A) : NULL, 1);
+    pk_operator *inner = create(context, &problem.A.csr, options->fill, problem.noise, M);
+    M->op = pk_problem_finish(context, &problem, inner, 1);
+}
+
+const pk_precond_kind pk_ic_kind = {
+    .name = "ic", .needs = PK_NEEDS_ENTRIES | PK_NEEDS_HOST, .build = build};

@@ -1,6 +1,8 @@
 #include "precond/jacobi.h"
 
 #include "core/memory.h"
+#include "precond/blocks.h"
+#include "precond/problem.h"
 
 #include <math.h>
 
@@ -55,17 +57,15 @@ static void destroy(pk_operator *op)
     pk_free(M);
 }
 
-pk_operator *pk_jacobi(pk_context *context, const pk_operator *A)
+pk_operator *pk_jacobi_of_diagonal(pk_context *context, pk_type type, int64_t n, void *diagonal)
 {
-    int64_t size = pk_sizeof(A->type);
+    int64_t size = pk_sizeof(type);
     jacobi *M = pk_alloc_zeros(context, 1, sizeof *M);
-    void *weights = pk_alloc(context, A->rows, size);
-    if (weights)
-        A->diagonal(A, context, weights);
+    void *weights = diagonal;
     if (pk_agree(context))
-        pk_run_on_host(context, pk_threads_for(context, 2 * A->rows * size), invert,
-                       &(inversion){A->type, A->rows, weights});
-    weights = pk_backend_adopt(context, weights, A->rows * size);
+        pk_run_on_host(context, pk_threads_for(context, 2 * n * size), invert,
+                       &(inversion){type, n, weights});
+    weights = pk_backend_adopt(context, weights, n * size);
     if (!M || !pk_ok(context)) {
         pk_backend_free(context->backend, weights);
         pk_free(M);
@@ -73,10 +73,10 @@ pk_operator *pk_jacobi(pk_context *context, const pk_operator *A)
     }
     M->backend = context->backend;
     M->weights = weights;
-    M->op = (pk_operator){.type = A->type,
-                          .rows = A->rows,
-                          .cols = A->rows,
-                          .bytes = A->rows * size,
+    M->op = (pk_operator){.type = type,
+                          .rows = n,
+                          .cols = n,
+                          .bytes = n * size,
                           .name = "jacobi",
                           .definite = true,
                           .weights = weights,
@@ -84,3 +84,48 @@ pk_operator *pk_jacobi(pk_context *context, const pk_operator *A)
                           .destroy = destroy};
     return &M->op;
 }
+
+pk_operator *pk_jacobi(pk_context *context, const pk_operator *A)
+{
+    void *diagonal = pk_alloc(context, A->rows, pk_sizeof(A->type));
+    if (diagonal)
+        A->diagonal(A, context, diagonal);
+    return pk_jacobi_of_diagonal(context, A->type, A->rows, diagonal);
+}
+
+/* The inverses of the diagonal blocks, as one sparse matrix. */
+static pk_operator *invert_blocks(pk_context *context, const pk_problem *problem, int64_t size)
+{
+    int64_t n = problem->A.csr.rows;
+    int64_t *offsets = pk_alloc_zeros(context, n + 1, sizeof *offsets);
+    int32_t *columns = pk_alloc(context, n * size, sizeof *columns);
+    double *values = pk_alloc(context, n * size, sizeof *values);
+    pk_csr inverses = {PK_FLOAT64, n, n, offsets, columns, values};
+    for (int64_t i = 0; values && i < n; i++) {
+        offsets[i + 1] = (i + 1) * size;
+        for (int64_t k = 0; k < size; k++)
+            columns[i * size + k] = (int32_t)(i - i % size + k);
+    }
+    if (values)
+        pk_invert_blocks(context, &problem->A.csr, (int)size, problem->noise, true, values);
+    pk_backend_load(context, PK_FLOAT64);
+    pk_operator *op = pk_ok(context) ? pk_fixed_matrix(context, &inverses, false, NULL) : NULL;
+    pk_csr_free(&inverses);
+    return op;
+}
+
+static void build(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                  pk_precond *M)
+{
+    if (options->block_size <= 1) {
+        M->op = pk_jacobi(context, A);
+        return;
+    }
+    pk_problem problem = pk_problem_create(context, A, options);
+    pk_operator *inner = invert_blocks(context, &problem, options->block_size * problem.parts);
+    M->op = pk_problem_finish(context, &problem, inner, 1);
+    pk_summarise(M, "blocks of %lld", (long long)options->block_size);
+}
+
+const pk_precond_kind pk_jacobi_kind = {
+    .name = "jacobi", .needs = PK_NEEDS_DIAGONAL, .build = build};

@@ -7,4 +7,7 @@
  * whatever A is. A zero a_ii counts as the mean size of the others. Collective. */
 pk_operator *pk_jacobi(pk_context *context, const pk_operator *A);
 
+/* The same, taking over a diagonal from pk_alloc. */
+pk_operator *pk_jacobi_of_diagonal(pk_context *context, pk_type type, int64_t n, void *diagonal);
+
 #endif

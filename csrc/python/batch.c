@@ -44,6 +44,10 @@ static bool read_matrix(PyObject *matrix, PyObject *names, PyObject *held, py_vi
     return usable;
 }
 
+static PyStructSequence_Field outcome_fields[] = {
+    {"table", NULL}, {"steps", NULL}, {"threads", NULL}, {0}};
+py_record py_batch_outcome = {.name = "pykernels._core.BatchOutcome", .fields = outcome_fields};
+
 /* Rows of (reason, length of the history, residual), and all the histories one after another. */
 static PyObject *collect(const pk_batch_system *systems, const int64_t *numbers, int64_t usable,
                          int64_t count, int threads)
@@ -68,7 +72,7 @@ static PyObject *collect(const pk_batch_system *systems, const int64_t *numbers,
             next += length;
         }
     }
-    return Py_BuildValue("NNi", table, history, threads);
+    return py_record_new(&py_batch_outcome, "NNi", table, history, threads);
 }
 
 /* b and x hold all the systems' vectors, cut at `starts`. A system that needs Python's conversions
@@ -79,13 +83,11 @@ static PyObject *solve_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *matrices, *names;
     PyArrayObject *cuts;
     py_view b, x;
-    pk_request request = {0};
-    long long maxiter;
-    int has_guess, jacobi;
-    if (!PyArg_ParseTuple(arguments, "O&O!O!O!O&O&pddLp", py_call_from, &call, &PyTuple_Type,
+    pk_request request;
+    int jacobi;
+    if (!PyArg_ParseTuple(arguments, "O&O!O!O!O&O&O&p", py_call_from, &call, &PyTuple_Type,
                           &matrices, &PyTuple_Type, &names, &PyArray_Type, &cuts, py_view_from, &b,
-                          py_view_from, &x, &has_guess, &request.rtol, &request.atol, &maxiter,
-                          &jacobi))
+                          py_view_from, &x, py_request_from, &request, &jacobi))
         return NULL;
     int64_t count = PyTuple_Size(matrices), usable = 0;
     const int64_t *starts = PyArray_DATA(cuts);
@@ -94,9 +96,6 @@ static PyObject *solve_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
         !py_require(b.on_host && x.on_host && b.type == x.type && b.size == starts[count] &&
                     x.size == b.size))
         return NULL;
-    request.has_guess = has_guess;
-    request.callers_maxiter = maxiter >= 0;
-    request.maxiter = maxiter;
 
     PyObject *held = PyList_New(0);
     pk_batch_system *systems = pk_alloc_zeros(&call.context, count, sizeof *systems);
@@ -114,7 +113,7 @@ static PyObject *solve_batch(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *result =
         py_call_end(&call) && held ? collect(systems, numbers, usable, count, threads) : NULL;
     for (int64_t k = 0; k < usable; k++)
-        pk_free((void *)systems[k].outcome.history);
+        pk_free(systems[k].outcome.history);
     pk_free(systems);
     pk_free(numbers);
     Py_XDECREF(held);

@@ -1,17 +1,10 @@
 /* The GIL, signals and errors around one call. */
 #include "python/glue.h"
 
-#include <time.h>
+#include "core/clock.h"
 
 /* Taking the GIL can cost a switch interval, so look for Ctrl-C only this often. */
 static const double POLL_SECONDS = 0.1;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 void py_hook_enter(py_call *call)
 {
@@ -36,7 +29,7 @@ int py_hook_leave(py_call *call)
 static int check_signals(void *state)
 {
     py_call *call = state;
-    double time = now();
+    double time = pk_seconds();
     if (time - call->last_poll < POLL_SECONDS)
         return 0;
     call->last_poll = time;
@@ -45,46 +38,26 @@ static int check_signals(void *state)
     return py_hook_leave(call);
 }
 
-static int add_ranks(void *state, double *values, int count)
+static void load_kernels(pk_context *context, pk_type type)
 {
-    py_call *call = state;
-    size_t bytes = (size_t)(count - 1) * sizeof *values;
-    memset(call->sums, 0, (1 + PK_MAX_SUMS) * sizeof *values);
-    call->sums[0] = values[count - 1];
-    memcpy(call->sums + 1, values, bytes);
+    py_call *call = (py_call *)context;
     py_hook_enter(call);
-    Py_XDECREF(PyObject_CallNoArgs(call->add_ranks));
-    values[count - 1] = call->sums[0];
-    memcpy(values, call->sums + 1, bytes);
-    return py_hook_leave(call);
-}
-
-static int ranks_from(PyObject *pair, void *out)
-{
-    py_call *call = out;
-    py_view sums;
-    if (pair == Py_None)
-        return 1;
-    if (!PyArg_ParseTuple(pair, "O&O", py_view_from, &sums, &call->add_ranks))
-        return 0;
-    if (sums.type != PK_FLOAT64 || sums.size != 1 + PK_MAX_SUMS) {
-        PyErr_SetString(PyExc_ValueError, "the buffer for sums has the wrong type or size");
-        return 0;
-    }
-    call->sums = sums.data;
-    call->context.ranks = (pk_ranks){add_ranks, call};
-    return 1;
+    Py_XDECREF(PyObject_CallFunction(call->load_kernels, "N", py_dtype(type)));
+    if (py_hook_leave(call))
+        pk_fail(context, PK_CALLER, "the kernels could not be loaded");
 }
 
 int py_call_from(PyObject *settings, void *out)
 {
     py_call *call = out;
     PyObject *backend;
-    *call = (py_call){.last_poll = now()};
-    if (!PyArg_ParseTuple(settings, "OiO&", &backend, &call->context.threads, ranks_from, call))
+    *call = (py_call){.last_poll = pk_seconds(), .load_kernels = Py_None};
+    if (!PyArg_ParseTuple(settings, "OiO&|O", &backend, &call->context.threads, py_ranks_from, call,
+                          &call->load_kernels))
         return 0;
     call->context.backend = PyCapsule_GetPointer(backend, "pykernels.backend");
     call->context.interrupt = (pk_hook){check_signals, call};
+    call->context.load_kernels = call->load_kernels == Py_None ? NULL : load_kernels;
     return call->context.backend != NULL;
 }
 

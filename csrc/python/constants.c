@@ -4,6 +4,9 @@
 #include "core/codes.h"
 #include "core/recurrence.h"
 #include "core/team.h"
+#include "io/entries.h"
+#include "python/dlpack.h"
+#include "solver/solver.h"
 
 static const struct {
     const char *name;
@@ -25,10 +28,31 @@ static const struct {
     {"MULTIPLY", PK_MULTIPLY},
     {"DIVIDE", PK_DIVIDE},
 
+    /* pk_reason */
+    {"UNDECIDED", PK_UNDECIDED},
+
     /* pk_csr_report */
     {"CSR_BAD_OFFSET", PK_CSR_BAD_OFFSET},
     {"CSR_BAD_COLUMN", PK_CSR_BAD_COLUMN},
     {"CSR_NOT_FINITE", PK_CSR_NOT_FINITE},
+
+    /* pk_entry_fault */
+    {"NOT_AN_INDEX", PK_NOT_AN_INDEX},
+    {"INDEX_OUTSIDE", PK_INDEX_OUTSIDE},
+    {"NOT_A_NUMBER", PK_NOT_A_NUMBER},
+    {"NUMBER_TOO_LARGE", PK_NUMBER_TOO_LARGE},
+    {"FIELD_MISSING", PK_FIELD_MISSING},
+    {"FIELD_TOO_MANY", PK_FIELD_TOO_MANY},
+    {"SKEW_DIAGONAL", PK_SKEW_DIAGONAL},
+    {"NO_ROOM", PK_NO_ROOM},
+
+    {"DLPACK_CUDA", DLPACK_CUDA},
+    {"DLPACK_CUDA_MANAGED", DLPACK_CUDA_MANAGED},
+    {"DLPACK_INT", DLPACK_INT},
+    {"DLPACK_UINT", DLPACK_UINT},
+    {"DLPACK_FLOAT", DLPACK_FLOAT},
+    {"DLPACK_COMPLEX", DLPACK_COMPLEX},
+    {"DLPACK_BOOL", DLPACK_BOOL},
 };
 
 int py_add_constants(PyObject *module)

@@ -9,6 +9,9 @@ static int address_from(PyObject *number, void *out)
     return !PyErr_Occurred();
 }
 
+static PyStructSequence_Field system_fields[] = {{"devices", NULL}, {"version", NULL}, {0}};
+py_record py_cuda_system = {.name = "pykernels._core.CudaSystem", .fields = system_fields};
+
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *settings)
 {
     py_call call;
@@ -16,8 +19,14 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *settings)
         return NULL;
     py_call_begin(&call);
     pk_cuda_system system = pk_cuda_start(&call.context);
-    return py_call_end(&call) ? Py_BuildValue("ii", system.devices, system.version) : NULL;
+    if (!py_call_end(&call))
+        return NULL;
+    return py_record_new(&py_cuda_system, "ii", system.devices, system.version);
 }
+
+static PyStructSequence_Field device_fields[] = {
+    {"handle", NULL}, {"model", NULL}, {"capability", NULL}, {"memory", NULL}, {0}};
+py_record py_cuda_device = {.name = "pykernels._core.CudaDevice", .fields = device_fields};
 
 static PyObject *open_device(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -30,8 +39,8 @@ static PyObject *open_device(PyObject *Py_UNUSED(module), PyObject *arguments)
     pk_backend *backend = pk_cuda_open(&call.context, ordinal, &properties);
     if (!py_call_end(&call))
         return NULL;
-    return Py_BuildValue("NsiL", PyCapsule_New(backend, "pykernels.backend", NULL), properties.name,
-                         properties.capability, (long long)properties.memory);
+    return py_record_new(&py_cuda_device, "NsiL", PyCapsule_New(backend, "pykernels.backend", NULL),
+                         properties.name, properties.capability, (long long)properties.memory);
 }
 
 static PyObject *device_of(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -68,13 +77,17 @@ static void free_pinned_block(PyObject *capsule)
     pk_cuda_free_pinned(PyCapsule_GetContext(capsule), PyCapsule_GetPointer(capsule, NULL));
 }
 
-/* Returns the block's owner, and its address. */
-static PyObject *alloc(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyStructSequence_Field block_fields[] = {{"owner", NULL}, {"address", NULL}, {0}};
+py_record py_cuda_block = {.name = "pykernels._core.CudaBlock", .fields = block_fields};
+
+static PyObject *alloc(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
+    static char *names[] = {"", "", "pinned", NULL};
     py_call call;
     long long bytes;
     int pinned;
-    if (!PyArg_ParseTuple(arguments, "O&Lp", py_call_from, &call, &bytes, &pinned))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&Lp", names, py_call_from, &call,
+                                     &bytes, &pinned))
         return NULL;
     pk_context *context = &call.context;
     py_call_begin(&call);
@@ -88,17 +101,18 @@ static PyObject *alloc(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     }
     PyCapsule_SetContext(owner, (void *)context->backend);
-    return Py_BuildValue("NN", owner, PyLong_FromVoidPtr(block));
+    return py_record_new(&py_cuda_block, "NN", owner, PyLong_FromVoidPtr(block));
 }
 
-static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
+    static char *names[] = {"", "to", "source", "size", "to_device", NULL};
     py_call call;
     void *to, *from;
     long long bytes;
     int to_device;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&Lp", py_call_from, &call, address_from, &to,
-                          address_from, &from, &bytes, &to_device))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&O&Lp", names, py_call_from, &call,
+                                     address_from, &to, address_from, &from, &bytes, &to_device))
         return NULL;
     const pk_backend *backend = call.context.backend;
     py_call_begin(&call);
@@ -106,23 +120,26 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_end_with_none(&call);
 }
 
-static PyObject *order_streams(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *order_streams(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
+    static char *names[] = {"", "waiter", "stream", NULL};
     py_call call;
     void *waiter, *stream;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", py_call_from, &call, address_from, &waiter,
-                          address_from, &stream))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&O&", names, py_call_from, &call,
+                                     address_from, &waiter, address_from, &stream))
         return NULL;
     py_call_begin(&call);
     pk_cuda_order_streams(&call.context, waiter, stream);
     return py_end_with_none(&call);
 }
 
-static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
+    static char *names[] = {"", "every_stream", NULL};
     py_call call;
     int every_stream;
-    if (!PyArg_ParseTuple(arguments, "O&p", py_call_from, &call, &every_stream))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&p", names, py_call_from, &call,
+                                     &every_stream))
         return NULL;
     py_call_begin(&call);
     pk_cuda_wait(&call.context, every_stream);
@@ -144,10 +161,10 @@ PyMethodDef py_cuda_methods[] = {
     {"cuda_open", open_device, METH_VARARGS, NULL},
     {"cuda_device_of", device_of, METH_VARARGS, NULL},
     {"cuda_load", load, METH_VARARGS, NULL},
-    {"cuda_alloc", alloc, METH_VARARGS, NULL},
-    {"cuda_copy", copy, METH_VARARGS, NULL},
-    {"cuda_order_streams", order_streams, METH_VARARGS, NULL},
-    {"cuda_wait", wait_for, METH_VARARGS, NULL},
+    PY_METHOD_WITH_KEYWORDS("cuda_alloc", alloc),
+    PY_METHOD_WITH_KEYWORDS("cuda_copy", copy),
+    PY_METHOD_WITH_KEYWORDS("cuda_order_streams", order_streams),
+    PY_METHOD_WITH_KEYWORDS("cuda_wait", wait_for),
     {"cuda_trim", trim, METH_O, NULL},
     {0},
 };

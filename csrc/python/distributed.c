@@ -1,80 +1,48 @@
-/* A distributed matrix, whose messages Python sends. */
+/* A rank's block and its halo, as a distributed matrix. */
 #include "python/glue.h"
 
 #include "sparse/distributed.h"
 
-static void run(pk_context *context, PyObject *functions, Py_ssize_t which)
+static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
-    py_call *call = (py_call *)context;
-    py_hook_enter(call);
-    Py_XDECREF(PyObject_CallNoArgs(PyTuple_GetItem(functions, which)));
-    if (py_hook_leave(call))
-        pk_fail(context, PK_CALLER, "the halo exchange failed");
-}
-
-static void start(pk_context *context, void *functions)
-{
-    run(context, functions, 0);
-}
-
-static void finish(pk_context *context, void *functions)
-{
-    run(context, functions, 1);
-}
-
-/* Python keeps what it returns: new buffers, and the functions that exchange them. */
-static void widen(pk_context *context, pk_halo *halo)
-{
-    py_call *call = (py_call *)context;
-    py_view outgoing, ghosts;
-    PyObject *functions;
-    py_hook_enter(call);
-    PyObject *plan = PyObject_CallFunction(PyTuple_GetItem(halo->state, 2), "i", PK_PANEL);
-    if (plan &&
-        PyArg_ParseTuple(plan, "O&O&O!", py_view_from, &outgoing, py_view_from, &ghosts,
-                         &PyTuple_Type, &functions) &&
-        py_require(outgoing.size == PK_PANEL * halo->send_count &&
-                   ghosts.size == PK_PANEL * halo->border.outer.cols)) {
-        halo->outgoing = outgoing.data;
-        halo->border.ghosts = ghosts.data;
-        halo->state = functions;
-    }
-    Py_XDECREF(plan);
-    if (py_hook_leave(call))
-        pk_fail(context, PK_CALLER, "the halo could not be planned");
-}
-
-static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
+    static char *names[] = {"",      "",      "first",     "total", "ghosts",   "border_rows",
+                            "inner", "outer", "send_rows", "sent",  "received", NULL};
     py_call call;
     pk_operator *owned;
-    py_indices send_rows, border_rows;
-    py_view outgoing, ghosts;
-    PyObject *functions;
-    pk_halo halo = {.start = start, .finish = finish, .widen = widen};
+    long long first, total;
+    py_numbers ghosts, sent, received;
+    py_indices border_rows, send_rows;
+    pk_halo halo = {.borrowed = true};
     pk_border *border = &halo.border;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&O&O!", py_call_from, &call, py_operator_from,
-                          &owned, py_indices_from, &send_rows, py_view_from, &outgoing,
-                          py_indices_from, &border_rows, py_csr_from, &border->inner, py_csr_from,
-                          &border->outer, py_view_from, &ghosts, &PyTuple_Type, &functions))
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "O&O&LLO&O&O&O&O&O&O&", names, py_call_from, &call,
+            py_operator_from, &owned, &first, &total, py_numbers_from, &ghosts, py_indices_from,
+            &border_rows, py_csr_from, &border->inner, py_csr_from, &border->outer, py_indices_from,
+            &send_rows, py_numbers_from, &sent, py_numbers_from, &received))
         return NULL;
-    if (!owned || send_rows.size != outgoing.size || border_rows.size != border->outer.rows ||
-        ghosts.size != border->outer.cols || PyTuple_Size(functions) != 3)
-        return PyErr_Format(PyExc_ValueError, "the halo does not fit the matrix");
-    halo.send_count = outgoing.size;
-    halo.send_rows = send_rows.data;
-    halo.outgoing = outgoing.data;
-    halo.staged = outgoing.on_host && !pk_on_host(&call.context);
-    halo.state = functions;
+    int ranks = call.context.ranks.size;
+    if (!py_require(owned && ranks > 1 && sent.size == ranks && received.size == ranks &&
+                    border_rows.size == border->outer.rows && ghosts.size == border->outer.cols))
+        return NULL;
+    halo.route = (pk_route){.received = received.data,
+                            .sent = sent.data,
+                            .items = send_rows.data,
+                            .count = send_rows.size};
+    halo.own = (pk_share){first, owned->cols, total};
+    halo.ghosts = ghosts.data;
     border->rows = border_rows.data;
-    border->ghosts = ghosts.data;
     py_call_begin(&call);
     pk_operator *op = pk_distributed_matrix(&call.context, owned, &halo);
-    py_call_end(&call);
-    return py_operator_capsule(op, arguments);
+    PyObject *borrowed =
+        py_call_end(&call) ? Py_BuildValue("ON", arguments,
+                                           keywords ? PyDict_Values(keywords) : Py_NewRef(Py_None))
+                           : NULL;
+    PyObject *capsule = py_operator_capsule(op, borrowed);
+    Py_XDECREF(borrowed);
+    return capsule;
 }
 
 PyMethodDef py_distributed_methods[] = {
-    {"distributed", distributed, METH_VARARGS, NULL},
+    PY_METHOD_WITH_KEYWORDS("distributed", distributed),
     {0},
 };

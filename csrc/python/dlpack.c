@@ -1,9 +1,9 @@
 /* DLPack's unversioned capsule, which every producer and consumer speaks. */
 #include "python/glue.h"
 
-#include <stdlib.h>
+#include "python/dlpack.h"
 
-enum { DEVICE_CUDA = 2, CODE_FLOAT = 2, CODE_COMPLEX = 5 };
+#include <stdlib.h>
 
 static const char CAPSULE[] = "dltensor";
 
@@ -34,15 +34,24 @@ static PyObject *tuple_of(const int64_t *values, int count)
     return tuple;
 }
 
+static PyStructSequence_Field tensor_fields[] = {{"address", NULL},
+                                                 {"code", NULL},
+                                                 {"bits", NULL},
+                                                 {"lanes", NULL},
+                                                 {"shape", NULL},
+                                                 {"strides", NULL},
+                                                 {0}};
+py_record py_dlpack_tensor = {.name = "pykernels._core.DlpackTensor", .fields = tensor_fields};
+
 /* The capsule is not consumed: while it lives, so does the memory. */
 static PyObject *read_capsule(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const tensor *t = PyCapsule_GetPointer(capsule, CAPSULE);
     if (!t)
         return NULL;
-    return Py_BuildValue("KiiiNN", (unsigned long long)(uintptr_t)t->data + t->byte_offset, t->code,
-                         t->bits, t->lanes, tuple_of(t->shape, t->ndim),
-                         tuple_of(t->strides, t->ndim));
+    return py_record_new(&py_dlpack_tensor, "KiiiNN",
+                         (unsigned long long)(uintptr_t)t->data + t->byte_offset, t->code, t->bits,
+                         t->lanes, tuple_of(t->shape, t->ndim), tuple_of(t->strides, t->ndim));
 }
 
 /* A consumer may call this from any thread, and after Python has ended. */
@@ -74,10 +83,10 @@ static PyObject *make_capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
         return PyErr_NoMemory();
     *out = (exported){.size = view.size, .stride = 1};
     out->tensor = (tensor){.data = view.data,
-                           .device_type = DEVICE_CUDA,
+                           .device_type = DLPACK_CUDA,
                            .device_id = device,
                            .ndim = 1,
-                           .code = pk_is_complex(view.type) ? CODE_COMPLEX : CODE_FLOAT,
+                           .code = pk_is_complex(view.type) ? DLPACK_COMPLEX : DLPACK_FLOAT,
                            .bits = (uint8_t)(8 * pk_sizeof(view.type)),
                            .lanes = 1,
                            .shape = &out->size,

@@ -20,12 +20,18 @@
 
 #include <string.h>
 
+/* The functions of a Link, in pykernels/_runtime/link.py. */
+typedef struct {
+    double *sums; /* whether a rank has failed, then PK_MAX_SUMS values */
+    PyObject *add, *exchange, *gather, *plan;
+} py_link;
+
 /* One call into the library. */
 typedef struct {
     pk_context context; /* first, so that a hook finds the call from its context */
     PyThreadState *thread;
-    double *sums;        /* whether a rank has failed, then PK_MAX_SUMS values */
-    PyObject *add_ranks; /* totals them over the ranks */
+    py_link link;
+    PyObject *load_kernels;
     PyObject *error_type, *error_value, *error_traceback; /* the first that a hook raised */
     double last_poll;
 } py_call;
@@ -38,12 +44,15 @@ typedef struct {
     bool on_host;
 } py_view;
 
-/* call.c. py_call_from is an "O&" converter for (backend, threads, None or (sums, add_ranks)). */
+/* call.c. py_call_from is an "O&" converter for what Space.call returns. */
 int py_call_from(PyObject *settings, void *out);
 void py_call_begin(py_call *call); /* releases the GIL */
 bool py_call_end(py_call *call);   /* takes it back, and raises any error */
 void py_hook_enter(py_call *call); /* takes the GIL, inside a call */
 int py_hook_leave(py_call *call);  /* nonzero if the hook raised */
+
+/* ranks.c: an "O&" converter from None or a Link, into a py_call. */
+int py_ranks_from(PyObject *link, void *out);
 
 /* py_call_end, and then None. */
 PyObject *py_end_with_none(py_call *call);
@@ -55,6 +64,7 @@ bool py_is_plain_array(PyObject *object, py_view *view);
 bool py_view_fits(const py_view *view, pk_space space);
 /* A copy that Python may keep, in the array that make() returns. */
 PyObject *py_copy_of(pk_space space, PyObject *make, const void *data);
+PyObject *py_dtype(pk_type type);
 PyObject *py_scalar(pk_type type, pk_number value);
 int py_number_from(PyObject *number, void *out);
 
@@ -75,25 +85,53 @@ typedef struct {
     int64_t size;
 } py_indices;
 
+typedef struct {
+    int64_t *data;
+    int64_t size;
+} py_numbers;
+
 /* indices.c: "O&" converters. A matrix is (rows, cols, offsets, columns, values). */
 int py_raw_csr_from(PyObject *tuple, void *out);
 int py_csr_from(PyObject *tuple, void *out);      /* checked already, with pk_csr's widths */
-int py_real_csr_from(PyObject *tuple, void *out); /* and in double */
 int py_indices_from(PyObject *object, void *out); /* or None */
-/* py_call_end, and then a tuple that owns the arrays of a new matrix in double precision. */
+int py_numbers_from(PyObject *object, void *out);
+/* A tuple that takes over the arrays of a new matrix in double precision; and py_call_end first. */
+PyObject *py_matrix_of(pk_csr A);
 PyObject *py_end_with_matrix(py_call *call, pk_csr A);
 
 /* constants.c */
 int py_add_constants(PyObject *module);
+/* records.c. A record is a type of named tuple; its fields end with {0}. */
+typedef struct {
+    const char *name;
+    PyStructSequence_Field *fields;
+    PyTypeObject *type; /* made by py_add_record */
+} py_record;
+
+int py_add_record(PyObject *module, py_record *record);
+PyObject *py_record_new(const py_record *record, const char *format, ...); /* as Py_BuildValue */
+/* Takes the item over. If it is NULL, or cannot be added, the list is cleared. */
+void py_append(PyObject **list, PyObject *item);
+
+/* solver.c: "O&" converters; the first takes None. A request comes without its vectors. */
+int py_plan_from(PyObject *capsule, void *out);
+int py_request_from(PyObject *tuple, void *out);
+
+#define PY_METHOD_WITH_KEYWORDS(name, function)                                                    \
+    {                                                                                              \
+        name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, NULL          \
+    }
 
 /* operators.c */
 int py_operator_from(PyObject *capsule, void *op);
 PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 
 extern PyObject *py_backend_error, *py_other_rank_error;
+extern py_record py_outcome, py_batch_outcome, py_csr_report;
+extern py_record py_entries_report, py_cuda_system, py_cuda_device, py_cuda_block, py_dlpack_tensor;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
-    py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_setup_methods[],
+    py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_inspection_methods[],
     py_preconditioner_methods[], py_batch_methods[], py_function_methods[], py_reading_methods[];
 
 #endif

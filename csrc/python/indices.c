@@ -44,11 +44,6 @@ int py_csr_from(PyObject *tuple, void *out)
     return py_require(raw.offset_size == 8 && raw.column_size == 4);
 }
 
-int py_real_csr_from(PyObject *tuple, void *out)
-{
-    return py_csr_from(tuple, out) && py_require(((pk_csr *)out)->type == PK_FLOAT64);
-}
-
 int py_indices_from(PyObject *object, void *out)
 {
     PyArrayObject *array = (PyArrayObject *)object;
@@ -58,6 +53,15 @@ int py_indices_from(PyObject *object, void *out)
     if (!py_require(PyArray_Check(object) && is_index_array(array) && PyArray_ITEMSIZE(array) == 4))
         return 0;
     *(py_indices *)out = (py_indices){PyArray_DATA(array), PyArray_SIZE(array)};
+    return 1;
+}
+
+int py_numbers_from(PyObject *object, void *out)
+{
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (!py_require(PyArray_Check(object) && is_index_array(array) && PyArray_ITEMSIZE(array) == 8))
+        return 0;
+    *(py_numbers *)out = (py_numbers){PyArray_DATA(array), PyArray_SIZE(array)};
     return 1;
 }
 
@@ -80,16 +84,20 @@ static PyObject *array_of(const void *block, npy_intp size, int type)
     return array;
 }
 
-PyObject *py_end_with_matrix(py_call *call, pk_csr A)
+PyObject *py_matrix_of(pk_csr A)
 {
-    if (!py_call_end(call)) {
-        pk_csr_free(&A);
-        return NULL;
-    }
     npy_intp entries = pk_csr_entries(&A);
     PyObject *offsets = array_of(A.offsets, A.rows + 1, NPY_INT64);
     PyObject *columns = array_of(A.columns, entries, NPY_INT32);
     PyObject *values =
         array_of(A.values, entries, pk_is_complex(A.type) ? NPY_CDOUBLE : NPY_DOUBLE);
     return Py_BuildValue("LLNNN", (long long)A.rows, (long long)A.cols, offsets, columns, values);
+}
+
+PyObject *py_end_with_matrix(py_call *call, pk_csr A)
+{
+    if (py_call_end(call))
+        return py_matrix_of(A);
+    pk_csr_free(&A);
+    return NULL;
 }

@@ -2,7 +2,6 @@
 #define PK_IMPORTS_NUMPY
 #include "python/glue.h"
 
-#include "core/memory.h"
 #include "cpu/cpu.h"
 
 PyObject *py_backend_error, *py_other_rank_error;
@@ -14,12 +13,8 @@ static pk_backend openmp_backend, threads_backend;
 static PyObject *instruction_sets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
 {
     PyObject *names = PyList_New(0);
-    for (int k = 0; names && pk_cpu_isa(k); k++) {
-        PyObject *name = PyUnicode_FromString(pk_cpu_isa(k));
-        if (!name || PyList_Append(names, name) < 0)
-            Py_CLEAR(names);
-        Py_XDECREF(name);
-    }
+    for (int k = 0; names && pk_cpu_isa(k); k++)
+        py_append(&names, PyUnicode_FromString(pk_cpu_isa(k)));
     return names;
 }
 
@@ -57,24 +52,11 @@ static PyObject *openmp(PyObject *Py_UNUSED(module), PyObject *arguments)
     return launcher ? open_backend(&openmp_backend, "openmp", *launcher, isa) : NULL;
 }
 
-static PyObject *refuse_allocation(PyObject *Py_UNUSED(module), PyObject *countdown)
-{
-    pk_refuse_allocation(PyLong_AsLongLong(countdown));
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-}
-
-static PyObject *live_allocations(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
-{
-    return PyLong_FromLongLong(pk_live_allocations());
-}
-
 static PyMethodDef methods[] = {
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"serial", serial, METH_VARARGS, NULL},
     {"threads", threads, METH_VARARGS, NULL},
     {"openmp", openmp, METH_VARARGS, NULL},
-    {"refuse_allocation", refuse_allocation, METH_O, NULL},
-    {"live_allocations", live_allocations, METH_NOARGS, NULL},
     {0},
 };
 
@@ -90,12 +72,17 @@ PyMODINIT_FUNC PyInit__core(void)
         py_backend_error ? PyObject_GetAttrString(errors, "OtherRankError") : NULL;
     Py_XDECREF(errors);
     PyObject *module = py_other_rank_error ? PyModule_Create(&definition) : NULL;
-    PyMethodDef *parts[] = {py_vector_methods,   py_operator_methods,       py_distributed_methods,
-                            py_solver_methods,   py_cuda_methods,           py_dlpack_methods,
-                            py_setup_methods,    py_preconditioner_methods, py_batch_methods,
-                            py_function_methods, py_reading_methods};
+    PyMethodDef *parts[] = {
+        py_vector_methods, py_operator_methods, py_distributed_methods, py_solver_methods,
+        py_cuda_methods,   py_dlpack_methods,   py_inspection_methods,  py_preconditioner_methods,
+        py_batch_methods,  py_function_methods, py_reading_methods};
     for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
         if (PyModule_AddFunctions(module, parts[k]) < 0)
+            Py_CLEAR(module);
+    py_record *records[] = {&py_outcome,     &py_batch_outcome, &py_csr_report, &py_entries_report,
+                            &py_cuda_system, &py_cuda_device,   &py_cuda_block, &py_dlpack_tensor};
+    for (size_t k = 0; module && k < sizeof records / sizeof(py_record *); k++)
+        if (py_add_record(module, records[k]) < 0)
             Py_CLEAR(module);
     if (module && py_add_constants(module) < 0)
         Py_CLEAR(module);

@@ -28,6 +28,10 @@ PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive)
     return capsule;
 }
 
+static PyStructSequence_Field report_fields[] = {
+    {"fault", NULL}, {"row", NULL}, {"entry", NULL}, {"is_sorted", NULL}, {"magnitude", NULL}, {0}};
+py_record py_csr_report = {.name = "pykernels._core.CsrReport", .fields = report_fields};
+
 static PyObject *check_csr(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -38,8 +42,8 @@ static PyObject *check_csr(PyObject *Py_UNUSED(module), PyObject *arguments)
     pk_csr_report report = pk_csr_check(&call.context, &raw);
     if (!py_call_end(&call))
         return NULL;
-    return Py_BuildValue("iLLNd", (int)report.fault, (long long)report.row, (long long)report.entry,
-                         PyBool_FromLong(report.sorted), report.magnitude);
+    return py_record_new(&py_csr_report, "iLLNd", (int)report.fault, (long long)report.row,
+                         (long long)report.entry, PyBool_FromLong(report.sorted), report.magnitude);
 }
 
 static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -56,6 +60,29 @@ static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
     pk_operator *op = pk_sparse_matrix(&call.context, &raw, magnitude, reused, earlier);
     py_call_end(&call);
     return py_operator_capsule(op, PyTuple_GetItem(arguments, 1)); /* not the earlier one */
+}
+
+/* The two calls above in one, since a small solve's time is mostly its calls. None for a matrix
+ * that Python must convert or refuse. */
+static PyObject *sparse_as_is(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    PyObject *arrays;
+    pk_raw_csr raw;
+    if (!PyArg_ParseTuple(arguments, "O&O", py_call_from, &call, &arrays))
+        return NULL;
+    if (!py_raw_csr_from(arrays, &raw)) {
+        PyErr_Clear();
+        Py_RETURN_NONE;
+    }
+    py_call_begin(&call);
+    pk_csr_report report = pk_csr_check(&call.context, &raw);
+    bool is_sound = pk_ok(&call.context) && !report.fault && report.sorted;
+    pk_operator *op =
+        is_sound ? pk_sparse_matrix(&call.context, &raw, report.magnitude, false, NULL) : NULL;
+    if (py_call_end(&call) && !is_sound)
+        Py_RETURN_NONE;
+    return py_operator_capsule(op, arrays);
 }
 
 static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -90,14 +117,18 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule)
+static PyObject *magnitude(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const pk_operator *op = PyCapsule_GetPointer(capsule, CAPSULE);
-    return op ? Py_BuildValue("sLd", op->name, (long long)op->bytes, op->magnitude) : NULL;
+    return op ? PyFloat_FromDouble(op->magnitude) : NULL;
 }
 
 PyMethodDef py_operator_methods[] = {
-    {"check_csr", check_csr, METH_VARARGS, NULL}, {"sparse", sparse, METH_VARARGS, NULL},
-    {"dense", dense, METH_VARARGS, NULL},         {"multiply", multiply, METH_VARARGS, NULL},
-    {"describe", describe, METH_O, NULL},         {0},
+    {"check_csr", check_csr, METH_VARARGS, NULL},
+    {"sparse", sparse, METH_VARARGS, NULL},
+    {"sparse_as_is", sparse_as_is, METH_VARARGS, NULL},
+    {"dense", dense, METH_VARARGS, NULL},
+    {"multiply", multiply, METH_VARARGS, NULL},
+    {"magnitude", magnitude, METH_O, NULL},
+    {0},
 };

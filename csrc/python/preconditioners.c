@@ -1,142 +1,89 @@
-/* The operators that preconditioners are composed of. */
+/* The registry of preconditioners. */
 #include "python/glue.h"
 
-#include "precond/amg/amg.h"
-#include "precond/compose.h"
-#include "precond/factors.h"
-#include "precond/jacobi.h"
-#include "sparse/tuning.h"
+#include "precond/precond.h"
 
-static PyObject *end_with_operator(py_call *call, pk_operator *op, PyObject *keep_alive)
+static const char CACHE[] = "pykernels.cache";
+
+static void destroy_cache(PyObject *capsule)
 {
-    py_call_end(call);
-    return py_operator_capsule(op, keep_alive);
+    pk_precond_cache *cache = PyCapsule_GetPointer(capsule, CACHE);
+    cache->destroy(cache);
 }
 
-static PyObject *jacobi(PyObject *Py_UNUSED(module), PyObject *arguments)
+/* Takes the cache over, even if it fails. */
+static PyObject *cache_capsule(pk_precond_cache *cache)
 {
+    if (!cache)
+        Py_RETURN_NONE;
+    PyObject *capsule = PyCapsule_New(cache, CACHE, destroy_cache);
+    if (!capsule)
+        cache->destroy(cache);
+    return capsule;
+}
+
+static int cache_from(PyObject *capsule, void *out)
+{
+    *(void **)out = capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, CACHE);
+    return !PyErr_Occurred();
+}
+
+static PyObject *names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    PyObject *list = PyList_New(0);
+    for (int k = 0; list && pk_precond_at(k); k++)
+        py_append(&list, PyUnicode_FromString(pk_precond_at(k)->name));
+    return list;
+}
+
+/* Returns the operator, the cache and the summary. */
+static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
+{
+    static char *keys[] = {"",
+                           "",
+                           "",
+                           "block_size",
+                           "fill",
+                           "near_nullspace",
+                           "near_nullity",
+                           "single_entries",
+                           "expects_updates",
+                           "earlier",
+                           NULL};
     py_call call;
+    const char *name;
     pk_operator *A;
-    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A))
+    py_view vectors = {0};
+    long long block_size = 0, nullity = 0;
+    int single_entries = 0, expects_updates = 0;
+    pk_precond_options options = {0};
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&sO&|$LiO&LppO&", keys, py_call_from,
+                                     &call, &name, py_operator_from, &A, &block_size, &options.fill,
+                                     py_optional_view_from, &vectors, &nullity, &single_entries,
+                                     &expects_updates, cache_from, &options.earlier))
         return NULL;
-    if (!A || !A->diagonal || A->rows != A->cols)
-        return PyErr_Format(PyExc_ValueError, "Jacobi needs a square matrix with a diagonal");
-    py_call_begin(&call);
-    return end_with_operator(&call, pk_jacobi(&call.context, A), NULL);
-}
-
-/* Among the layouts that pk_fixed_matrix gives. */
-static const pk_layout_kind *layout_named(const char *name)
-{
-    for (int k = 0; pk_special_layouts[k]; k++)
-        if (strcmp(pk_special_layouts[k]->name, name) == 0)
-            return pk_special_layouts[k];
-    return &pk_padded_slices_layout;
-}
-
-static PyObject *fixed(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_csr A;
-    int may_halve;
-    const char *layout;
-    if (!PyArg_ParseTuple(arguments, "O&O&pz", py_call_from, &call, py_csr_from, &A, &may_halve,
-                          &layout))
+    const pk_precond_kind *kind = pk_precond_named(name);
+    if (!py_require(kind && A && A->rows == A->cols && A->rows % pk_max(1, block_size) == 0))
         return NULL;
-    const pk_layout_kind *earlier = layout ? layout_named(layout) : NULL;
-    py_call_begin(&call);
-    return end_with_operator(&call, pk_fixed_matrix(&call.context, &A, may_halve, earlier), NULL);
-}
-
-static PyObject *cycle(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_amg_level l = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&O&diO&O&O&", py_call_from, &call, py_operator_from, &l.A,
-                          py_operator_from, &l.jacobi, &l.largest, &l.degree, py_operator_from,
-                          &l.R, py_operator_from, &l.coarse, py_operator_from, &l.P) ||
-        !py_require(l.A && l.jacobi && l.jacobi->weights && l.jacobi->rows == l.A->rows) ||
-        !py_require(!l.coarse || (l.R && l.P && l.R->cols == l.A->rows && l.P->rows == l.A->rows &&
-                                  l.coarse->cols == l.R->rows && l.coarse->rows == l.P->cols)))
+    pk_type wide = pk_is_complex(A->type) ? PK_COMPLEX128 : PK_FLOAT64;
+    if (nullity &&
+        !py_require(vectors.on_host && vectors.type == wide && vectors.size == nullity * A->rows))
         return NULL;
+    options.block_size = block_size;
+    options.near_nullspace = vectors.data;
+    options.near_nullity = nullity;
+    options.single_entries = single_entries;
+    options.expects_updates = expects_updates;
     py_call_begin(&call);
-    return end_with_operator(&call, pk_amg_cycle(&call.context, &l), arguments);
-}
-
-static PyObject *chain(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_operator *first, *second;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", py_call_from, &call, py_operator_from, &first,
-                          py_operator_from, &second) ||
-        !py_require(first && second && first->rows == second->cols && first->type == second->type))
-        return NULL;
-    py_call_begin(&call);
-    return end_with_operator(&call, pk_chain(&call.context, first, second), arguments);
-}
-
-static PyObject *adapter(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_operator *inner;
-    py_view like;
-    py_indices position;
-    double scale;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&dO&", py_call_from, &call, py_operator_from, &inner,
-                          py_view_from, &like, &scale, py_indices_from, &position) ||
-        !py_require(
-            inner && !pk_is_complex(inner->type) &&
-            (!position.data || position.size * (1 + pk_is_complex(like.type)) == inner->rows)))
-        return NULL;
-    py_call_begin(&call);
-    return end_with_operator(
-        &call, pk_adapter(&call.context, inner, like.type, scale, position.data), arguments);
-}
-
-static PyObject *incomplete_cholesky(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_csr A;
-    int fill;
-    double noise;
-    pk_ic_report report = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&id", py_call_from, &call, py_real_csr_from, &A, &fill,
-                          &noise))
-        return NULL;
-    py_call_begin(&call);
-    pk_operator *op = pk_incomplete_cholesky(&call.context, &A, fill, noise, &report);
-    return Py_BuildValue("NLid", end_with_operator(&call, op, NULL), (long long)report.entries,
-                         report.parts, report.shift);
-}
-
-/* Each row's place in the order that CG will iterate in, or None. */
-static PyObject *tuned_position(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_operator *A;
-    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A) ||
-        !py_require(A))
-        return NULL;
-    py_call_begin(&call);
-    const pk_form *form = A->tune ? A->tune(A, &call.context) : NULL;
+    pk_precond M = pk_precond_build(&call.context, kind, A, &options);
     if (!py_call_end(&call))
         return NULL;
-    if (!form || !form->position)
-        Py_RETURN_NONE;
-    PyObject *array = PyArray_SimpleNew(1, &(npy_intp){A->rows}, NPY_INT32);
-    if (array)
-        memcpy(PyArray_DATA((PyArrayObject *)array), form->position,
-               (size_t)A->rows * sizeof(int32_t));
-    return array;
+    PyObject *cache = cache_capsule(M.cache);
+    return Py_BuildValue("NNs", py_operator_capsule(M.op, NULL), cache, M.summary);
 }
 
 PyMethodDef py_preconditioner_methods[] = {
-    {"jacobi", jacobi, METH_VARARGS, NULL},
-    {"fixed", fixed, METH_VARARGS, NULL},
-    {"cycle", cycle, METH_VARARGS, NULL},
-    {"chain", chain, METH_VARARGS, NULL},
-    {"adapter", adapter, METH_VARARGS, NULL},
-    {"incomplete_cholesky", incomplete_cholesky, METH_VARARGS, NULL},
-    {"tuned_position", tuned_position, METH_VARARGS, NULL},
+    {"preconditioner_names", names, METH_NOARGS, NULL},
+    PY_METHOD_WITH_KEYWORDS("preconditioner", build),
     {0},
 };

@@ -1,52 +1,88 @@
-/* The solver, and the caller's view into it. */
+/* A plan, its solves, and the caller's view into them. */
 #include "python/glue.h"
 
-#include "solver/solver.h"
+#include "core/lanczos.h"
+#include "solver/plan.h"
 
-static const char CAPSULE[] = "pykernels.solver";
+static const char CAPSULE[] = "pykernels.plan";
 
+static void destroy_capsule(PyObject *capsule)
+{
+    pk_plan_destroy(PyCapsule_GetPointer(capsule, CAPSULE));
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+int py_plan_from(PyObject *capsule, void *out)
+{
+    *(void **)out = capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, CAPSULE);
+    return !PyErr_Occurred();
+}
+
+static bool is_sound(pk_context *context, const pk_system *system, const py_view *nullspace)
+{
+    const pk_operator *A = system->A, *M = system->M;
+    return py_require(A && A->rows == A->cols) &&
+           py_require(!M || (M->type == A->type && M->rows == A->rows)) &&
+           (!system->nullity ||
+            py_view_fits(nullspace, (pk_space){context, A->type, system->nullity * A->rows}));
+}
+
+/* It borrows from the positional arguments alone, so that it does not hold an earlier plan. */
+static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
+{
+    static char *keys[] = {"",
+                           "",
+                           "",
+                           "",
+                           "",
+                           "nullity",
+                           "reused",
+                           "M_is_local",
+                           "single_entries",
+                           "expects_updates",
+                           "earlier",
+                           NULL};
+    py_call call;
+    pk_system system = {0};
+    pk_plan_options options = {0};
+    py_view nullspace;
+    long long nullity = 0;
+    int reused = 0, M_is_local = 0, single_entries = 0, expects_updates = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&|$LppppO&", keys, py_call_from,
+                                     &call, py_operator_from, &system.A, &options.M,
+                                     py_operator_from, &system.M, py_optional_view_from, &nullspace,
+                                     &nullity, &reused, &M_is_local, &single_entries,
+                                     &expects_updates, py_plan_from, &options.earlier))
+        return NULL;
+    system.nullspace = nullspace.data;
+    system.nullity = nullity;
+    system.reused = reused;
+    options.M_is_local = M_is_local;
+    options.single_entries = single_entries;
+    options.expects_updates = expects_updates;
+    if (!is_sound(&call.context, &system, &nullspace))
+        return NULL;
+    py_call_begin(&call);
+    pk_plan *plan = pk_plan_create(&call.context, &system, &options);
+    PyObject *capsule = py_call_end(&call) ? PyCapsule_New(plan, CAPSULE, destroy_capsule) : NULL;
+    if (capsule)
+        PyCapsule_SetContext(capsule, Py_NewRef(arguments));
+    else
+        pk_plan_destroy(plan);
+    return capsule;
+}
+
+/* The state of a pk_observer. */
 typedef struct {
     py_call *call;
     pk_space space;
     PyObject *make, *iterate, *progress;
-    int column;
-} observer;
-
-static void destroy_capsule(PyObject *capsule)
-{
-    pk_solver_destroy(PyCapsule_GetPointer(capsule, CAPSULE));
-    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
-}
-
-static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_operator *A, *M;
-    py_view nullspace;
-    long long nullity;
-    int reused;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&Lp", py_call_from, &call, py_operator_from, &A,
-                          py_operator_from, &M, py_optional_view_from, &nullspace, &nullity,
-                          &reused))
-        return NULL;
-    if (!A || A->rows != A->cols || (M && (M->type != A->type || M->rows != A->rows)))
-        return PyErr_Format(PyExc_ValueError, "A and M must be square, and alike");
-    if (nullity && !py_view_fits(&nullspace, (pk_space){&call.context, A->type, nullity * A->rows}))
-        return NULL;
-    py_call_begin(&call);
-    pk_solver *solver =
-        pk_solver_create(&call.context, &(pk_system){A, M, nullspace.data, nullity, reused});
-    PyObject *capsule = py_call_end(&call) ? PyCapsule_New(solver, CAPSULE, destroy_capsule) : NULL;
-    if (capsule)
-        PyCapsule_SetContext(capsule, Py_NewRef(arguments));
-    else
-        pk_solver_destroy(solver);
-    return capsule;
-}
+    Py_ssize_t column;
+} watcher;
 
 static int show_iterate(void *state, const void *x)
 {
-    const observer *self = state;
+    const watcher *self = state;
     py_hook_enter(self->call);
     PyObject *copy = py_copy_of(self->space, self->make, x);
     Py_XDECREF(copy ? PyObject_CallFunctionObjArgs(self->iterate, copy, NULL) : NULL);
@@ -59,27 +95,36 @@ static int show_iterate(void *state, const void *x)
 
 static int show_progress(void *state, int64_t iterations, double residual)
 {
-    const observer *self = state;
+    const watcher *self = state;
     py_hook_enter(self->call);
-    Py_XDECREF(PyObject_CallFunction(self->progress, "iLd", self->column, (long long)iterations,
+    Py_XDECREF(PyObject_CallFunction(self->progress, "nLd", self->column, (long long)iterations,
                                      residual));
     return py_hook_leave(self->call) ? -1 : 0;
 }
 
-static PyObject *outcome_tuple(const pk_outcome *outcome)
+static PyStructSequence_Field outcome_fields[] = {
+    {"reason", NULL},         {"residual", NULL},      {"steps", NULL},
+    {"preconditioner", NULL}, {"last_switch", NULL},   {"layout", NULL},
+    {"threads", NULL},        {"bytes", NULL},         {"shared", NULL},
+    {"setup_seconds", NULL},  {"solve_seconds", NULL}, {0}};
+py_record py_outcome = {.name = "pykernels._core.Outcome", .fields = outcome_fields};
+
+static PyObject *record_of(const pk_outcome *outcome)
 {
     npy_intp shape[2] = {outcome->iterations + 1, 3};
-    PyObject *history = PyArray_SimpleNew(2, shape, NPY_DOUBLE);
-    if (!history)
+    PyObject *steps = PyArray_SimpleNew(2, shape, NPY_DOUBLE);
+    if (!steps)
         return NULL;
-    memcpy(PyArray_DATA((PyArrayObject *)history), outcome->history,
+    memcpy(PyArray_DATA((PyArrayObject *)steps), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
-    return Py_BuildValue("idNisLL", (int)outcome->reason, outcome->residual, history,
-                         outcome->threads, outcome->layout, (long long)outcome->bytes,
-                         (long long)outcome->shared);
+    return py_record_new(&py_outcome, "sdNsLsiLLdd", pk_reason_name(outcome->reason),
+                         outcome->residual, steps, outcome->preconditioner,
+                         (long long)outcome->last_switch, outcome->layout, outcome->threads,
+                         (long long)outcome->bytes, (long long)outcome->shared,
+                         outcome->setup_seconds, outcome->solve_seconds);
 }
 
-static bool column_from(PyObject *columns, int k, pk_space space, void **data)
+static bool column_from(PyObject *columns, Py_ssize_t k, pk_space space, void **data)
 {
     py_view view;
     PyObject *column = PyList_GetItem(columns, k);
@@ -89,56 +134,97 @@ static bool column_from(PyObject *columns, int k, pk_space space, void **data)
     return true;
 }
 
-static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments)
+/* `common` and `watch` are what all the columns have alike. */
+static PyObject *solve_columns(pk_plan *plan, PyObject *bs, PyObject *xs, pk_request common,
+                               watcher watch)
 {
-    py_call call;
-    PyObject *capsule, *bs, *xs;
-    observer watcher = {.call = &call}, watchers[PK_PANEL];
-    pk_request request = {0}, requests[PK_PANEL];
-    pk_outcome outcomes[PK_PANEL];
-    long long maxiter, patience;
-    int has_guess, callers_maxiter;
-    if (!PyArg_ParseTuple(arguments, "O&OO!O!pddLpLOOO", py_call_from, &call, &capsule,
-                          &PyList_Type, &bs, &PyList_Type, &xs, &has_guess, &request.rtol,
-                          &request.atol, &maxiter, &callers_maxiter, &patience, &watcher.make,
-                          &watcher.iterate, &watcher.progress))
-        return NULL;
-    pk_solver *solver = PyCapsule_GetPointer(capsule, CAPSULE);
-    int count = (int)PyList_Size(bs);
-    if (!solver || !py_require(count >= 1 && count <= (watcher.iterate == Py_None ? PK_PANEL : 1)))
-        return NULL;
-    const pk_operator *A = pk_solver_system(solver)->A;
-    watcher.space = (pk_space){&call.context, A->type, A->rows};
-    request.has_guess = has_guess;
-    request.maxiter = maxiter;
-    request.patience = patience;
-    request.callers_maxiter = callers_maxiter;
-    request.observer.iterate = watcher.iterate == Py_None ? NULL : show_iterate;
-    request.observer.progress = watcher.progress == Py_None ? NULL : show_progress;
-    for (int k = 0; k < count; k++) {
-        void *b;
-        if (!column_from(bs, k, watcher.space, &b) ||
-            !column_from(xs, k, watcher.space, &request.x))
-            return NULL;
-        watchers[k] = watcher;
+    Py_ssize_t count = PyList_Size(bs);
+    pk_request *requests = PyMem_New(pk_request, count);
+    pk_outcome *outcomes = PyMem_New(pk_outcome, count);
+    watcher *watchers = PyMem_New(watcher, count);
+    bool ready = (requests && outcomes && watchers) || PyErr_NoMemory();
+    for (Py_ssize_t k = 0; ready && k < count; k++) {
+        watchers[k] = watch;
         watchers[k].column = k;
-        request.b = b;
-        request.observer.state = &watchers[k];
-        requests[k] = request;
+        requests[k] = common;
+        requests[k].observer.state = &watchers[k];
+        ready = column_from(bs, k, watch.space, (void **)&requests[k].b) &&
+                column_from(xs, k, watch.space, &requests[k].x);
     }
-    py_call_begin(&call);
-    pk_solver_solve(&call.context, solver, count, requests, outcomes);
-    PyObject *results = py_call_end(&call) ? PyList_New(count) : NULL;
-    for (int k = 0; results && k < count; k++) {
-        PyObject *outcome = outcome_tuple(&outcomes[k]);
-        if (!outcome || PyList_SetItem(results, k, outcome) < 0)
-            Py_CLEAR(results);
+    PyObject *records = NULL;
+    if (ready) {
+        py_call_begin(watch.call);
+        pk_plan_solve(&watch.call->context, plan, count, requests, outcomes);
+        records = py_call_end(watch.call) ? PyList_New(0) : NULL;
     }
-    return results;
+    for (Py_ssize_t k = 0; records && k < count; k++)
+        py_append(&records, record_of(&outcomes[k]));
+    PyMem_Free(requests);
+    PyMem_Free(outcomes);
+    PyMem_Free(watchers);
+    return records;
+}
+
+/* From a Request, of pykernels/_solve/options.py. */
+int py_request_from(PyObject *tuple, void *out)
+{
+    pk_request *request = out;
+    PyObject *maxiter;
+    int has_guess, guess_is_Mb;
+    *request = (pk_request){0};
+    if (!PyArg_ParseTuple(tuple, "ddOpp", &request->rtol, &request->atol, &maxiter, &has_guess,
+                          &guess_is_Mb))
+        return 0;
+    request->has_guess = has_guess;
+    request->guess_is_Mb = guess_is_Mb;
+    request->callers_maxiter = maxiter != Py_None;
+    request->maxiter = request->callers_maxiter ? PyLong_AsLongLong(maxiter) : 0;
+    return !PyErr_Occurred();
+}
+
+static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
+{
+    static char *keys[] = {"", "", "", "", "", "make", "iterate", "progress", NULL};
+    py_call call;
+    pk_plan *plan;
+    PyObject *bs, *xs;
+    pk_request request;
+    watcher watch = {.call = &call, .make = Py_None, .iterate = Py_None, .progress = Py_None};
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&O!O!O&|$OOO", keys, py_call_from,
+                                     &call, py_plan_from, &plan, &PyList_Type, &bs, &PyList_Type,
+                                     &xs, py_request_from, &request, &watch.make, &watch.iterate,
+                                     &watch.progress) ||
+        !py_require(plan && PyList_Size(bs) > 0))
+        return NULL;
+    const pk_operator *A = pk_plan_system(plan)->A;
+    watch.space = (pk_space){&call.context, A->type, A->rows};
+    request.observer.iterate = watch.iterate == Py_None ? NULL : show_iterate;
+    request.observer.progress = watch.progress == Py_None ? NULL : show_progress;
+    return solve_columns(plan, bs, xs, request, watch);
+}
+
+/* From rows of a history, after its first. */
+static PyObject *spectrum(PyObject *Py_UNUSED(module), PyObject *array)
+{
+    py_view steps;
+    if (!py_view_from(array, &steps) || !py_require(py_holds_doubles(&steps, steps.size / 3 * 3)))
+        return NULL;
+    pk_spectrum seen = pk_lanczos_spectrum(steps.data, steps.size / 3);
+    return Py_BuildValue("dd", seen.smallest, seen.largest);
+}
+
+static PyObject *reason_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    PyObject *names = PyList_New(0);
+    for (pk_reason reason = 0; names && reason < PK_SLOW; reason++)
+        py_append(&names, PyUnicode_FromString(pk_reason_name(reason)));
+    return names;
 }
 
 PyMethodDef py_solver_methods[] = {
-    {"solver", create, METH_VARARGS, NULL},
-    {"solve", solve, METH_VARARGS, NULL},
+    {"reason_names", reason_names, METH_NOARGS, NULL},
+    PY_METHOD_WITH_KEYWORDS("plan", create),
+    PY_METHOD_WITH_KEYWORDS("solve", solve),
+    {"spectrum", spectrum, METH_O, NULL},
     {0},
 };

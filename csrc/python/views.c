@@ -63,6 +63,11 @@ PyObject *py_copy_of(pk_space space, PyObject *make, const void *data)
     return NULL;
 }
 
+PyObject *py_dtype(pk_type type)
+{
+    return (PyObject *)PyArray_DescrFromType(numpy_types[type]);
+}
+
 PyObject *py_scalar(pk_type type, pk_number value)
 {
     double storage[2];

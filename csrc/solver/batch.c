@@ -69,14 +69,16 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
     pk_solver *solver =
         A && pk_ok(context) ? pk_solver_create(context, &(pk_system){.A = A, .M = M}) : NULL;
     if (solver) {
+        pk_history history = {0};
         pk_request request = *task->request;
+        request.history = &history;
         if (!request.callers_maxiter)
             request.maxiter = pk_default_maxiter(A->rows);
         pk_outcome *outcome = &system->outcome;
         solve_in_place(context, solver, request, system);
-        int64_t bytes = (outcome->iterations + 1) * (int64_t)sizeof *outcome->history;
-        void *history = pk_alloc(context, bytes, 1);
-        outcome->history = history ? memcpy(history, outcome->history, (size_t)bytes) : NULL;
+        outcome->history = /* a close fit, since many are held at once */
+            pk_alloc_copy(context, history.rows, outcome->iterations + 1, sizeof *history.rows);
+        pk_free(history.rows);
     } else if (system->outcome.reason == PK_NOT_FINITE) {
         memset(system->x, 0, (size_t)(system->A.rows * pk_sizeof(system->A.type)));
     }

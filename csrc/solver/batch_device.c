@@ -140,7 +140,7 @@ static void unpack(pk_context *context, const packing *batch, int pages)
         batch->systems[k].outcome = (pk_outcome){.reason = pk_reason_for(solved->verdict),
                                                  .iterations = solved->iterations,
                                                  .residual = solved->residual,
-                                                 .history = (const double(*)[3])history};
+                                                 .history = history};
         memcpy(batch->systems[k].x, pk_at(batch->type, batch->host.x, solved->first_row),
                (size_t)(solved->n * pk_sizeof(batch->type)));
     }
@@ -149,7 +149,7 @@ static void unpack(pk_context *context, const packing *batch, int pages)
         const pk_outcome *outcome = &batch->systems[page->system].outcome;
         int64_t steps = pk_min(PK_CG_MAX_STEPS, outcome->iterations - page->first);
         if (outcome->history)
-            memcpy((void *)outcome->history[1 + page->first], page->steps,
+            memcpy(outcome->history[1 + page->first], page->steps,
                    (size_t)steps * sizeof *page->steps);
     }
 }

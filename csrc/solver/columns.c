@@ -24,7 +24,7 @@ static void advance_together(pk_solve *solves, int count)
     }
 }
 
-/* Once one column wants a stronger preconditioner, all will have it. */
+/* Once one column leaves the stage, all do. */
 static bool any_is_slow(const pk_solve *solves, int count)
 {
     for (int k = 0; k < count; k++)

@@ -120,20 +120,20 @@ static void start_recurrence(pk_solve *solve, const void *residual, double targe
 
 static void record(pk_solve *solve, double residual, double alpha, double beta)
 {
-    pk_history *history = &solve->solver->histories[solve->lane];
-    if (solve->iterations >= history->capacity) {
-        int64_t capacity = pk_max(256, 2 * solve->iterations);
+    pk_history *history = solve->request->history;
+    int64_t row = solve->request->stage.iterations_before + solve->iterations;
+    if (row >= history->capacity) {
+        int64_t capacity = pk_max(128, 2 * row);
         void *grown = pk_alloc(solve->context, capacity, sizeof *history->rows);
         if (grown) {
             if (history->rows)
-                memcpy(grown, history->rows, (size_t)solve->iterations * sizeof *history->rows);
+                memcpy(grown, history->rows, (size_t)row * sizeof *history->rows);
             pk_free(history->rows);
             *history = (pk_history){grown, capacity};
         }
     }
-    if (pk_ok(solve->context))
-        memcpy(history->rows[solve->iterations], (double[]){residual, alpha, beta},
-               sizeof *history->rows);
+    if (pk_ok(solve->context) && (row == 0 || solve->iterations > 0))
+        memcpy(history->rows[row], (double[]){residual, alpha, beta}, sizeof *history->rows);
     solve->residual = residual;
     solve->least_residual = fmin(solve->least_residual, residual);
     solve->gain += pow(solve->first_residual / residual, 2);
@@ -205,9 +205,10 @@ static bool report(pk_solve *solve)
 {
     const pk_observer *observer = &solve->request->observer;
     pk_context *context = solve->context;
+    int64_t iterations = solve->request->stage.iterations_before + solve->iterations;
     int answer = 0;
     if (observer->progress && pk_ok(context))
-        answer = observer->progress(observer->state, solve->iterations, solve->residual);
+        answer = observer->progress(observer->state, iterations, solve->residual);
     if (observer->iterate) {
         pk_recurrence_apply_deferred(solve);
         const void *x = form_candidate(solve, solve->solver->v.x);
@@ -258,15 +259,13 @@ static void keep_if_best(pk_solve *solve, double residual)
     }
 }
 
-/* By the rate over the latter half, of the smooth residual that the gain gives. The first
- * iterations say little, so a tenth of the patience is always spent. */
-static bool is_slow(const pk_solve *solve)
+/* By the rate over the latter half, of the smooth residual that the gain gives. */
+static pk_forecast forecast(const pk_solve *solve)
 {
-    double patience = (double)solve->request->patience, made = (double)solve->iterations;
     double goal = fmax(solve->tolerance / solve->b_norm, pk_epsilon(solve->space.type));
     double fallen = log(solve->gain / solve->last_gain) / 2;
     double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
-    return patience > 0 && made >= patience / 10 && made / 2 * to_fall > patience * fallen;
+    return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen};
 }
 
 static pk_reason at_checkpoint(pk_solve *solve)
@@ -277,7 +276,8 @@ static pk_reason at_checkpoint(pk_solve *solve)
     if (made < PK_CG_MAX_STEPS / 2 || !is_power_of_two(made))
         return PK_UNDECIDED;
     pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
-    if (reason == PK_UNDECIDED && is_slow(solve))
+    const pk_stage *stage = &solve->request->stage;
+    if (reason == PK_UNDECIDED && stage->is_slow && stage->is_slow(stage->state, forecast(solve)))
         return pk_driver_end(solve, PK_SLOW);
     solve->last_gain = solve->gain;
     return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);
@@ -352,5 +352,5 @@ pk_outcome pk_driver_outcome(pk_solve *solve)
                         .threads = solve->threads,
                         .layout = solver->A->name,
                         .bytes = pk_recurrence_bytes(solve),
-                        .history = (const double(*)[3])solver->histories[solve->lane].rows};
+                        .history = solve->request->history->rows};
 }

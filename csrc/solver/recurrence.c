@@ -1,7 +1,8 @@
 /* The two recurrences, which share their state. Every thread of the team runs them.
  *
- * The classic one is Hestenes and Stiefel's. The merged one, for a diagonal M, has one pass over
+ * The classic one is in core/classic.c. The merged one, for a diagonal M, has one pass over
  * memory and one sum a step (Kronbichler, Sashko and Munch, arXiv:2205.08909). */
+#include "core/classic.h"
 #include "solver/panel.h"
 
 enum { FEWEST_MERGED_ROWS = 4096 }; /* below, all is in the cache and fewer flops win */
@@ -12,37 +13,6 @@ typedef struct {
     pk_cg_scalars result;
     int threads;
 } advance;
-
-/* r -= alpha q; then r.r, and r.z if z is at hand */
-static void update_residual(pk_team *team, const pk_solver *solver, pk_range rows)
-{
-    pk_kernels_of(team, solver->A->type)->cg_residual(team, rows, &solver->v);
-    pk_team_apply_rule(team, solver->M ? PK_CG_RR : PK_CG_RR_RZ, 2);
-}
-
-/* 10 passes over vectors: 5 for the direction, 2 for the product, 3 for the residual. */
-static void classic_step(pk_team *team, const pk_solver *solver, pk_range rows, bool has_direction)
-{
-    const pk_cg_vectors *v = &solver->v;
-    const pk_operator *M = solver->M;
-    if (M && !has_direction) {
-        /* z = M r; beta = r.z / (the last r.z) */
-        pk_operator_apply_dot(M, team, !M->definite, v->r, v->z);
-        pk_team_apply_rule(team, M->definite ? PK_CG_RZ : PK_CG_RZ_ZZ, 2);
-        if (team->cg.halt)
-            return;
-    }
-    if (!has_direction) {
-        /* x += alpha p, for the last step; p = z + beta p */
-        pk_kernels_of(team, solver->A->type)->cg_direction(team, rows, v);
-        pk_team_barrier(team);
-    }
-    /* q = A p; alpha = r.z / p.q */
-    pk_operator_apply_dot(solver->A, team, false, v->p, v->q);
-    pk_team_apply_rule(team, PK_CG_PQ, 1);
-    if (!team->cg.halt)
-        update_residual(team, solver, rows);
-}
 
 static void apply_deferred(pk_team *team, const pk_solver *solver, pk_range rows)
 {
@@ -65,7 +35,7 @@ static void merged_step(pk_team *team, const pk_solver *solver, pk_range rows)
         team->cg.deferred_q = 0;
         apply_deferred(team, solver, rows);
         team->cg.deferred_p = team->cg.deferred_q = team->cg.alpha;
-        update_residual(team, solver, rows);
+        pk_classic_residual(team, solver->A, solver->M, &solver->v);
     }
 }
 
@@ -91,13 +61,13 @@ static void take_steps(pk_team *team, void *argument)
         team->cg.log = NULL;
 
     if (solve->fresh)
-        update_residual(team, solver, rows);
+        pk_classic_residual(team, solver->A, solver->M, &solver->v);
     for (int step = 0; step < task->steps && !team->cg.halt; step++) {
         bool has_direction = step == 0 && solve->cg.has_direction;
         if (merges(solve) && !has_direction)
             merged_step(team, solver, rows);
         else
-            classic_step(team, solver, rows, has_direction);
+            pk_classic_step(team, solver->A, solver->M, &solver->v, has_direction);
     }
 
     if (team->backend->queue)

@@ -96,11 +96,6 @@ pk_solver *pk_solver_create(pk_context *context, const pk_system *system)
     return solver;
 }
 
-const pk_system *pk_solver_system(const pk_solver *solver)
-{
-    return &solver->system;
-}
-
 void pk_solver_destroy(pk_solver *solver)
 {
     if (!solver)
@@ -112,7 +107,17 @@ void pk_solver_destroy(pk_solver *solver)
         pk_backend_free(solver->backend, vectors[k]);
     pk_panel_destroy(solver->panel, solver->backend);
     pk_operator_destroy(solver->permuted_M);
-    for (int k = 0; k < PK_PANEL; k++)
-        pk_free(solver->histories[k].rows);
     pk_free(solver);
+}
+
+const char *pk_reason_name(pk_reason reason)
+{
+    static const char *const names[] = {
+        [PK_CONVERGED] = "converged",         [PK_MAXITER] = "maxiter",
+        [PK_STAGNATED] = "stagnated",         [PK_STOPPED] = "stopped",
+        [PK_NOT_SYMMETRIC] = "not_symmetric", [PK_INDEFINITE] = "indefinite",
+        [PK_INCONSISTENT] = "inconsistent",   [PK_BAD_PRECONDITIONER] = "bad_preconditioner",
+        [PK_NOT_FINITE] = "not_finite",       [PK_SLOW] = "slow",
+        [PK_UNDECIDED] = "undecided"};
+    return names[reason];
 }

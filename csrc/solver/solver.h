@@ -4,6 +4,7 @@
 
 #include "core/operator.h"
 
+/* Stored results hold these numbers. */
 typedef enum {
     PK_CONVERGED,
     PK_MAXITER,
@@ -14,9 +15,18 @@ typedef enum {
     PK_INCONSISTENT,
     PK_BAD_PRECONDITIONER,
     PK_NOT_FINITE,
-    PK_SLOW, /* see `patience` */
+    PK_SLOW, /* see pk_stage; no plan ends with this */
     PK_UNDECIDED,
 } pk_reason;
+
+const char *pk_reason_name(pk_reason reason);
+
+/* A or M is at fault, so more iterations would not help. */
+static inline bool pk_is_fault(pk_reason reason)
+{
+    return reason == PK_NOT_SYMMETRIC || reason == PK_INDEFINITE || reason == PK_INCONSISTENT ||
+           reason == PK_BAD_PRECONDITIONER || reason == PK_NOT_FINITE;
+}
 
 /* All borrowed. */
 typedef struct {
@@ -34,15 +44,38 @@ typedef struct {
     void *state;
 } pk_observer;
 
+/* Rows of |r| / |b|, alpha and beta: at the start, and after each iteration. It starts zeroed, a
+ * solve grows it from pk_alloc, and its owner frees it. */
+typedef struct {
+    double (*rows)[3];
+    int64_t capacity;
+} pk_history;
+
+/* In iterations. */
+typedef struct {
+    int64_t made;
+    double remaining; /* at the recent rate */
+} pk_forecast;
+
+/* A solve's place in a plan of several preconditioners. Zeros for the only one. */
+typedef struct {
+    /* Asked at iterations 16, 32, 64, ...: end as PK_SLOW? Every rank must answer alike. */
+    bool (*is_slow)(const void *state, pk_forecast);
+    const void *state;
+    int64_t iterations_before; /* in earlier stages, whose history this one goes on with */
+} pk_stage;
+
 typedef struct {
     const void *b; /* orthogonal to the nullspace */
     void *x;
-    bool has_guess; /* in x */
+    bool has_guess;   /* in x */
+    bool guess_is_Mb; /* and a plan is to put it there */
     double rtol, atol;
     int64_t maxiter;
     bool callers_maxiter; /* so reaching it is no failure to explain */
-    int64_t patience; /* if not 0: end early, once it seems that more iterations than this remain */
     pk_observer observer;
+    pk_history *history; /* a plan supplies this, and the stage */
+    pk_stage stage;
 } pk_request;
 
 typedef struct {
@@ -52,9 +85,14 @@ typedef struct {
     double residual; /* |b - A x| / |b|, recomputed */
     int threads;
     const char *layout;
-    int64_t bytes; /* that an iteration moves on this rank, by count */
-    /* iterations + 1 rows of |r| / |b|, alpha and beta; the solver owns them */
-    const double (*history)[3];
+    int64_t bytes;        /* that an iteration moves on this rank, by count */
+    double (*history)[3]; /* the rows of the request's */
+
+    /* A plan adds these. */
+    const char *preconditioner;
+    int64_t last_switch;  /* the iterations made before that one took over */
+    double setup_seconds; /* that the plan has spent on later stages, so far */
+    double solve_seconds;
 } pk_outcome;
 
 typedef struct pk_solver pk_solver;
@@ -63,7 +101,6 @@ pk_solver *pk_solver_create(pk_context *context, const pk_system *system);
 /* For 1 to PK_PANEL right-hand sides. Several may not have an `iterate` observer. */
 void pk_solver_solve(pk_context *context, pk_solver *solver, int count, const pk_request *requests,
                      pk_outcome *outcomes);
-const pk_system *pk_solver_system(const pk_solver *solver);
 void pk_solver_destroy(pk_solver *solver);
 
 #endif

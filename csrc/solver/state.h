@@ -12,11 +12,6 @@
 
 typedef struct pk_panel pk_panel;
 
-typedef struct {
-    double (*rows)[3];
-    int64_t capacity;
-} pk_history;
-
 struct pk_solver {
     pk_system system;
     const pk_backend *backend;
@@ -34,7 +29,6 @@ struct pk_solver {
     pk_operator *permuted_M;
     double magnitude;      /* of A, over all ranks */
     double bytes_per_rank; /* of an untuned iteration, in the mean */
-    pk_history histories[PK_PANEL];
 
     pk_panel *panel;  /* made by the first solve that gains from it */
     int fewest_lanes; /* with which one does; 0 until that is known */

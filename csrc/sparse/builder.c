@@ -97,6 +97,14 @@ void pk_csr_free(pk_csr *A)
     *A = (pk_csr){0};
 }
 
+double *pk_csr_new_diagonal(pk_context *context, const pk_csr *A)
+{
+    double *diagonal = pk_alloc(context, A->rows, sizeof *diagonal);
+    if (diagonal)
+        pk_csr_diagonal(context, A, diagonal);
+    return diagonal;
+}
+
 /* Shell's sort, which for the usual short row is insertion alone. */
 void pk_sort_keys(uint64_t *keys, int64_t count)
 {

@@ -54,5 +54,5 @@ double pk_csr_typical_diagonal(const pk_csr *A)
 
 int pk_csr_threads(const pk_context *context, const pk_csr *A)
 {
-    return pk_threads_for(context, pk_csr_bytes(A));
+    return pk_ok(context) ? pk_threads_for(context, pk_csr_bytes(A)) : 1;
 }

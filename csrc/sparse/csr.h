@@ -86,7 +86,7 @@ void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out);
 /* About the mean size of the diagonal entries that are not zero, or 1. */
 double pk_csr_typical_diagonal(const pk_csr *A);
 
-/* The threads that one pass over A deserves. */
+/* The threads that one pass over A deserves. After an error it does not read A. */
 int pk_csr_threads(const pk_context *context, const pk_csr *A);
 
 #endif

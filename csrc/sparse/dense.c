@@ -13,6 +13,7 @@ typedef struct {
     pk_operator op;
     pk_dense host, placed; /* the latter in the back end's memory */
     const pk_backend *backend;
+    bool owns_values;
     pk_form whole;
     _Atomic(pk_form *) tuned;
 } dense_matrix;
@@ -58,6 +59,36 @@ static void diagonal(const pk_operator *op, pk_context *context, void *out)
         pk_move(A->type, out, i, A->values, i * A->cols + i);
 }
 
+static bool is_zero(const pk_dense *A, int64_t k)
+{
+    pk_number value = pk_get(A->type, A->values, k);
+    return value.re == 0 && value.im == 0;
+}
+
+/* The entries that are not zero. */
+static pk_rows local_rows(const pk_operator *op, pk_context *context)
+{
+    const pk_dense *A = &((const dense_matrix *)op)->host;
+    int64_t count = 0;
+    for (int64_t k = 0; k < A->rows * A->cols; k++)
+        count += !is_zero(A, k);
+    int64_t *offsets = pk_alloc_zeros(context, A->rows + 1, sizeof *offsets);
+    int32_t *columns = pk_alloc(context, count, sizeof *columns);
+    void *values = pk_alloc(context, count, pk_sizeof(A->type));
+    for (int64_t i = 0, at = 0; values && i < A->rows && pk_poll(context); i++) {
+        for (int32_t j = 0; j < A->cols; j++)
+            if (!is_zero(A, i * A->cols + j)) {
+                columns[at] = j;
+                pk_move(A->type, values, at++, A->values, i * A->cols + j);
+            }
+        offsets[i + 1] = at;
+    }
+    return (pk_rows){.csr = {A->type, A->rows, A->cols, offsets, columns, values},
+                     .own = {0, A->cols, A->cols},
+                     .owns_pattern = true,
+                     .owns_values = true};
+}
+
 static void destroy_form(const dense_matrix *matrix, pk_form *form)
 {
     if (form && form != &matrix->whole) {
@@ -89,6 +120,8 @@ static void destroy(pk_operator *op)
     destroy_form(matrix, matrix->tuned);
     if (matrix->placed.values != matrix->host.values)
         pk_backend_free(matrix->backend, (void *)matrix->placed.values);
+    if (matrix->owns_values)
+        pk_free((void *)matrix->host.values);
     pk_free(op);
 }
 
@@ -127,10 +160,21 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .apply = apply,
                                .residual = residual,
                                .diagonal = diagonal,
+                               .local_rows = local_rows,
                                .tune = pk_on_host(context) ? tune : NULL,
                                .on_panels = on_panels,
                                .destroy = destroy};
     for (int thread = 0; thread < threads; thread++)
         matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);
     return pk_operator_if_ok(context, &matrix->op);
+}
+
+pk_operator *pk_dense_matrix_adopting(pk_context *context, const pk_dense *A)
+{
+    pk_operator *op = pk_dense_matrix(context, A);
+    if (op)
+        ((dense_matrix *)op)->owns_values = true;
+    else
+        pk_free((void *)A->values);
+    return op;
 }

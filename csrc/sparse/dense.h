@@ -7,6 +7,9 @@
 /* Its magnitude is infinite if an entry is not finite. */
 pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A);
 
+/* The same, taking over values from pk_alloc. */
+pk_operator *pk_dense_matrix_adopting(pk_context *context, const pk_dense *A);
+
 /* For a real symmetric A: reads only its lower half. */
 pk_operator *pk_dense_half(pk_context *context, const pk_dense *A, const pk_operator *unhalved);
 

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "core/panels.h"
 #include "sparse/layouts/sweep.h"
+#include "sparse/rows.h"
 
 /* Fused work cannot wait for the sweep on chunks that are sent, nor precede the ghosts on chunks
  * that have border rows. */
@@ -14,6 +15,8 @@ typedef struct {
     int width;               /* PK_PANEL on panels, else 1 */
     const int32_t *position; /* of each row in the order of `owned`; or NULL */
     pk_halo halo;
+    pk_messages messages;
+    bool owns_halo, owns_messages; /* a twin borrows them */
     const pk_backend *backend;
 
     /* As the kernels read them: in the back end's memory, and in the order of `owned`. */
@@ -70,34 +73,34 @@ static void after_inner(pk_team *team, pk_range rows, const void *state)
  * packing, so that it runs while they travel. */
 static void send(const distributed *A, pk_team *team, const void *x)
 {
-    const pk_halo *halo = &A->halo;
+    const pk_messages *messages = &A->messages;
     const pk_queue *queue = team->backend->queue;
-    int64_t count = A->width * halo->send_count;
+    int64_t count = A->width * A->halo.route.count;
     pk_kernels_of(team, A->op.type)
         ->gather(team, pk_team_share(team, count), A->send_rows, x, A->packed);
     pk_team_barrier(team);
-    if (queue && halo->staged)
-        queue->copy(team, halo->outgoing, A->packed, count * pk_sizeof(A->op.type));
+    if (queue && messages->staged)
+        queue->copy(team, messages->outgoing, A->packed, count * pk_sizeof(A->op.type));
     if (queue)
         queue->mark(team);
     else if (team->index == 0 && !team->context->failed)
-        halo->start(team->context, halo->state);
+        messages->start(team->context, messages->state);
 }
 
 static void receive(const distributed *A, pk_team *team, const void *b, const void *x, void *y)
 {
-    const pk_halo *halo = &A->halo;
+    const pk_messages *messages = &A->messages;
     const pk_queue *queue = team->backend->queue;
     if (team->index == 0 && !team->context->failed) {
         if (queue) {
             queue->await_mark(team);
-            halo->start(team->context, halo->state);
+            messages->start(team->context, messages->state);
         }
-        halo->finish(team->context, halo->state);
+        messages->finish(team->context, messages->state);
     }
-    if (queue && halo->staged)
-        queue->copy(team, (void *)A->border.ghosts, halo->border.ghosts,
-                    A->width * halo->border.outer.cols * pk_sizeof(A->op.type));
+    if (queue && messages->staged)
+        queue->copy(team, (void *)A->border.ghosts, messages->incoming,
+                    A->width * A->border.outer.cols * pk_sizeof(A->op.type));
     pk_team_barrier(team);
     const pk_kernels *kernels = pk_kernels_of(team, A->op.type);
     pk_range rows = pk_team_share(team, A->border.outer.rows);
@@ -148,12 +151,26 @@ static void diagonal(const pk_operator *op, pk_context *context, void *out)
     owned->diagonal(owned, context, out);
 }
 
+static pk_rows local_rows(const pk_operator *op, pk_context *context)
+{
+    const distributed *A = (const distributed *)op;
+    pk_rows block = A->owned->local_rows(A->owned, context);
+    pk_rows whole = pk_halo_join(context, &block.csr, &A->halo);
+    pk_rows_free(&block);
+    return whole;
+}
+
 static void destroy(pk_operator *op)
 {
     distributed *A = (distributed *)op;
     pk_operator_destroy(A->tuned.op);
     for (int k = 0; k < A->block_count; k++)
         pk_backend_free(A->backend, A->blocks[k]);
+    if (A->owns_messages && A->messages.release)
+        A->messages.release(A->messages.state);
+    if (A->owns_halo)
+        pk_halo_free(&A->halo);
+    pk_operator_destroy(A->owned);
     pk_free(A->marks);
     pk_free(A);
 }
@@ -190,30 +207,49 @@ static void upload_csr(pk_context *context, distributed *A, pk_csr *csr)
 
 static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels);
 
-static distributed *create(pk_context *context, pk_operator *owned, const pk_halo *halo,
-                           const int32_t *position, int width)
+static pk_messages plan_messages(pk_context *context, pk_type type, const pk_route *route,
+                                 int width)
+{
+    int64_t ranks = context->ranks.size, *counts = pk_alloc(context, 2 * ranks, sizeof *counts);
+    if (!counts)
+        return (pk_messages){0};
+    for (int64_t rank = 0; rank < ranks; rank++) {
+        counts[rank] = width * route->sent[rank];
+        counts[ranks + rank] = width * route->received[rank];
+    }
+    pk_messages messages = context->ranks.plan(context, type, counts, counts + ranks);
+    pk_free(counts);
+    return messages;
+}
+
+/* It plans its own messages, unless it is given some to borrow. */
+static distributed *create(pk_context *context, const pk_operator *owned, const pk_halo *halo,
+                           const pk_messages *borrowed, const int32_t *position, int width)
 {
     const pk_csr *outer = &halo->border.outer;
     distributed *A = pk_alloc(context, 1, sizeof *A);
     if (!A)
         return NULL;
-    *A = (distributed){.owned = owned,
+    *A = (distributed){.owned = pk_operator_share(owned),
                        .width = width,
                        .position = position,
                        .halo = *halo,
+                       .owns_messages = !borrowed,
                        .backend = context->backend,
-                       .packed = halo->outgoing,
                        .border = halo->border};
+    A->messages = borrowed ? *borrowed : plan_messages(context, owned->type, &halo->route, width);
+    A->packed = A->messages.outgoing;
+    A->border.ghosts = A->messages.incoming;
     A->marks = pk_alloc_zeros(context, pk_ceil_div(pk_max(owned->rows, owned->cols), PK_CHUNK), 1);
-    A->send_rows = place_rows(context, A, halo->send_rows, halo->send_count, SENT);
+    A->send_rows = place_rows(context, A, halo->route.items, halo->route.count, SENT);
     A->border.rows = place_rows(context, A, halo->border.rows, outer->rows, BORDER);
     if (!pk_on_host(context)) {
         upload_csr(context, A, &A->border.inner);
         upload_csr(context, A, &A->border.outer);
     }
-    if (halo->staged) {
+    if (A->messages.staged) {
         A->packed =
-            own(A, pk_backend_alloc(context, width * halo->send_count, pk_sizeof(owned->type)));
+            own(A, pk_backend_alloc(context, width * halo->route.count, pk_sizeof(owned->type)));
         A->border.ghosts =
             own(A, pk_backend_alloc(context, width * outer->cols, pk_sizeof(owned->type)));
     }
@@ -239,13 +275,9 @@ static distributed *create(pk_context *context, pk_operator *owned, const pk_hal
 static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
 {
     const distributed *A = (const distributed *)op;
-    pk_operator *owned = (pk_operator *)pk_on_panels(context, panels, A->owned);
-    pk_halo halo = A->halo;
-    if (!owned)
-        return NULL;
-    halo.widen(context, &halo);
-    return pk_panels_keep(context, panels,
-                          (pk_operator *)create(context, owned, &halo, A->position, PK_PANEL));
+    const pk_operator *owned = pk_on_panels(context, panels, A->owned);
+    distributed *wide = create(context, owned, &A->halo, NULL, A->position, PK_PANEL);
+    return pk_panels_keep(context, panels, (pk_operator *)wide);
 }
 
 /* Each rank tunes its own block, and may reorder it; the messages stay as they are. */
@@ -255,16 +287,22 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     const pk_form *form = A->tuned.op ? NULL : A->owned->tune(A->owned, context);
     if (form) {
         A->tuned = *form;
-        A->tuned.op = (pk_operator *)create(context, form->op, &A->halo, form->position, 1);
+        A->tuned.op =
+            (pk_operator *)create(context, form->op, &A->halo, &A->messages, form->position, 1);
     }
     return A->tuned.op ? &A->tuned : NULL;
 }
 
-pk_operator *pk_distributed_matrix(pk_context *context, pk_operator *owned, const pk_halo *halo)
+pk_operator *pk_distributed_matrix(pk_context *context, const pk_operator *owned, pk_halo *halo)
 {
-    distributed *A = create(context, owned, halo, NULL, 1);
-    if (!A)
+    distributed *A = create(context, owned, halo, NULL, NULL, 1);
+    if (!A) {
+        pk_halo_free(halo);
         return NULL;
+    }
+    A->owns_halo = true;
+    A->op.entries = owned->entries + pk_csr_entries(&halo->border.outer);
+    A->op.local_rows = owned->local_rows ? local_rows : NULL;
     bool has_whole_border = halo->border.inner.rows == halo->border.outer.rows;
     A->op.residual = owned->residual && has_whole_border ? residual : NULL;
     A->op.diagonal = owned->diagonal ? diagonal : NULL;

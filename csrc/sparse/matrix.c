@@ -71,6 +71,12 @@ static void diagonal(const pk_operator *op, pk_context *context, void *out)
     pk_csr_diagonal(context, &((const sparse_matrix *)op)->csr, out);
 }
 
+static pk_rows local_rows(const pk_operator *op, pk_context *context)
+{
+    (void)context;
+    return (pk_rows){.csr = ((const sparse_matrix *)op)->csr, .own = {0, op->cols, op->cols}};
+}
+
 /* Threads that share the matrix may both build the form; the first to finish is kept. */
 static const pk_form *tune(pk_operator *op, pk_context *context)
 {
@@ -163,12 +169,14 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
                                .rows = raw->rows,
                                .cols = raw->cols,
                                .bytes = matrix->product->bytes,
+                               .entries = pk_csr_entries(&matrix->csr),
                                .magnitude = magnitude,
                                .name = matrix->product->name,
                                .apply = apply,
                                .apply_dot = apply_dot,
                                .residual = residual,
                                .diagonal = diagonal,
+                               .local_rows = local_rows,
                                /* One solve on a GPU is over before a reordering would be. */
                                .tune = reused || pk_on_host(context) ? tune : NULL,
                                .on_panels = on_panels,

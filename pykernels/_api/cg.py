@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pykernels._errors import ConvergenceError
 from pykernels._result import Result, warn_unless_expected
-from pykernels._solve.columns import solve_once
-from pykernels._solve.options import refuse_keywords
+from pykernels._solve.once import solve_once
+from pykernels._solve.options import Options, refuse_keywords
 from pykernels.mpi._shortcut import solve_on
 
 
@@ -41,8 +42,9 @@ def cg(
     """
     if unknown:
         refuse_keywords("cg", unknown)
-    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress), True
-    result = solve_once(*problem) if comm is None else solve_on(comm, *problem)
+    run = solve_once if comm is None else partial(solve_on, comm)
+    options = Options(rtol, atol, maxiter, callback, progress)
+    result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=True)
     warn_unless_expected(result, maxiter)
     return result
 
@@ -70,8 +72,9 @@ def solve(
     """
     if unknown:
         refuse_keywords("solve", unknown)
-    problem = A, M, b, x0, backend, nullspace, (rtol, atol, maxiter, callback, progress), False
-    result = solve_once(*problem) if comm is None else solve_on(comm, *problem)
+    run = solve_once if comm is None else partial(solve_on, comm)
+    options = Options(rtol, atol, maxiter, callback, progress)
+    result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=False)
     if not result.converged:
         raise ConvergenceError(result)
     return result.x

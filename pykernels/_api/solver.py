@@ -5,19 +5,16 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import perf_counter
 from typing import Any
-
-import numpy as np
 
 from pykernels._arrays import FLOAT64, DType
 from pykernels._operators.copy import Copy
 from pykernels._operators.sources import Explicit, as_source
-from pykernels._precond.choice import MULTIGRID_SOLVE
-from pykernels._precond.memory import Memory
 from pykernels._result import Result, warn_unless_expected
-from pykernels._runtime.ranks import ALONE
 from pykernels._runtime.space import choose_space
-from pykernels._solve.columns import solve_columns
+from pykernels._solve.call import Call
+from pykernels._solve.operators import Operators
 from pykernels._solve.options import Options
 from pykernels._solve.system import System
 from pykernels.mpi._distribute import distribute
@@ -45,18 +42,17 @@ class Solver:
                 self._spread = Spread(A, comm, backend)
                 A, nullspace = self._spread.D, self._spread.share(nullspace, "nullspace")
         source = as_source(A, "A")
-        self._ranks = source.space.ranks if source.space else ALONE
+        self._ranks = source.ranks
         with self._ranks.together():
             if isinstance(source, Explicit):
                 source = Copy.of(source, choose_space(backend, [source.space]))
-            trial = np.empty(source.local_shape[0], source.dtype or FLOAT64)
-            first = System(source, M, trial, None, backend, nullspace)
-            first.agree(Options(None, 0.0, None, None, False))
-            self._A, self._M, self._backend = source, first.M or M, first.space.backend.name
-            self._nullspace = None if first.columns is None else first.columns.copy()
-            self._systems: dict[DType, System] = {}
-            self._spent = 0  # Jacobi iterations, while "auto" could still move on
-            self._prepared(first)
+            self._operators = operators = Operators(source, M, nullspace)
+            if operators.nullspace is not None:
+                operators.nullspace = operators.nullspace.copy()
+            self._space = operators.space_for(backend)
+            dtype = operators.dtype_for(source.dtype or FLOAT64)
+            self._ranks.require_same(dtype=dtype.name, **operators.shared_facts())
+            self._systems = {dtype: self._set_up(operators, dtype, None)}
 
     def solve(
         self,
@@ -70,12 +66,12 @@ class Solver:
         progress: bool = False,
     ) -> Result:
         """As `cg`, with the default tolerance of `solve`. b may have several columns."""
-        options = rtol, atol, maxiter, callback, progress
+        options = Options(rtol, atol, maxiter, callback, progress)
         with self._turn(), self._ranks.together():
             if self._spread:
                 result = self._spread.solve(b, x0, options, self._solve)
             else:
-                result = self._solve(b, x0, Options.check(*options))
+                result = self._solve(b, x0, options.checked())
         warn_unless_expected(result, maxiter)
         return result
 
@@ -88,20 +84,17 @@ class Solver:
             new = as_source(
                 distribute(A_new, like=self._spread.D) if self._spread else A_new, "A_new"
             )
-            if new.shape != self._A.shape:
-                raise ValueError(f"A_new must have shape {self._A.shape}, not {new.shape}")
-            old = next(iter(self._systems.values()))
-            if new.dtype and new.dtype.kind == "c" != (self._A.dtype or FLOAT64).kind:
+            old = self._operators.A
+            if new.shape != old.shape:
+                raise ValueError(f"A_new must have shape {old.shape}, not {new.shape}")
+            if new.dtype and new.dtype.kind == "c" != (old.dtype or FLOAT64).kind:
                 raise TypeError("A_new is complex, but A is real: make a new Solver")
-            A = self._A.with_values(new)
+            operators = self._operators.with_matrix(old.with_values(new))
             self._ranks.raise_if_any_failed()
-            M = old.M.refreshed(A) if old.M else self._M
-            trial = np.empty(old.n, old.dtype)
-            fresh = System(A, M, trial, None, self._backend, self._nullspace)
-            fresh.memory = old.memory
-            if old.M_name == "auto" and old.preconditioner == "amg":
-                fresh.M_name = M = "amg"
-            self._systems, self._A, self._M = {fresh.dtype: fresh.prepare()}, A, M
+            old_type, earlier = next(iter(self._systems.items()))
+            dtype = operators.dtype_for(old_type)
+            self._systems = {dtype: self._set_up(operators, dtype, earlier)}
+            self._operators = operators
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -114,20 +107,17 @@ class Solver:
             finally:
                 self._busy = False
 
-    def _prepared(self, call: System) -> System:
-        """The system for this call's type."""
-        if call.dtype not in self._systems:
-            call.memory = Memory()
-            self._systems[call.dtype] = call.prepare()
-        system = self._systems[call.dtype].prepare()
-        system.wrap.current = call.wrap.current
-        if system.patience and self._spent > system.patience:
-            system.strengthen()
-        return system
+    def _set_up(self, operators: Operators, dtype: DType, earlier: System | None) -> System:
+        space = self._space
+        as_numpy = space.backend.download
+        return System(
+            operators, space, dtype, as_numpy, perf_counter(), reused=True, earlier=earlier
+        )
 
     def _solve(self, b: Any, x0: Any, options: Options) -> Result:
-        call = System(self._A, self._M, b, x0, self._backend, self._nullspace)
-        result = solve_columns(call, options, lambda: self._prepared(call), flat=False)
-        for column in result.columns or (result,):
-            self._spent += max(0, column.iterations - MULTIGRID_SOLVE)
-        return result
+        call = Call(self._operators, b, x0, options, self._space.backend.name, flat=False)
+        if call.dtype not in self._systems:
+            self._systems[call.dtype] = System(
+                self._operators, call.space, call.dtype, call.wrap, perf_counter(), reused=True
+            )
+        return self._systems[call.dtype].solve(call)

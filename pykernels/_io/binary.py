@@ -82,4 +82,4 @@ def read_binary(file: Input, name: str) -> Any:
     if array.ndim == 1:
         array = array.reshape(-1, 1)
     file.require_memory(8 * array.shape[0], "the matrix")
-    return checked_csr(array, dtype, HOST, f"the matrix in {file.name}")[0].to_scipy()
+    return checked_csr(array, dtype, HOST, f"the matrix in {file.name}").csr.to_scipy()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from itertools import zip_longest
+from typing import NamedTuple
 
 from pykernels._io.entries import not_a_number, quoted
 from pykernels._io.heading import BLANK, LONGEST_CELL, VALUE, Parts
@@ -16,6 +17,11 @@ NOT_TWO_NUMBERS = re.compile(r"^-0,|,0\d|,\d\d++[eEdD]")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}((,\d{3})++\.\d++|(\.\d{3})++,\d++)")
 
 Lines = dict[int, str]  # by number
+
+
+class Cells(NamedTuple):
+    rows: dict[int, list[str]]  # by line number
+    columns: list[int]  # those of the file that the rows hold
 
 
 def lines_of(parts: Parts) -> Lines:
@@ -76,8 +82,8 @@ def _is_labels(column: tuple[str, ...]) -> bool:
     return all(not cell or (cell[0].isalpha() and not VALUE.match(cell)) for cell in column)
 
 
-def rows_of(file: Input, lines: Lines, delimiter: str) -> tuple[dict[int, list[str]], list[int]]:
-    """The rows, and the columns that they keep: not the delimited ones that hold only labels."""
+def numeric_cells(file: Input, lines: Lines, delimiter: str) -> Cells:
+    """Without the delimited columns that hold only labels."""
     rows = {number: cells_of(line, delimiter) for number, line in lines.items()}
     columns = enumerate(zip_longest(*rows.values(), fillvalue=""))
     kept = [k for k, column in columns if delimiter == " " or not _is_labels(column)] or [0]
@@ -90,4 +96,4 @@ def rows_of(file: Input, lines: Lines, delimiter: str) -> tuple[dict[int, list[s
     for number, row in rows.items():
         if "" in row:
             raise file.error(f"column {kept[row.index('')] + 1} has no value", number)
-    return rows, kept
+    return Cells(rows, columns=kept)

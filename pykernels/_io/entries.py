@@ -32,32 +32,36 @@ class Form(NamedTuple):
 class Fault(IntEnum):
     """As pk_entry_fault."""
 
-    NOT_AN_INDEX = 1
-    INDEX_OUTSIDE = 2
-    NOT_A_NUMBER = 3
-    NUMBER_TOO_LARGE = 4
-    FIELD_MISSING = 5
-    FIELD_TOO_MANY = 6
-    SKEW_DIAGONAL = 7
-    NO_ROOM = 8
+    NOT_AN_INDEX = _core.NOT_AN_INDEX
+    INDEX_OUTSIDE = _core.INDEX_OUTSIDE
+    NOT_A_NUMBER = _core.NOT_A_NUMBER
+    NUMBER_TOO_LARGE = _core.NUMBER_TOO_LARGE
+    FIELD_MISSING = _core.FIELD_MISSING
+    FIELD_TOO_MANY = _core.FIELD_TOO_MANY
+    SKEW_DIAGONAL = _core.SKEW_DIAGONAL
+    NO_ROOM = _core.NO_ROOM
 
 
-class Sights(NamedTuple):
-    """As pk_sight: the first line of each, or 0."""
+class FirstLines(NamedTuple):
+    """The first line that has each pk_line_feature, or 0."""
 
     point: int = 0
     comma: int = 0
-    grouping: int = 0
+    ambiguous_comma: int = 0
     fraction: int = 0
     lower: int = 0
     upper: int = 0
 
-    def then(self, later: Sights) -> Sights:
-        return Sights(*(first or second for first, second in zip(self, later, strict=True)))
+    def followed_by(self, later: FirstLines) -> FirstLines:
+        return FirstLines(*(first or second for first, second in zip(self, later, strict=True)))
 
     @property
     def any_comma(self) -> int:
-        return min(filter(None, (self.comma, self.grouping)), default=0)
+        return min(filter(None, (self.comma, self.ambiguous_comma)), default=0)
+
+    @property
+    def in_both_triangles(self) -> bool:
+        return bool(self.lower and self.upper)
 
     def require_one_separator(self, file: Input) -> None:
         if self.point and self.any_comma:
@@ -66,11 +70,11 @@ class Sights(NamedTuple):
                 "may set off thousands: write all the numbers with points alone",
                 max(self.point, self.any_comma),
             )
-        if self.grouping and not self.comma:
+        if self.ambiguous_comma and not self.comma:
             raise file.error(
                 "a comma before three digits may be decimal or may set off thousands, and no "
                 "other number tells which: write the numbers with points alone",
-                self.grouping,
+                self.ambiguous_comma,
             )
 
 
@@ -91,22 +95,30 @@ class Entries:
 
     def __init__(self, file: Input, form: Form, room: int, line: int = 0) -> None:
         self.file, self.form, self.room, self.line = file, form, room, line
-        self.count, self.sights = 0, Sights()
+        self.count, self.first_lines = 0, FirstLines()
         self.indices = np.empty((form.indices, room), np.int32)
         self.reals = np.empty((room, form.reals))
 
     def parse(self, text: bytes | memoryview) -> None:
         """Whole lines."""
         i, j = (*self.indices[:, self.count :], None, None)[:2]
-        free = self.room - self.count, i, j, self.reals[self.count :].reshape(-1)
-        count, lines, firsts, fault, field, start = _core.parse_entries(
-            HOST.call(), text, self.form, *free
+        report = _core.parse_entries(
+            HOST.call(),
+            text,
+            **self.form._asdict(),
+            room=self.room - self.count,
+            i=i,
+            j=j,
+            values=self.reals[self.count :].reshape(-1),
         )
-        self.sights = self.sights.then(Sights(*(first and self.line + first for first in firsts)))
-        self.count, self.line = self.count + count, self.line + lines
-        if fault:
-            line = bytes(text[start:]).partition(b"\n")[0].strip(b" \t\r")
-            raise self.file.error(self._explain(Fault(fault), field, line), self.line + 1)
+        found = {feature: self.line + line for feature, line in report.first_lines.items()}
+        self.first_lines = self.first_lines.followed_by(FirstLines(**found))
+        self.count += report.entries
+        self.line += report.lines
+        if report.fault:
+            line = bytes(text[report.line_start :]).partition(b"\n")[0].strip(b" \t\r")
+            cause = self._explain(Fault(report.fault), report.field, line)
+            raise self.file.error(cause, self.line + 1)
 
     def read(self, length: int = sys.maxsize) -> None:
         """Whole lines from the stream's place: to its end, or for so many bytes."""

@@ -88,7 +88,13 @@ def read_header(file: Input) -> Header:
     skew = symmetry == "skew-symmetric"
     in_array = rows * cols if symmetry == "general" else rows * (rows + 1) // 2 - skew * rows
     entries = sizes[-1] if is_sparse else in_array
-    form = Form(axes * is_sparse, REALS[field], (rows, cols), "integer" in field, skew)
+    form = Form(
+        indices=axes * is_sparse,
+        reals=REALS[field],
+        sizes=(rows, cols),
+        integers="integer" in field,
+        skew=skew,
+    )
     body = file.stream.tell()
     shortest = 2 * (form.indices + form.reals)
     if file.size is not None and entries > (file.size - body + 1) // shortest:
@@ -96,4 +102,6 @@ def read_header(file: Input) -> Header:
             f"the header promises {entries:,} entries, but only {file.size - body:,} bytes follow",
             number,
         )
-    return Header((rows, cols), entries, form, symmetry, number, body)
+    return Header(
+        shape=(rows, cols), entries=entries, form=form, symmetry=symmetry, line=number, body=body
+    )

@@ -44,7 +44,7 @@ def split_heading(file: Input) -> Parts:
         is_comment = line.lstrip().startswith(("#", "%"))
         has_value = VALUE.match(line) or (not is_comment and VALUE_AFTER_WORDS.search(line))
         if has_value and not PANDAS_HEADING.match(text, found.start()):
-            return Parts(heading, comment, number, text[found.start() :])
+            return Parts(heading, comment, first_line=number, numbers=text[found.start() :])
         if is_comment:
             comment = line.strip().removeprefix("# ").removeprefix("% ")
         elif re.search(r"\w", line):

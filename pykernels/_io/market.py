@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import COMPLEX128, Array
-from pykernels._io.entries import HOST, Entries, Sights
+from pykernels._io.entries import HOST, Entries, FirstLines
 from pykernels._io.header import Header, read_header
 from pykernels._io.opening import Input
 from pykernels._vectors.csr import Csr
 
 
-def triplets(entries: Entries) -> tuple[Array, Array, Array]:
+class Triplets(NamedTuple):
+    i: Array
+    j: Array
+    values: Array
+
+
+def triplets(entries: Entries) -> Triplets:
     """Rows, columns and values, with those that the file leaves unsaid."""
     count, reals = entries.count, entries.form.reals
     values = entries.reals[:count].reshape(-1) if reals else np.ones(count)
     i, j = [*entries.indices[:, :count], *np.zeros((2, count), np.int32)][:2]
-    return i, j, values.view(COMPLEX128) if reals == 2 else values
+    return Triplets(i, j, values.view(COMPLEX128) if reals == 2 else values)
 
 
 def mirrored(values: Array, header: Header) -> Array:
@@ -29,7 +35,9 @@ def mirrored(values: Array, header: Header) -> Array:
     return values if real > 0 else -values
 
 
-def judge(file: Input, header: Header, count: int, last_line: int, sights: Sights) -> None:
+def check_body(
+    file: Input, header: Header, *, count: int, last_line: int, first_lines: FirstLines
+) -> None:
     """What can be said only of the whole body."""
     if count < header.entries:
         raise file.error(
@@ -37,11 +45,13 @@ def judge(file: Input, header: Header, count: int, last_line: int, sights: Sight
             f"{header.entries:,}",
             last_line,
         )
-    sights.require_one_separator(file)
-    if sights.any_comma:
-        file.remark("commas are read as decimal points", sights.any_comma)
-    if sights.fraction:
-        file.remark("the banner says integer, but the values are read as real", sights.fraction)
+    first_lines.require_one_separator(file)
+    if first_lines.any_comma:
+        file.remark("commas are read as decimal points", first_lines.any_comma)
+    if first_lines.fraction:
+        file.remark(
+            "the banner says integer, but the values are read as real", first_lines.fraction
+        )
 
 
 def _line_of(file: Input, header: Header, entry: int) -> int:
@@ -53,29 +63,30 @@ def _line_of(file: Input, header: Header, entry: int) -> int:
     return before.line + 1
 
 
-def _without_twins(file: Input, header: Header, i: Array, j: Array, values: Array) -> Any:
+def _without_mirrored_duplicates(file: Input, header: Header, given: Triplets) -> Triplets:
     """Where both (i, j) and (j, i) are given, they must agree, and the lower one is kept."""
+    i, j, values = given
     keys, upper = np.maximum(i, j).astype(np.int64) << 32 | np.minimum(i, j), i < j
     pairs = np.intersect1d(keys[upper], keys[i > j])
-    twins = np.flatnonzero(np.isin(keys, pairs))
-    if not twins.size:
-        return i, j, values
-    pair_of, sums = np.searchsorted(pairs, keys[twins]), np.zeros((2, pairs.size), values.dtype)
+    paired = np.flatnonzero(np.isin(keys, pairs))
+    if not paired.size:
+        return given
+    pair_of, sums = np.searchsorted(pairs, keys[paired]), np.zeros((2, pairs.size), values.dtype)
     with np.errstate(all="ignore"):
-        np.add.at(sums, (upper[twins].astype(int), pair_of), values[twins])
+        np.add.at(sums, (upper[paired].astype(int), pair_of), values[paired])
         agree = np.isclose(sums[0], mirrored(sums[1], header), 1e-9, 0, equal_nan=True)
-    for k in twins[~agree[pair_of] & upper[twins]][:1]:
+    for k in paired[~agree[pair_of] & upper[paired]][:1]:
         raise file.error(
             f"entries ({i[k] + 1}, {j[k] + 1}) and ({j[k] + 1}, {i[k] + 1}) do not make a "
             f"{header.symmetry} matrix: give one triangle, or say general in the banner",
             _line_of(file, header, k),
         )
-    dropped = twins[upper[twins]]
+    dropped = paired[upper[paired]]
     file.remark(
         f"a {header.symmetry} matrix is given in both triangles; each pair counts once",
         _line_of(file, header, dropped[0]),
     )
-    return (np.delete(each, dropped) for each in (i, j, values))
+    return Triplets(*(np.delete(each, dropped) for each in given))
 
 
 def _dense(header: Header, values: Array) -> Array:
@@ -97,13 +108,19 @@ def read_market(file: Input) -> Any:
     file.require_memory(header.bytes_to_read(), "the matrix", header.line)
     entries = Entries(file, header.form, header.entries, header.line)
     entries.read()
-    judge(file, header, entries.count, entries.line, entries.sights)
+    check_body(
+        file, header, count=entries.count, last_line=entries.line, first_lines=entries.first_lines
+    )
     i, j, values = triplets(entries)
     if not header.form.indices:
         return _dense(header, values)
-    if any(header.mirror) and entries.sights.lower and entries.sights.upper:
-        i, j, values = _without_twins(file, header, i, j, values)
-    csr = Csr(*_core.compress(HOST.call(), header.shape, i, j, values, header.mirror))
+    if any(header.mirror) and entries.first_lines.in_both_triangles:
+        i, j, values = _without_mirrored_duplicates(file, header, Triplets(i, j, values))
+    csr = Csr(
+        *_core.compress(
+            HOST.call(), shape=header.shape, i=i, j=j, values=values, mirror=header.mirror
+        )
+    )
     del entries, i, j, values
     if csr.offsets[-1] < 2**31:  # or SciPy would widen the columns to match
         csr = csr._replace(offsets=csr.offsets.astype(np.int32))

@@ -105,7 +105,8 @@ def _is_damage(error: Exception) -> bool:
 def open_input(path: FilePath, ending: str = "") -> Iterator[Input]:
     """The content tells the format, or else the name does. `ending` picks from an archive."""
     with ExitStack() as stack:
-        file = Input(os.fsdecode(path), stack.enter_context(open(path, "rb")), None, True)
+        stream = stack.enter_context(open(path, "rb"))
+        file = Input(os.fsdecode(path), stream, size=None, on_disk=True)
         if not file.stream.seekable():
             file.stream, file.on_disk = io.BytesIO(file.stream.read()), False
         file.size = file.stream.seek(0, os.SEEK_END)

@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from pykernels._arrays import COMPLEX128, Array
-from pykernels._io.cells import cells_of, find_delimiter, lines_of, rows_of
+from pykernels._io.cells import Cells, cells_of, find_delimiter, lines_of, numeric_cells
 from pykernels._io.entries import Entries, Form, quoted
 from pykernels._io.heading import Parts, split_heading
 from pykernels._io.opening import Input
@@ -22,7 +22,7 @@ def _plain(file: Input, parts: Parts) -> Array | None:
     if (data := parts.numbers.encode()).translate(None, b"0123456789+-.eE \n"):
         return None
     width, lines = len(data[: data.index(b"\n")].split()), data.count(b"\n")
-    entries = Entries(file, Form(0, width), min(lines, len(data) // width))
+    entries = Entries(file, Form(indices=0, reals=width), min(lines, len(data) // width))
     try:
         entries.parse(data)
     except ValueError:
@@ -36,40 +36,43 @@ def _real_and_imaginary(cell: str) -> str:
     return f"{found[1] or 0} {found[2]}" if found else f"{cell} 0"
 
 
-def _parsed(file: Input, rows: dict[int, list[str]], width: int, delimiter: str) -> Array:
+def _parsed(file: Input, cells: Cells, delimiter: str) -> Array:
+    rows, width = cells.rows, len(cells.columns)
     is_complex = any(cell[-1] in "ij)" for row in rows.values() for cell in row)
     lines = [""] * (max(rows) + 1)
     for number, row in rows.items():
         lines[number - 1] = " ".join(map(_real_and_imaginary, row) if is_complex else row)
-    entries = Entries(file, Form(0, width * (1 + is_complex)), len(rows))
+    entries = Entries(file, Form(indices=0, reals=width * (1 + is_complex)), len(rows))
     entries.parse("\n".join(lines).encode())
-    sights = entries.sights
-    if delimiter == ";" and sights.grouping and not sights.comma:  # where commas are decimal
-        file.remark("commas are read as decimal points", sights.grouping)
-        sights = sights._replace(comma=sights.grouping)
-    sights.require_one_separator(file)
+    first_lines = entries.first_lines
+    if (
+        delimiter == ";" and first_lines.ambiguous_comma and not first_lines.comma
+    ):  # where commas are decimal
+        file.remark("commas are read as decimal points", first_lines.ambiguous_comma)
+        first_lines = first_lines._replace(comma=first_lines.ambiguous_comma)
+    first_lines.require_one_separator(file)
     return entries.reals.view(COMPLEX128) if is_complex else entries.reals
 
 
 def _without_index(
-    file: Input, parts: Parts, delimiter: str, kept: list[int], table: Array
+    file: Input, parts: Parts, delimiter: str, columns: list[int], table: Array
 ) -> Array:
     """A first column that numbers the rows is known by its name, which R leaves out."""
     if 1 in table.shape:
         return table
     names, first = cells_of(parts.heading or parts.comment, delimiter), table[:, 0]
     counts_rows = any(np.array_equal(first, np.arange(len(table)) + start) for start in (0, 1))
-    if len(names) <= kept[-1]:
+    if len(names) <= columns[-1]:
         if not parts.heading:
             return table
-        if counts_rows and len(names) == kept[-1] and parts.heading.startswith('"'):
+        if counts_rows and len(names) == columns[-1] and parts.heading.startswith('"'):
             return table[:, 1:].copy()
         raise file.error(
             f"there are more columns than the heading {quoted(parts.heading)} names: leave "
             "thousands unmarked, or if it is a title, begin it with #",
             parts.first_line,
         )
-    if names[kept[0]].lower() not in INDEX_NAMES or np.any(first != first.round()):
+    if names[columns[0]].lower() not in INDEX_NAMES or np.any(first != first.round()):
         return table
     if not counts_rows:
         cause = "the first column is an index, but does not count up from 0 or 1: sort or remove it"
@@ -85,8 +88,8 @@ def read_table(file: Input) -> Array:
             return _without_index(file, parts, " ", list(range(table.shape[1])), table)
         lines = lines_of(parts)
         delimiter = find_delimiter(file, parts.heading, lines)
-        rows, kept = rows_of(file, lines, delimiter)
-        table = _parsed(file, rows, len(kept), delimiter)
-        return _without_index(file, parts, delimiter, kept, table)
+        cells = numeric_cells(file, lines, delimiter)
+        table = _parsed(file, cells, delimiter)
+        return _without_index(file, parts, delimiter, cells.columns, table)
     except csv.Error as error:
         raise file.error(str(error)) from None

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, promote, require_finite
+from pykernels._arrays import DType, promote, require_finite
 from pykernels._operators.sources import CachedSource, Explicit, Source, as_source
 from pykernels._runtime.space import Space
-from pykernels._vectors.csr import Csr, for_c, on_pattern
+from pykernels._vectors.csr import for_c, on_pattern
 
 
 class Copy(CachedSource):
     space: Space
+    has_entries = True
 
     def __init__(self, matrix: Any, magnitude: float, space: Space) -> None:
         """Takes over a plain array, or a checked CSR matrix and about its largest entry."""
@@ -48,11 +49,6 @@ class Copy(CachedSource):
         fresh = Copy(on_pattern(old, csr.to_scipy()), magnitude, self.space)
         fresh.earlier = {dtype: handle for (_, dtype), handle in self._handles.items()}
         return fresh
-
-    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        if self.is_dense:
-            return self.own.local_rows(space, dtype)
-        return for_c(self.own.matrix, dtype), np.empty(0, np.int64)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         return self.own.asymmetric_pair()

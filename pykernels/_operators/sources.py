@@ -15,10 +15,14 @@ from scipy.sparse.linalg import LinearOperator
 from pykernels import _core
 from pykernels._arrays import Array, DType, numbers, plain, require_finite, scalar_type
 from pykernels._runtime.base import Backend
+from pykernels._runtime.partition import Partition
+from pykernels._runtime.ranks import ALONE, Ranks
 from pykernels._runtime.space import Operation, Space
-from pykernels._vectors.csr import Csr, checked_csr, for_c, largest_entry
+from pykernels._vectors.csr import Csr, checked_csr, largest_entry
 from pykernels._vectors.device_arrays import foreign_array, is_on_gpu
 from pykernels._vectors.kinds import Wrap, as_matrix, as_values, columns_of, to_buffer
+
+_CSR_TYPES = sp.csr_array, sp.csr_matrix
 
 
 class Source(ABC):
@@ -27,10 +31,18 @@ class Source(ABC):
     space: Space | None = None  # None: wherever it is applied
     reused = False  # it keeps its C operator, so tuning that always pays
     has_diagonal = True
-    entries = 0  # stored on all ranks, if it is sparse
-    is_dense = False  # it keeps a dense copy
+    has_entries = False  # it keeps a copy of them
+    entries = 0  # stored on all ranks, if that copy is sparse
     title = "user"  # as a preconditioner
     matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
+
+    @property
+    def partition(self) -> Partition | None:
+        return self.space.partition if self.space else None
+
+    @property
+    def ranks(self) -> Ranks:
+        return self.space.ranks if self.space else ALONE
 
     @property
     def local_shape(self) -> tuple[int, int]:
@@ -54,13 +66,6 @@ class Source(ABC):
         if isinstance(new, Explicit) or new.entries or self.entries:
             raise TypeError("A_new must be the same kind of matrix as A")
         return new
-
-    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        """After `native`: this rank's rows, and the numbers of the columns past its own."""
-        raise ValueError(
-            'this preconditioner needs the entries of A, which is matrix-free: use M="jacobi", '
-            "or build M from a sparse approximation of A"
-        )
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         """Where a_ij differs most from conj(a_ji), if the entries are known."""
@@ -86,18 +91,19 @@ class Explicit(Source):
         return checked_csr(matrix, dtype, space, self.name)
 
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
-        if not isinstance(self.matrix, np.ndarray):
+        matrix = self.matrix
+        if type(matrix) in _CSR_TYPES and matrix.data.dtype is dtype:
+            arrays = *self.shape, matrix.indptr, matrix.indices, matrix.data
+            if handle := _core.sparse_as_is(space.call(), arrays):
+                return handle
+        if not isinstance(matrix, np.ndarray):
             csr, magnitude = self.csr(dtype, space)
-            self.entries = int(csr.offsets[-1])
             return _core.sparse(space.call(), csr, magnitude, False, None)
-        values = plain(self.matrix, dtype)
+        values = plain(matrix, dtype)
         handle = _core.dense(space.call(), *self.shape, values)
-        if math.isinf(_core.describe(handle)[2]):
+        if math.isinf(_core.magnitude(handle)):
             require_finite(values, self.name)
         return handle
-
-    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        return for_c(self.csr(dtype, space.alone())[0].to_scipy(), dtype), np.empty(0, np.int64)
 
     def asymmetric_pair(self) -> tuple[int, int] | None:
         matrix = sp.csr_array(self.matrix, dtype=self.dtype, copy=True)
@@ -198,7 +204,7 @@ def _own_matmat(value: Any) -> Callable[[Any], Any] | None:
 
 
 def as_source(value: Any, name: str) -> Source:
-    if type(value) in (sp.csr_array, sp.csr_matrix):  # tests for abstract classes are slow
+    if type(value) in _CSR_TYPES:  # tests for abstract classes are slow
         return Explicit(value, name)
     if isinstance(value, Source):
         return value

@@ -10,7 +10,6 @@ import numpy as np
 from pykernels import _core
 from pykernels._arrays import promote, scalar_type
 from pykernels._operators.sources import Source, as_source
-from pykernels._runtime.ranks import ALONE
 from pykernels._runtime.space import Operation, choose_space
 from pykernels._vectors.kinds import (
     array_like,
@@ -33,7 +32,7 @@ class _Product:
         self.dtype = promote(A.dtype, scalar_type(self.x.dtype, "x"))
         self.given_out, self.out = out, None if out is None else as_target(out, self.dtype, "out")
         self.space = choose_space(backend, spaces_of(A.space, self.x, self.out))
-        self.space.require_partition(A.space.partition if A.space else None)
+        self.space.require_partition(A.partition)
         self.rows, self.cols = A.local_shape
         given = _local_shape(self.x)
         if len(given) not in (1, 2) or given[0] != self.cols:
@@ -110,7 +109,7 @@ def _local_shape(values: Any) -> tuple[int, ...]:
 def spmv(A: Any, x: Any, out: Any = None, *, backend: str | None = None) -> Any:
     """A @ x, into `out` if it is given. x has shape (n,) or (n, k)."""
     source = as_source(A, "A")
-    ranks = source.space.ranks if source.space else ALONE
+    ranks = source.ranks
     with ranks.together():
         product = _Product(source, x, out, backend)
         if not ranks.all_equal(product.dtype.num + 32 * sum(product.shape[1:])):

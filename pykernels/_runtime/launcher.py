@@ -18,18 +18,32 @@ class Launcher(NamedTuple):
     local_rank: int
 
 
-# name; variables for the job's size, the ranks on this node, and this one's place among them
-_KNOWN = (
-    (
-        "Open MPI",
-        "OMPI_COMM_WORLD_SIZE",
-        "OMPI_COMM_WORLD_LOCAL_SIZE",
-        "OMPI_COMM_WORLD_LOCAL_RANK",
+class _Variables(NamedTuple):
+    """Those in which a launcher gives the numbers of a `Launcher`."""
+
+    size: str
+    local_size: str
+    local_rank: str
+
+
+_KNOWN = {
+    "Open MPI": _Variables(
+        size="OMPI_COMM_WORLD_SIZE",
+        local_size="OMPI_COMM_WORLD_LOCAL_SIZE",
+        local_rank="OMPI_COMM_WORLD_LOCAL_RANK",
     ),
-    ("MVAPICH", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"),
-    ("Slurm's srun", "SLURM_STEP_NUM_TASKS", "", "SLURM_LOCALID"),
-    ("MPICH or another PMI launcher", "PMI_SIZE", "MPI_LOCALNRANKS", "MPI_LOCALRANKID"),
-)
+    "MVAPICH": _Variables(
+        size="MV2_COMM_WORLD_SIZE",
+        local_size="MV2_COMM_WORLD_LOCAL_SIZE",
+        local_rank="MV2_COMM_WORLD_LOCAL_RANK",
+    ),
+    "Slurm's srun": _Variables(
+        size="SLURM_STEP_NUM_TASKS", local_size="", local_rank="SLURM_LOCALID"
+    ),
+    "MPICH or another PMI launcher": _Variables(
+        size="PMI_SIZE", local_size="MPI_LOCALNRANKS", local_rank="MPI_LOCALRANKID"
+    ),
+}
 _OTHER_SIGNS = ("PMIX_RANK", "PMI_RANK", "PALS_RANKID", "ALPS_APP_PE")
 # Slurm's is last: another launcher's ranks inherit it.
 _RANK_VARIABLES = (
@@ -49,14 +63,26 @@ def _number(variable: str) -> int:
 
 
 def detect() -> Launcher | None:
-    for name, size, local_size, local_rank in _KNOWN:
+    for name, variables in _KNOWN.items():
         # MPICH's launcher starts its own helpers through srun, and the ranks inherit the variables.
-        if _number(size) and not (name.startswith("Slurm") and _number("MPI_LOCALNRANKS")):
-            return Launcher(name, size, _number(size), _number(local_size), _number(local_rank))
+        is_inherited = name.startswith("Slurm") and _number("MPI_LOCALNRANKS")
+        if _number(variables.size) and not is_inherited:
+            return Launcher(
+                name,
+                variable=variables.size,
+                size=_number(variables.size),
+                local_size=_number(variables.local_size),
+                local_rank=_number(variables.local_rank),
+            )
     for variable in _OTHER_SIGNS:
         if variable in os.environ:
-            local = _number("PALS_LOCAL_SIZE"), _number("PALS_LOCAL_RANKID")
-            return Launcher("an MPI launcher", variable, 0, *local)
+            return Launcher(
+                "an MPI launcher",
+                variable=variable,
+                size=0,
+                local_size=_number("PALS_LOCAL_SIZE"),
+                local_rank=_number("PALS_LOCAL_RANKID"),
+            )
     return None
 
 

@@ -44,6 +44,10 @@ class Ranks:
         """For small objects."""
         return [value]
 
+    def gather_arrays(self, data: Array) -> list[Array]:
+        """Each rank's 1-D array, of one type."""
+        return [data]
+
     def exchange(self, outgoing: dict[int, Array], dtype: DType) -> dict[int, Array]:
         """Send 1-D arrays by rank. Returns those that arrive and are not empty, in rank order."""
         return {rank: array.astype(dtype) for rank, array in outgoing.items() if array.size}

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 from pykernels import _core
 from pykernels._arrays import DType, require_finite
 from pykernels._runtime.backends import default_backend, get_backend
 from pykernels._runtime.base import Backend
+from pykernels._runtime.link import link_to
 from pykernels._runtime.partition import Partition
 from pykernels._runtime.ranks import ALONE
 from pykernels._runtime.threads import get_threads
@@ -32,11 +34,12 @@ class Space:
     A buffer is a contiguous 1-D array in that back end's memory, with this rank's share.
     """
 
-    __slots__ = ("backend", "partition", "ranks")
+    __slots__ = ("backend", "link", "partition", "ranks")
 
     def __init__(self, backend: Backend, partition: Partition | None = None) -> None:
         self.backend, self.partition = backend, partition
         self.ranks = partition.ranks if partition else ALONE
+        self.link = link_to(self.ranks, backend) if self.ranks.size > 1 else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.partition:
@@ -45,11 +48,11 @@ class Space:
 
     def call(self) -> Any:
         """The settings for one call into C."""
-        return self.backend.handle, get_threads(), self.ranks.sum_hook
+        return self.backend.handle, get_threads(), self.link, self.backend.load
 
     def alone(self) -> Space:
         """This rank's share, as a space of its own."""
-        return Space(self.backend) if self.partition else self
+        return _whole(self.backend) if self.partition else self
 
     def require_partition(self, partition: Partition | None) -> None:
         if not (self.partition.matches(partition) if self.partition else partition is None):
@@ -76,11 +79,21 @@ class Space:
             require_finite(self.backend.download(buffer), name)
 
 
+@cache
+def _whole(backend: Backend) -> Space:
+    return Space(backend)
+
+
+def named_space(backend: str | None) -> Space:
+    """Whole vectors on the named back end, or on the default."""
+    return _whole(default_backend() if backend is None else get_backend(backend))
+
+
 def choose_space(backend: str | None, spaces: Iterable[Space | None]) -> Space:
     """The named back end, else that of the arguments, else the default."""
     given = [space for space in spaces if space is not None]
     if not given:
-        return Space(default_backend() if backend is None else get_backend(backend))
+        return named_space(backend)
     first = given[0]
     chosen = (
         first

@@ -1,101 +1,95 @@
-"""The arguments of a solve, checked; and the type and the back end that they settle."""
+"""One call's vectors and options, checked, as buffers of the type and back end that they settle."""
 
 from __future__ import annotations
 
-from time import perf_counter
 from typing import Any
 
-from pykernels._arrays import complex_like, promote, scalar_type
-from pykernels._operators.sources import Source, as_source
-from pykernels._precond.choice import NAMES
-from pykernels._runtime.partition import Partition
-from pykernels._runtime.space import Space, choose_space
-from pykernels._solve.nullspace import as_columns
+import numpy as np
+
+from pykernels._arrays import require_finite, scalar_type
+from pykernels._solve.operators import Operators
 from pykernels._solve.options import Options
-from pykernels._vectors.kinds import Wrap, as_values, spaces_of, to_buffer, wrapper_like
-
-
-def _as_preconditioner(M: Any, A: Source) -> Source | None:
-    if isinstance(M, str) and M not in NAMES:
-        raise ValueError(f"M must be None, a matrix or one of {', '.join(NAMES)}, not {M!r}")
-    source = None if M is None or isinstance(M, str) else as_source(M, "M")
-    if source and source.space and source.space.partition and source.shape == A.shape:
-        source.space.require_partition(partition_of(A))
-    if source and source.local_shape != A.local_shape:
-        raise ValueError(f"M must have A's shape, {A.shape}, not {source.shape}")
-    return source
-
-
-def partition_of(A: Source) -> Partition | None:
-    return A.space.partition if A.space else None
+from pykernels._vectors.kinds import as_values, columns_of, to_buffer, wrapper_like
 
 
 def _as_guess(x0: Any) -> Any:
     if isinstance(x0, str) and x0 != "Mb":
         raise ValueError(f'x0 must be None, an array or "Mb", not {x0!r}')
-    return x0 if x0 is None or isinstance(x0, str) else as_values(x0, "x0")
-
-
-class _Kind:
-    """Wraps buffers as the kind that the latest b is."""
-
-    def __init__(self, wrap: Wrap) -> None:
-        self.current = wrap
-
-    def __call__(self, buffer: Any) -> Any:
-        return self.current(buffer)
+    return x0 if isinstance(x0, str) else as_values(x0, "x0")
 
 
 class Call:
+    """Collective. With `flat`, b must be one column, and x will have one dimension."""
+
+    __slots__ = (
+        "bs",
+        "dtype",
+        "guess_is_Mb",
+        "guesses",
+        "is_flat",
+        "n",
+        "options",
+        "space",
+        "wrap",
+    )
+
     def __init__(
-        self, A: Source, M: Any, b: Any, x0: Any, backend: str | None, nullspace: Any
+        self,
+        operators: Operators,
+        b: Any,
+        x0: Any,
+        options: Options,
+        backend: str | None,
+        flat: bool,
     ) -> None:
-        self.started = perf_counter()
-        self.A, self.n = A, A.local_shape[0]
-        if A.shape[0] != A.shape[1]:
-            raise ValueError(f"A must be square, not of shape {A.shape}")
-        self.M_name = M if isinstance(M, str) else None
-        self.M = _as_preconditioner(M, self.A)
-        self.b, self.x0 = as_values(b, "b"), _as_guess(x0)
-        self.columns = None if nullspace is None else as_columns(nullspace, self.n)
+        b, x0 = as_values(b, "b"), None if x0 is None else _as_guess(x0)
+        self.n, self.options = operators.n, options
+        self.dtype = operators.dtype_for(scalar_type(b.dtype, "b"), x0)
+        self.space = operators.space_for(backend, b, x0)
+        self.wrap = wrapper_like(b, self.space)  # makes a buffer into b's kind of array
+        self.is_flat, self.guess_is_Mb = flat or b.ndim != 2, isinstance(x0, str)
+        self.bs = [self._take(b, "b")] if self.is_flat else self._take_columns(b, "b")
+        self.guesses = None if x0 is None or self.guess_is_Mb else self._take_guesses(x0, b.shape)
+        if self.space.ranks.size > 1:
+            self._agree(operators, b)
 
-        self.dtype = promote(self.A.dtype, scalar_type(self.b.dtype, "b"))
-        for other in (self.M, self.x0, self.columns):
-            dtype = getattr(other, "dtype", None)
-            if dtype is not None and dtype.kind == "c":
-                self.dtype = complex_like(self.dtype)
-        spaces = spaces_of(A.space, self.b, self.x0)
-        if self.M and self.M.space:  # each rank may precondition its own block
-            spaces.append(Space(self.M.space.backend, self.M.space.partition or partition_of(A)))
-        self.space = choose_space(backend, spaces)
-        self.space.require_partition(partition_of(A))
-        self.wrap = _Kind(wrapper_like(self.b, self.space))
-
-    def take(self, values: Any, name: str) -> Any:
+    def _take(self, values: Any, name: str) -> Any:
         """The caller's vector as a finite buffer, which is not to be written."""
-        if values is None or isinstance(values, str):
-            return values
         buffer = to_buffer(values, self.space, self.dtype, self.n, name)
         self.space.require_finite(
             buffer, name if values.dtype == self.dtype else f"{name}, as {self.dtype},"
         )
         return buffer
 
-    def agree(self, options: Options) -> Options:
+    def _take_columns(self, values: Any, name: str) -> list[Any]:
+        if values.shape[0] != self.n or values.shape[1] == 0:
+            raise ValueError(
+                f"{name} must have shape ({self.n},) or ({self.n}, k), not {values.shape}"
+            )
+        if isinstance(values, np.ndarray):
+            require_finite(values, name)
+        columns = enumerate(columns_of(values))
+        return [self._take(column, f"column {j} of {name}") for j, column in columns]
+
+    def _take_guesses(self, x0: Any, shape: tuple[int, ...]) -> list[Any]:
+        if len(self.bs) == 1:
+            return [self._take(x0, "x0")]
+        if x0.shape != shape:
+            raise ValueError(f"x0 must have b's shape, {shape}, not {x0.shape}")
+        return self._take_columns(x0, "x0")
+
+    def _agree(self, operators: Operators, b: Any) -> None:
         """Make sure that every rank will take the same steps."""
-        ranks = self.space.ranks
-        if ranks.size == 1:
-            return options
+        ranks, options = self.space.ranks, self.options
         ranks.require_same(
             rtol=options.rtol,
             atol=options.atol,
             maxiter=options.maxiter,
-            columns=self.b.shape[1:] if self.b.shape[1:] != (1,) else (),
-            dtype=(self.dtype.name, scalar_type(self.b.dtype, "b").name),
-            M=self.M_name or (self.M and self.M.title),
-            x0=self.x0 if self.x0 is None or isinstance(self.x0, str) else "an array",
-            nullspace=None if self.columns is None else f"{self.columns.shape[1]} columns",
+            columns=b.shape[1:] if b.shape[1:] != (1,) else (),
+            dtype=(self.dtype.name, scalar_type(b.dtype, "b").name),
+            **operators.shared_facts(),
+            x0="Mb" if self.guess_is_Mb else self.guesses and "an array",
         )
         if any(ranks.gather_all(options.callback is not None)) and options.callback is None:
             options = options._replace(callback=lambda x: None)
-        return options._replace(progress=options.progress and ranks.rank == 0)
+        self.options = options._replace(progress=options.progress and ranks.rank == 0)

@@ -17,7 +17,7 @@ MOST_ITERATIONS = 2**62
 
 
 def _tolerance(value: Any, name: str) -> float:
-    if type(value) is float and value >= 0:
+    if type(value) is float and value >= 0:  # tests for abstract classes are slow
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -38,18 +38,32 @@ def _iterations(value: Any) -> int:
     return min(index(value), MOST_ITERATIONS)
 
 
+class Request(NamedTuple):
+    """As pk_request."""
+
+    rtol: float
+    atol: float
+    maxiter: int | None
+    has_guess: bool
+    guess_is_Mb: bool
+
+
 class Options(NamedTuple):
     rtol: float | None  # None: by the precision
     atol: float
     maxiter: int | None
-    callback: Callable[[Any], object] | None
-    progress: bool
+    callback: Callable[[Any], object] | None = None
+    progress: bool = False
 
-    @classmethod
-    def check(cls, rtol: Any, atol: Any, maxiter: Any, callback: Any, progress: Any) -> Options:
+    def checked(self) -> Options:
+        """From what the caller gave."""
+        rtol, atol, maxiter, callback, progress = self
+        is_usual = type(rtol) is type(atol) is float and maxiter is None and callback is None
+        if is_usual and rtol >= 0 and atol >= 0 and progress is False:  # type: ignore[operator]
+            return self
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function, not {type(callback).__name__}")
-        return cls(
+        return Options(
             None if rtol is None else _tolerance(rtol, "rtol"),
             _tolerance(atol, "atol"),
             None if maxiter is None else _iterations(maxiter),
@@ -57,11 +71,11 @@ class Options(NamedTuple):
             bool(progress),
         )
 
-    def for_type(self, dtype: DType) -> Options:
-        """With the default tolerance filled in."""
-        if self.rtol is not None:
-            return self
-        return self._replace(rtol=1e-5 if is_single(dtype) else 1e-8)
+    def request(self, dtype: DType, has_guess: bool, guess_is_Mb: bool = False) -> Request:
+        rtol = self.rtol
+        if rtol is None:
+            rtol = 1e-5 if is_single(dtype) else 1e-8
+        return Request(rtol, self.atol, self.maxiter, has_guess or guess_is_Mb, guess_is_Mb)
 
 
 def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:

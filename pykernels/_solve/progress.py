@@ -22,9 +22,9 @@ class ProgressBar:
             miniters=0,
         )
 
-    def show_from(self, first: int, column: int, iterations: int, residual: float) -> None:
+    def show(self, column: int, iterations: int, residual: float) -> None:
         fallen = math.log(residual) / self.goal if residual > 0 else 1.0
-        self.done[first + column] = min(1.0, max(0.0, fallen))
+        self.done[column] = min(1.0, max(0.0, fallen))
         self.bar.set_postfix_str(f"iteration {iterations}, residual {residual:.1e}", refresh=False)
         self.bar.n = sum(self.done) / len(self.done)
         self.bar.update(0)

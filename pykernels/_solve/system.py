@@ -1,4 +1,4 @@
-"""A linear system set up in C: the matrix, the preconditioner, the nullspace and the workspace."""
+"""A linear system, set up in C for one type and back end. It serves any number of calls."""
 
 from __future__ import annotations
 
@@ -7,176 +7,138 @@ from time import perf_counter
 from typing import Any
 
 from pykernels import _core
-from pykernels._precond.choice import build_named, first_choice, patience, shared_patience
-from pykernels._precond.memory import Memory
-from pykernels._result import REASONS, Reason, Result
-from pykernels._runtime.space import Operation
-from pykernels._solve.call import Call, partition_of
+from pykernels._arrays import DType, is_single
+from pykernels._result import REASON_NAMED, Fields, Result, combined
+from pykernels._runtime.space import Operation, Space
+from pykernels._solve.call import Call
 from pykernels._solve.messages import explain
 from pykernels._solve.nullspace import Nullspace
-from pykernels._solve.options import Options
-from pykernels._solve.outcome import SLOW, Outcome
+from pykernels._solve.operators import Operators
+from pykernels._solve.options import Request
 from pykernels._solve.progress import ProgressBar
+from pykernels._vectors.kinds import Wrap, as_matrix
 
-PANEL = 8  # PK_PANEL
+
+class _LatestWrap:
+    """The caller's own operators get vectors of the kind that the latest b is."""
+
+    __slots__ = ("wrap",)
+    wrap: Wrap
+
+    def __call__(self, buffer: Any) -> Any:
+        return self.wrap(buffer)
 
 
-class System(Call):
-    """A call, until `prepare` has built what it needs. Then it serves any later one of its type."""
+class System:
+    """Collective. `started` is when its set-up began, by `perf_counter`.
 
-    memory: Memory | None = None
-    solver: object = None
-    M_handle: object = None
-    preconditioner = "none"
-    is_prepared = False
+    A `reused` one may be followed by one for new values, which draws on the `earlier`.
+    """
 
-    def prepare(self) -> System:
-        if self.is_prepared:
-            if self.solver is None:
-                self._use(self.M_handle, self.preconditioner)
-            return self
-        space, dtype = self.space, self.dtype
-        space.backend.load(dtype)
-        A = self.A.native(space, dtype, self.wrap)
-        self.A_handle = A
-        self.nullspace = None if self.columns is None else Nullspace(self.columns, space, dtype, A)
-        self.patience = patience(self.A) if self.M_name == "auto" else 0
-        if self.M:
-            self._use(self.M.native(space, dtype, self.wrap), self.M.title)
-        else:
-            name = first_choice(self.M_name, self.A)
-            self._use(build_named(name, self.A, A, space, dtype, self.memory), name)
-        self.setup_seconds, self.is_prepared = perf_counter() - self.started, True
-        return self
+    __slots__ = ("A", "latest", "nullspace", "plan", "setup_seconds")
 
-    def _use(self, M: object, name: str) -> None:
-        nullspace = self.nullspace
-        modes, nullity = (nullspace.packed(), len(nullspace.modes)) if nullspace else (None, 0)
-        tuned = self.A.reused or name == "amg"
-        self.solver = _core.solver(self.space.call(), self.A_handle, M, modes, nullity, tuned)
-        self.M_handle, self.preconditioner = M, name
-
-    def strengthen(self) -> None:
-        """Move "auto" on to multigrid. If that fails, only the workspace is lost."""
-        started, self.solver, memory = perf_counter(), None, self.memory and Memory()
-        self._use(build_named("amg", self.A, self.A_handle, self.space, self.dtype, memory), "amg")
-        self.patience, self.memory = 0, memory
-        self.setup_seconds += perf_counter() - started
-
-    def _start(self, b: Any, x0: Any, x: Any) -> None:
-        if isinstance(x0, str) and self.M_handle:
-            is_local = self.M and not partition_of(self.M)  # it may differ from rank to rank
-            space = self.space.alone() if is_local else self.space
-            _core.multiply(space.call(), self.M_handle, b, x)
-        else:
-            self.space.map(Operation.COPY, b if isinstance(x0, str) else x0, 0j, x)
-
-    def _iterate(
-        self, bs: list[Any], xs: list[Any], has_guess: bool, options: Options, show: Any, count: int
-    ) -> list[Outcome]:
-        """One call into C, for some of the `count` columns that share the set-up."""
-        wrap, callback = self.wrap, options.callback
-        outcomes = _core.solve(
-            self.space.call(),
-            self.solver,
-            bs,
-            xs,
-            has_guess,
-            options.rtol or 0.0,
-            options.atol,
-            10 * self.A.shape[0] if options.maxiter is None else options.maxiter,
-            options.maxiter is not None,
-            shared_patience(self.patience, count),
-            partial(self.space.backend.empty, self.n, self.dtype),
-            None if callback is None else lambda iterate: callback(wrap(iterate)),
-            show,
-        )
-        return [Outcome(*outcome) for outcome in outcomes]
-
-    def _go_on_with_multigrid(
-        self, bs: list[Any], xs: list[Any], outcomes: list[Outcome], options: Options, show: Any
-    ) -> None:
-        """Finish the columns that Jacobi found slow, each with the iterations that it has left."""
-        self.strengthen()
-        made = {j: each.iterations for j, each in enumerate(outcomes) if each.code == SLOW}
-        for count in sorted(set(made.values())):
-            self._finish(bs, xs, outcomes, [j for j in made if made[j] == count], options, show)
-
-    def _finish(
+    def __init__(
         self,
-        bs: list[Any],
-        xs: list[Any],
-        outcomes: list[Outcome],
-        slow: list[int],
-        options: Options,
-        show: Any,
+        operators: Operators,
+        space: Space,
+        dtype: DType,
+        wrap: Wrap,
+        started: float,
+        *,
+        reused: bool = False,
+        earlier: System | None = None,
     ) -> None:
-        made = outcomes[slow[0]].iterations
-        if options.maxiter is not None:
-            options = options._replace(maxiter=options.maxiter - made)
-        show_later = show and (lambda k, iterations, size: show(slow[k], made + iterations, size))
-        vectors = [bs[j] for j in slow], [xs[j] for j in slow]
-        for j, later in zip(
-            slow, self._iterate(*vectors, True, options, show_later, 1), strict=True
-        ):
-            outcomes[j] = later.after(outcomes[j])
-            if later.code >= REASONS.index(Reason.NOT_SYMMETRIC) and later.residual > 1:
-                self.space.map(Operation.COPY, 0j, 0j, xs[j])  # Jacobi had gone astray already
-                outcomes[j] = outcomes[j]._replace(residual=1.0)
+        self.A, M = operators.A, operators.M
+        self.latest = _LatestWrap()
+        self.latest.wrap = wrap
+        space.backend.load(dtype)
+        A_handle, modes = self.A.native(space, dtype, self.latest), None
+        self.nullspace = None
+        if operators.nullspace is not None:
+            self.nullspace = Nullspace(operators.nullspace, space, dtype, A_handle)
+            modes = self.nullspace.packed()
+        self.plan: object = _core.plan(
+            space.call(),
+            A_handle,
+            operators.M_name,
+            M.native(space, dtype, self.latest) if M else None,
+            modes,
+            nullity=len(self.nullspace.modes) if self.nullspace else 0,
+            reused=self.A.reused,
+            M_is_local=M is not None and not M.partition,
+            single_entries=is_single(self.A.dtype or dtype),
+            expects_updates=reused,
+            earlier=earlier.plan if earlier else None,
+        )
+        self.setup_seconds = perf_counter() - started
 
-    def solve(self, bs: list[Any], x0s: list[Any], xs: list[Any], options: Options) -> list[Result]:
-        """Solve into `xs`, for buffers from `take`. A callback sees one column at a time."""
-        options, count = options.for_type(self.dtype), len(bs)
-        bar = ProgressBar(options.rtol or 0.0, count) if options.progress else None
-        width, results = PANEL if options.callback is None else 1, []
+    def solve(self, call: Call) -> Result:
+        n, count, backend = call.n, len(call.bs), call.space.backend
+        x = backend.empty(count * n, call.dtype)
+        if call.is_flat:
+            return self._solve_columns(call, [x])[0]
+        columns = self._solve_columns(call, [x[j * n : j * n + n] for j in range(count)])
+        return combined(as_matrix(call.wrap, x, (n, count)), columns)
+
+    def _solve_columns(self, call: Call, xs: list[Any]) -> list[Result]:
+        self.latest.wrap = call.wrap
+        bs, discarded = call.bs, [0.0] * len(xs)
+        if self.nullspace:
+            for j, b in enumerate(bs):
+                bs[j], discarded[j] = self.nullspace.project(b)
+        if call.guesses:
+            for guess, x in zip(call.guesses, xs, strict=True):
+                call.space.map(Operation.COPY, guess, 0j, x)
+        request = call.options.request(call.dtype, call.guesses is not None, call.guess_is_Mb)
+        results = []
+        for j, outcome in enumerate(self._iterate(call, xs, request)):
+            fields = self._fields(call, outcome, request.rtol, discarded[j])
+            results.append(Result(call.wrap(xs[j]), fields))
+        return results
+
+    def _iterate(self, call: Call, xs: list[Any], request: Request) -> list[_core.Outcome]:
+        callback, space = call.options.callback, call.space
+        if callback is None and not call.options.progress:
+            return _core.solve(space.call(), self.plan, call.bs, xs, request)
+        bar = ProgressBar(request.rtol, len(xs)) if call.options.progress else None
         try:
-            for first in range(0, count, width):
-                some = slice(first, first + width)
-                show = bar and partial(bar.show_from, first)
-                results += self._solve_some(bs[some], x0s[some], xs[some], options, show, count)
+            outcomes = _core.solve(
+                space.call(),
+                self.plan,
+                call.bs,
+                xs,
+                request,
+                make=partial(space.backend.empty, call.n, call.dtype),
+                iterate=None if callback is None else lambda x: callback(call.wrap(x)),
+                progress=bar.show if bar else None,
+            )
+            if bar:
+                for j, outcome in enumerate(outcomes):
+                    bar.show(j, len(outcome.steps) - 1, outcome.residual)
+            return outcomes
         finally:
             if bar:
                 bar.close()
-        return results
 
-    def _solve_some(
-        self, bs: list[Any], x0s: list[Any], xs: list[Any], options: Options, show: Any, count: int
-    ) -> list[Result]:
-        started, set_up, discarded = perf_counter(), self.setup_seconds, [0.0] * len(bs)
-        for j, x0 in enumerate(x0s):
-            if self.nullspace:
-                bs[j], discarded[j] = self.nullspace.project(bs[j])
-            if x0 is not None:
-                self._start(bs[j], x0, xs[j])
-        first = self.preconditioner
-        outcomes = self._iterate(bs, xs, x0s[0] is not None, options, show, count)
-        used = [first if outcome.code != SLOW else "amg" for outcome in outcomes]
-        if self.patience and "amg" in used:
-            self._go_on_with_multigrid(bs, xs, outcomes, options, show)
-        seconds = (perf_counter() - started - (self.setup_seconds - set_up)) / len(bs)
-        results = []
-        for j, (code, residual, steps, threads, layout, moved, shared, switch) in enumerate(
-            outcomes
-        ):
-            if show:
-                show(j, len(steps) - 1, residual)
-            fields = {
-                "reason": REASONS[code],
-                "residual": residual,
-                "discarded": discarded[j],
-                "backend": self.space.backend.name,
-                "threads": threads,
-                "ranks": self.space.ranks.size,
-                "preconditioner": used[j],
-                "layout": layout,
-                "setup_seconds": self.setup_seconds,
-                "solve_seconds": seconds,
-                "message": explain(REASONS[code], residual, self.A, self.dtype, used[j]),
-                "_steps": steps,
-                "_last_switch": switch,
-                "_rtol": options.rtol,
-                "_bytes": moved,
-                "_shared": shared,
-            }
-            results.append(Result(self.wrap(xs[j]), fields))
-        return results
+    def _fields(self, call: Call, outcome: _core.Outcome, rtol: float, discarded: float) -> Fields:
+        reason = REASON_NAMED[outcome.reason]
+        return {
+            "reason": reason,
+            "message": explain(
+                reason, outcome.residual, self.A, call.dtype, outcome.preconditioner
+            ),
+            "residual": outcome.residual,
+            "discarded": discarded,
+            "backend": call.space.backend.name,
+            "threads": outcome.threads,
+            "ranks": call.space.ranks.size,
+            "preconditioner": outcome.preconditioner,
+            "layout": outcome.layout,
+            "setup_seconds": self.setup_seconds + outcome.setup_seconds,
+            "solve_seconds": outcome.solve_seconds,
+            "_steps": outcome.steps,
+            "_last_switch": outcome.last_switch,
+            "_rtol": rtol,
+            "_bytes": outcome.bytes,
+            "_shared": outcome.shared,
+        }

@@ -28,6 +28,17 @@ class Csr(NamedTuple):
         return sp.csr_array(arrays, shape=(self.rows, self.cols))
 
 
+class CheckedCsr(NamedTuple):
+    csr: Csr
+    magnitude: float  # about its largest entry
+
+
+class Entry(NamedTuple):
+    magnitude: float
+    row: int
+    column: int
+
+
 def for_c(matrix: Any, dtype: DType) -> Csr:
     """A sound, sorted CSR matrix, with the index widths that C uses inside."""
     end = matrix.indptr[-1]
@@ -43,28 +54,31 @@ def _indices(array: Array, name: str) -> Array:
 
 def _check(
     csr: Csr, space: Space, name: str, axes: tuple[str, str] = ("row", "column")
-) -> tuple[bool, float]:
-    """Whether the rows are sorted, and about the largest entry."""
-    major, minor = axes
+) -> _core.CsrReport:
     if csr.offsets.shape != (csr.rows + 1,):
         raise ValueError(
-            f"{name} has {csr.rows} {major}s, but indptr has shape {csr.offsets.shape}"
+            f"{name} has {csr.rows} {axes[0]}s, but indptr has shape {csr.offsets.shape}"
         )
-    fault, row, entry, is_sorted, magnitude = _core.check_csr(space.call(), csr)
+    report = _core.check_csr(space.call(), csr)
+    if report.fault:
+        raise _fault_error(csr, report, name, axes)
+    return report
+
+
+def _fault_error(csr: Csr, report: _core.CsrReport, name: str, axes: tuple[str, str]) -> ValueError:
+    (major, minor), fault, row, entry = axes, report.fault, report.row, report.entry
     if fault == _core.CSR_BAD_OFFSET:
-        raise ValueError(
+        return ValueError(
             f"{name} is malformed in {major} {row}: indptr goes from {csr.offsets[row]} to "
             f"{csr.offsets[row + 1]}, but must start at 0 and never decrease or pass the "
             f"{min(csr.columns.size, csr.values.size)} stored entries"
         )
     if fault == _core.CSR_BAD_COLUMN:
-        raise ValueError(
+        return ValueError(
             f"{name} is malformed in {major} {row}: {minor} index {csr.columns[entry]} is outside "
             f"0 to {csr.cols - 1}"
         )
-    if fault == _core.CSR_NOT_FINITE:
-        raise not_finite(name, csr.values[entry], f"{major} {row}, {minor} {csr.columns[entry]}")
-    return is_sorted, magnitude
+    return not_finite(name, csr.values[entry], f"{major} {row}, {minor} {csr.columns[entry]}")
 
 
 def _compressed(matrix: Any, shape: tuple[int, int], values: Array, name: str) -> Csr:
@@ -98,17 +112,17 @@ def _convert(matrix: Any, dtype: DType, space: Space, name: str) -> Any:
     return matrix.tocsr()
 
 
-def checked_csr(matrix: Any, dtype: DType, space: Space, name: str) -> tuple[Csr, float]:
-    """Sorted CSR with duplicates summed, and about its largest entry.
+def checked_csr(matrix: Any, dtype: DType, space: Space, name: str) -> CheckedCsr:
+    """Sorted CSR with duplicates summed.
 
     It shares those of the caller's arrays that need no change.
     """
     if matrix.format != "csr":
         matrix = _convert(matrix, dtype, space, name)
     csr = _compressed(matrix, matrix.shape, plain(matrix.data, dtype), name)
-    is_sorted, magnitude = _check(csr, space, name)
-    if is_sorted:
-        return csr, magnitude
+    report = _check(csr, space, name)
+    if report.is_sorted:
+        return CheckedCsr(csr, report.magnitude)
     summed = csr.to_scipy().copy()
     summed.sum_duplicates()
     return checked_csr(summed, dtype, space, name)
@@ -135,15 +149,10 @@ def on_pattern(old: Any, new: Any) -> Any:
     return sp.csr_array((values, old.indices, old.indptr), old.shape)
 
 
-def largest_entry(matrix: Any) -> tuple[float, int, int]:
-    """Its size, row and column, in a sparse matrix with no duplicates; or zeros."""
+def largest_entry(matrix: Any) -> Entry:
+    """Of a sparse matrix with no duplicates; or zeros."""
     entries = sp.coo_array(matrix)
     if not entries.nnz:
-        return 0.0, 0, 0
+        return Entry(0.0, 0, 0)
     k = np.abs(entries.data).argmax()
-    return float(abs(entries.data[k])), int(entries.row[k]), int(entries.col[k])
-
-
-def side_by_side(left: Any, right: Any, dtype: DType) -> Csr:
-    """Stored zeros are kept, since the rows of a node must keep one pattern."""
-    return for_c(sp.hstack([left, right], format="csr"), dtype)
+    return Entry(float(abs(entries.data[k])), int(entries.row[k]), int(entries.col[k]))

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-_DLPACK_GPUS = (2, 13)  # CUDA, and CUDA managed
+from pykernels import _core
+
+_DLPACK_GPUS = _core.DLPACK_CUDA, _core.DLPACK_CUDA_MANAGED
 
 
 def is_on_gpu(value: Any) -> bool:

@@ -13,9 +13,9 @@ from pykernels._vectors.kinds import as_target, as_values, overlap, spaces_of, t
 from pykernels._vectors.vector import (
     Vector,
     common_space,
+    euclidean_norm,
     inner,
     is_scalar,
-    length,
     with_scalar,
 )
 
@@ -42,13 +42,13 @@ def _inner(x: Any, y: Any, conjugate: bool, backend: str | None) -> Any:
 def dot(x: Any, y: Any, *, backend: str | None = None) -> Any:
     """The sum of x * y."""
     total = _core.short_dot(x, y, False) if backend is None else None
-    return _inner(x, y, False, backend) if total is None else total
+    return _inner(x, y, conjugate=False, backend=backend) if total is None else total
 
 
 def vdot(x: Any, y: Any, *, backend: str | None = None) -> Any:
     """The sum of conj(x) * y."""
     total = _core.short_dot(x, y, True) if backend is None else None
-    return _inner(x, y, True, backend) if total is None else total
+    return _inner(x, y, conjugate=True, backend=backend) if total is None else total
 
 
 def norm(x: Any, *, backend: str | None = None) -> Any:
@@ -56,7 +56,7 @@ def norm(x: Any, *, backend: str | None = None) -> Any:
     x = as_values(x, "x")
     if not isinstance(x, Vector):
         (x,) = _borrow(backend, x=x.reshape(-1) if isinstance(x, np.ndarray) else x)
-    return length(x, backend)
+    return euclidean_norm(x, backend)
 
 
 def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Target:

@@ -18,6 +18,8 @@ Wrap: TypeAlias = Callable[[Any], Any]
 
 def as_values(value: Any, name: str) -> Any:
     """Something with `shape` and `dtype`: a Vector, a view of a GPU array, or a NumPy array."""
+    if type(value) is np.ndarray:
+        return numbers(value, name)
     if isinstance(value, Vector):
         return value
     return foreign_array(value, name) if is_on_gpu(value) else numbers(value, name)
@@ -42,6 +44,8 @@ def spaces_of(home: Space | None, *values: Any) -> list[Space | None]:
 
 def to_buffer(values: Any, space: Space, dtype: DType, n: int, name: str) -> Any:
     """Values of shape (n,) or (n, 1) as a buffer, which may share their memory."""
+    if type(values) is np.ndarray and values.shape == (n,):
+        return space.backend.upload(values, dtype)
     if isinstance(values, Vector) and values._buffer.size == n:
         buffer, backend = values._buffer, values._space.backend
     elif values.shape != (n,) and values.shape != (n, 1):

@@ -249,7 +249,7 @@ def inner(x: Any, y: Any, conjugate: bool, backend: str | None = None) -> Any:
         return _core.dot(space.call(), *buffers, conjugate)
 
 
-def length(x: Vector, backend: str | None = None) -> Any:
+def euclidean_norm(x: Vector, backend: str | None = None) -> Any:
     with x._space.ranks.exclusively():
         return real_scalar(_core.norm(choose_space(backend, [x._space]).call(), x._buffer), x.dtype)
 
@@ -270,6 +270,6 @@ _NUMPY: dict[Any, Callable[..., Any]] = {
     np.dot: lambda a, b: inner(a, b, conjugate=False),
     np.vdot: lambda a, b: inner(a, b, conjugate=True),
     np.sum: Vector.sum,
-    np.linalg.norm: length,
+    np.linalg.norm: euclidean_norm,
     np.zeros_like: _zeros_like,
 }

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,15 @@ from pykernels._io.writing import write_vector, writer_for
 from pykernels._result import Result
 from pykernels._runtime.backends import default_backend, get_backend
 from pykernels._runtime.ranks import Ranks
-from pykernels._solve.columns import solve_once
+from pykernels._solve.once import solve_once
 from pykernels._solve.options import Options
 
 PICTURES = ".png", ".svg", ".pdf"
+
+
+class Solved(NamedTuple):
+    result: Result
+    facts: dict[str, Any]  # about the files
 
 
 def _check_outputs(options: argparse.Namespace) -> None:
@@ -79,12 +84,11 @@ def _draw(result: Result, path: str) -> None:
         figure.savefig(stream, format=path[-3:].lower())
 
 
-def solve(options: argparse.Namespace, ranks: Ranks) -> tuple[Result, dict[str, Any]]:
-    """The result, and the facts about the files."""
+def solve(options: argparse.Namespace, ranks: Ranks) -> Solved:
     is_root, is_spread = ranks.rank == 0, ranks.size > 1
-    settings = options.rtol, 0.0, options.maxiter, None, bool(sys.stderr and sys.stderr.isatty())
+    on_terminal = bool(sys.stderr and sys.stderr.isatty())
     with ranks.together():
-        Options.check(*settings)
+        settings = Options(options.rtol, 0.0, options.maxiter, progress=on_terminal).checked()
         backend = default_backend() if options.backend is None else get_backend(options.backend)
         if is_root:
             _check_outputs(options)
@@ -94,10 +98,12 @@ def solve(options: argparse.Namespace, ranks: Ranks) -> tuple[Result, dict[str, 
         A = mpi.read_matrix(path, backend=backend.name) if is_spread else _read_alone(path)
         b = _right_hand_side(options, b, A) if is_root else None
         b, M = A.scatter(b) if is_spread else b, None if options.M == "none" else options.M
-        result = solve_once(A, M, b, None, backend.name, options.nullspace, settings, flat=False)
+        result = solve_once(
+            A, b, None, settings, M=M, backend=backend.name, nullspace=options.nullspace, flat=False
+        )
         if is_spread and options.output:
-            result = Result(A.gather(result.x), vars(result))
-    return result, {
+            result = Result(A.gather(result.x), result._fields_copy())
+    facts = {
         "matrix": options.matrix,
         "rows": A.shape[0],
         "entries": A.size if isinstance(A, np.ndarray) else int(A.nnz),
@@ -106,3 +112,4 @@ def solve(options: argparse.Namespace, ranks: Ranks) -> tuple[Result, dict[str, 
         "output": options.output,
         "plot": options.plot,
     }
+    return Solved(result, facts)

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from pykernels._runtime.ranks import Ranks
 
 CONVERGED, NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-PRECONDITIONERS = "auto", "none", "jacobi", "ic", "amg"
 REFUSALS = ValueError, TypeError, OSError, MemoryError, BackendError
 NOTES = {  # on messages that speak to a Python program
     "inconsistent": "If the rows of A sum to zero, add --nullspace constant.",
@@ -31,6 +30,15 @@ FIELDS = (
 )
 
 
+def _preconditioners() -> tuple[str, ...] | None:
+    """Any, if the package did not load: that is then the error to report."""
+    if loading.failure:
+        return None
+    from pykernels._core import preconditioner_names
+
+    return "auto", "none", *preconditioner_names()
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 converged, 1 not converged, 2 bad input."
     add = parser.add_argument
@@ -39,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="X", help="write x here: .npy, .npz, .mat, .mtx, .txt or .csv")
     add("--rtol", metavar="R", type=float, help="default: 1e-8, or 1e-5 in single precision")
     add("--maxiter", metavar="N", type=int, help="default: 10 times the rows")
-    add("-M", choices=PRECONDITIONERS, default="auto", help="the preconditioner (default: auto)")
+    add("-M", choices=_preconditioners(), default="auto", help="the preconditioner (default: auto)")
     add("--backend", metavar="B", help="serial, openmp, threads or cuda")
     add("--nullspace", choices=["constant"], help="for a singular matrix whose rows sum to zero")
     add("--json", action="store_true", help="print the report as a JSON object")

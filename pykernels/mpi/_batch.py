@@ -32,6 +32,8 @@ def share_batch(
             batch = check()
             shares = {rank: batch.share(rank, ranks.size) for rank in range(ranks.size)}
         (share,) = _exchange(ranks, shares)
-        mine = [Result(r.x, vars(r) | {"ranks": ranks.size}) for r in solve(share)]
+        mine = list(solve(share))
+        for result in mine:
+            result.ranks = ranks.size
         solved = _exchange(ranks, dict.fromkeys(range(ranks.size), mine))
         return [solved[k % ranks.size][k // ranks.size] for k in range(sum(map(len, solved)))]

@@ -9,41 +9,74 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, is_single, promote
-from pykernels._operators.halo import border_of, couple, select
 from pykernels._operators.sources import CachedSource, Explicit, Source
 from pykernels._runtime.partition import INDEX, Partition
 from pykernels._runtime.space import Space
-from pykernels._vectors.csr import Csr, checked_csr, largest_entry, on_pattern, side_by_side
+from pykernels._vectors.csr import Csr, checked_csr, for_c, largest_entry, on_pattern
+
+
+def _select(csr: Csr, chosen: Array, columns: Array, width: int) -> Any:
+    """The chosen entries, on new columns."""
+    offsets = np.concatenate([[0], np.cumsum(chosen, dtype=INDEX)])[csr.offsets]
+    block = sp.csr_array((csr.values[chosen], columns, offsets), shape=(csr.rows, width))
+    if max(block.nnz, width, csr.rows) < 2**31:
+        block.indices, block.indptr = block.indices.astype(np.int32), block.indptr.astype(np.int32)
+    block.sort_indices()
+    return block
+
+
+def _for_every_rank(counts: dict[int, int], ranks: int) -> Array:
+    return np.array([counts.get(rank, 0) for rank in range(ranks)], INDEX)
 
 
 class Blocks(CachedSource):
-    partition: Partition
+    has_entries = True
 
     def __init__(self, rows: Csr, space: Space, partition: Partition) -> None:
         """Collective. `rows` is checked, and has the partition's own numbers for columns."""
         super().__init__((partition.size, partition.size), rows.values.dtype, space)
-        self.partition = partition
+        self._partition = partition
         first, n = partition.first, partition.local_size
         end = rows.offsets[-1]
         rows = rows._replace(columns=rows.columns[:end], values=rows.values[:end])
         inside = (rows.columns >= INDEX.type(first)) & (rows.columns < INDEX.type(first + n))
-        self.owned = select(rows, inside, rows.columns[inside] - INDEX.type(first), n)
+        self.owned = _select(rows, inside, rows.columns[inside] - INDEX.type(first), n)
         self.ghosts, places = np.unique(rows.columns[~inside].astype(INDEX), return_inverse=True)
-        outer = select(rows, ~inside, places, self.ghosts.size)
-        self.border, self.outer = border_of(outer)
+        outer = _select(rows, ~inside, places, self.ghosts.size)
+        self.border = np.flatnonzero(np.diff(outer.indptr)).astype(np.int32)
+        self.outer = outer[self.border]
         self.halo = partition.route(self.ghosts)
         self.entries = sum(partition.ranks.gather_all(int(end)))
         self._owned_handles: dict[DType, object] = {}
         self.native(space, self.dtype)
+
+    @property
+    def partition(self) -> Partition:
+        return self._partition
 
     def build(self, space: Space, dtype: DType) -> object:
         alone = space.alone()
         csr, magnitude = checked_csr(self.owned, dtype, alone, "A")
         owned = _core.sparse(alone.call(), csr, magnitude, True, self.earlier.pop(dtype, None))
         self._owned_handles[dtype] = owned
+        partition, size = self.partition, self.ranks.size
+        if size == 1:
+            return owned
         # Only a single-precision residual reads the border rows whole.
         inner = self.owned[self.border if is_single(dtype) else self.border[:0]]
-        return couple(space, dtype, owned, self.halo, self.border, inner, self.outer)
+        return _core.distributed(
+            Space(space.backend, partition).call(),
+            owned,
+            first=partition.first,
+            total=partition.size,
+            ghosts=self.ghosts,
+            border_rows=self.border,
+            inner=for_c(inner, dtype),
+            outer=for_c(self.outer, dtype),
+            send_rows=self.halo.local.astype(np.int32),
+            sent=_for_every_rank(self.halo.arrivals, size),
+            received=_for_every_rank(self.halo.counts, size),
+        )
 
     def owned_block(self) -> Source:
         return Explicit(self.owned, "A")
@@ -73,11 +106,6 @@ class Blocks(CachedSource):
     def _outer_by_number(self) -> Any:
         arrays = self.outer.data, self.ghosts[self.outer.indices], self._outer_offsets()
         return sp.csr_array(arrays, (self.owned.shape[0], self.partition.size))
-
-    def local_rows(self, space: Space, dtype: DType) -> tuple[Csr, Array]:
-        shape = self.owned.shape[0], self.ghosts.size
-        outer = sp.csr_array((self.outer.data, self.outer.indices, self._outer_offsets()), shape)
-        return side_by_side(self.owned, outer, dtype), self.ghosts
 
     def triples(self) -> tuple[Array, Array, Array]:
         """This rank's local rows, columns in the partition's numbers, and values."""

@@ -6,22 +6,35 @@ from contextlib import ExitStack
 from functools import reduce
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pykernels._arrays import Array
 from pykernels._io.checks import require_finite_array, require_finite_entries, require_square
 from pykernels._io.draft import Draft, synced
-from pykernels._io.entries import BLOCK, Entries, Sights
+from pykernels._io.entries import BLOCK, Entries, FirstLines
 from pykernels._io.header import Header, read_header
-from pykernels._io.market import judge, mirrored, triplets
+from pykernels._io.market import Triplets, check_body, mirrored, triplets
 from pykernels._io.opening import FilePath, Input, open_input
 from pykernels._io.reading import matrix_in, warn_of
 from pykernels._runtime.ranks import Ranks
 from pykernels.mpi._assembly import Placement, from_entries
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
+
+
+class _Parsed(NamedTuple):
+    """What a rank tells the others of its part."""
+
+    entries: int
+    last_line: int
+    first_lines: FirstLines
+
+
+class _Part(NamedTuple):
+    triplets: Triplets
+    n: int  # the rows of the whole matrix
 
 
 def _line_from(file: Input, offset: int) -> int:
@@ -51,18 +64,20 @@ def _own_entries(file: Input, header: Header, ranks: Ranks) -> Entries:
         return entries
 
     entries = parse(lines + 1)
-    counts, last_lines, sights = zip(
-        *ranks.gather_all((entries.count, entries.line, entries.sights)), strict=True
-    )
+    parts = ranks.gather_all(_Parsed(entries.count, entries.line, entries.first_lines))
+    counts = [part.entries for part in parts]
     if 0 <= (room := header.entries - sum(counts[: ranks.rank])) < entries.count:
         parse(room)  # which names the line of the first entry too many
-    entries.sights = reduce(Sights.then, sights)
-    judge(file, header, sum(counts), max(last_lines), entries.sights)
+    entries.first_lines = reduce(FirstLines.followed_by, (part.first_lines for part in parts))
+    last_line = max(part.last_line for part in parts)
+    check_body(
+        file, header, count=sum(counts), last_line=last_line, first_lines=entries.first_lines
+    )
     return entries
 
 
-def _in_parts(file: Input, ranks: Ranks) -> tuple[Array, Array, Array, int] | None:
-    """The arguments of `from_entries`; or None, if only one who sees all the entries can judge."""
+def _own_part(file: Input, ranks: Ranks) -> _Part | None:
+    """None if the file must be read by one rank, which sees all the entries."""
     ranks.require_same(file_size=file.size)
     header = read_header(file)
     require_square(file.name, header.shape)
@@ -70,7 +85,7 @@ def _in_parts(file: Input, ranks: Ranks) -> tuple[Array, Array, Array, int] | No
         return None
     file.require_memory(header.bytes_to_read() // ranks.size, "a rank's share", header.line)
     entries = _own_entries(file, header, ranks)
-    if any(header.mirror) and entries.sights.lower and entries.sights.upper:
+    if any(header.mirror) and entries.first_lines.in_both_triangles:
         return None
     i, j, values = triplets(entries)
     require_finite_entries(file.name, values, lambda: (i, j))
@@ -78,7 +93,7 @@ def _in_parts(file: Input, ranks: Ranks) -> tuple[Array, Array, Array, int] | No
         off = i != j
         i, j = np.append(i, j[off]), np.append(j, i[off])
         values = np.append(values, mirrored(values[off], header))
-    return i, j, values, header.shape[0]
+    return _Part(Triplets(i, j, values), n=header.shape[0])
 
 
 def read_matrix(
@@ -96,13 +111,13 @@ def read_matrix(
     """
     ranks = Placement(comm, backend, block_size, like).ranks
     place: dict[str, Any] = {"comm": comm, "backend": backend, "block_size": block_size}
-    parts, whole, remarks = None, None, []
+    part, whole, remarks = None, None, []
     with ranks.together(), ExitStack() as stack:
         ranks.require_same(path=str(path))
         file = stack.enter_context(open_input(path)) if ranks.rank == 0 else None
         if ranks.broadcast(file and file.on_disk and file.format == "mtx", 0) and ranks.size > 1:
-            parts = _in_parts(file or stack.enter_context(open_input(path)), ranks)
-        if file and not parts:
+            part = _own_part(file or stack.enter_context(open_input(path)), ranks)
+        if file and not part:
             file.stream.seek(0)
             file.remarks.clear()
             whole = matrix_in(file)
@@ -111,8 +126,8 @@ def read_matrix(
         remarks = file.remarks if file else []
     with ranks.together():
         warn_of(remarks)
-    if parts:
-        return from_entries(*parts, like=like, **place)
+    if part:
+        return from_entries(*part.triplets, part.n, like=like, **place)
     return distribute(whole, like=like, **place)
 
 

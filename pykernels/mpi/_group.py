@@ -162,13 +162,16 @@ class Group(Ranks):
         return value if self.rank == root else pickle.loads(data.data)
 
     def gather_all(self, value: T) -> list[T]:
-        data = np.frombuffer(pickle.dumps(value), np.uint8)
+        parts = self.gather_arrays(np.frombuffer(pickle.dumps(value), np.uint8))
+        return [pickle.loads(part.data) for part in parts]
+
+    def gather_arrays(self, data: Array) -> list[Array]:
         size, sizes = np.array([data.size]), np.empty(self.size, np.int64)
         self.raise_if_any_failed()
         self._wait([self.comm.Iallgather(size, sizes)])
-        everything = np.empty(sizes.sum(), np.uint8)
+        everything = np.empty(sizes.sum(), data.dtype)
         self._wait([self.comm.Iallgatherv(data, (everything, sizes.tolist()))])
-        return [pickle.loads(part.data) for part in np.split(everything, sizes.cumsum()[:-1])]
+        return np.split(everything, sizes.cumsum()[:-1])
 
     def exchange(self, outgoing: dict[int, Array], dtype: DType) -> dict[int, Array]:
         outgoing = {rank: np.ascontiguousarray(array, dtype) for rank, array in outgoing.items()}

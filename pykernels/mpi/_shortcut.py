@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pykernels._arrays import require_finite
 from pykernels._operators.sources import as_source
-from pykernels._result import Result
+from pykernels._result import Result, with_x
 from pykernels._runtime.ranks import ALONE, Ranks
-from pykernels._solve.columns import solve_once
+from pykernels._solve.once import solve_once
 from pykernels._solve.options import Options
 from pykernels._vectors.kinds import on_host
 from pykernels.mpi._distribute import distribute
@@ -37,17 +38,17 @@ class Spread:
         is_array, word = self.ranks.broadcast((is_array, None if is_array else value), 0)
         return self.D.scatter(value) if is_array else word
 
-    def solve(self, b: Any, x0: Any, options: Any, run: Callable[..., Result]) -> Result:
+    def solve(
+        self, b: Any, x0: Any, options: Options, run: Callable[[Any, Any, Options], Result]
+    ) -> Result:
         """run(b, x0, options) solves on the shares."""
-        checked, D = Options.check(*options), self.D
+        checked, D = options.checked(), self.D
         b, x0 = self.share(b, "b"), self.share(x0, "x0")
         if any(self.ranks.gather_all(checked.callback is not None)):
             callback = checked.callback or (lambda x: None)
             checked = checked._replace(callback=lambda x: callback(D.gather(x, None)))
         result = run(b, x0, checked)
-        x: Any = D.gather(result.x, None)
-        columns = tuple(Result(x[:, k], vars(column)) for k, column in enumerate(result.columns))
-        return Result(x, dict(vars(result), columns=columns))
+        return with_x(result, D.gather(result.x, None))
 
 
 def ranks_to_spread_over(comm: Any, A: Any, M: Any) -> Ranks:
@@ -67,24 +68,21 @@ def ranks_to_spread_over(comm: Any, A: Any, M: Any) -> Ranks:
 def solve_on(
     comm: Any,
     A: Any,
-    M: Any,
     b: Any,
     x0: Any,
-    backend: str | None,
+    options: Options,
+    *,
+    M: Any,
+    backend: Any,
     nullspace: Any,
-    options: Any,
     flat: bool,
 ) -> Result:
     """As `solve_once`."""
     ranks = ranks_to_spread_over(comm, A, M)
+    run = partial(solve_once, M=M, backend=backend, flat=flat)
     if ranks.size == 1:
-        return solve_once(A, M, b, x0, backend, nullspace, options, flat)
+        return run(A, b, x0, options, nullspace=nullspace)
     with ranks.together():
         spread = Spread(A, comm, backend)
         modes = spread.share(nullspace, "nullspace")
-        return spread.solve(
-            b,
-            x0,
-            options,
-            lambda b, x0, options: solve_once(spread.D, M, b, x0, backend, modes, options, flat),
-        )
+        return spread.solve(b, x0, options, partial(run, spread.D, nullspace=modes))

@@ -48,8 +48,11 @@ def test_update_on_a_part_of_the_pattern(backend, M):
     new = sp.csr_array(sp.kron(sp.eye_array(16), T(16)) + diagonal(np.linspace(1, 9, 256)))
     solver.update(new)
     assert residual(new, solver.solve(b).x, b) <= 1e-8
-    solver.update(diagonal(np.arange(1, 257)))
-    assert solver.solve(b).iterations == 1 or M in (None, "amg", pk.AMG)
+    last = diagonal(np.arange(1, 257))
+    solver.update(last)
+    # Multigrid keeps its prolongators, which may cost it an iteration.
+    fresh = pk.cg(last, b, rtol=1e-8, M=M(last) if callable(M) else M)
+    assert abs(solver.solve(b).iterations - fresh.iterations) <= (fresh.preconditioner == "amg")
     with pytest.raises(ValueError, match="row 0, column 5"):
         solver.update(A + sp.eye_array(256, k=5))
     assert error(solver.solve(b).x, b / np.arange(1, 257)) < 1e-6
@@ -87,10 +90,14 @@ def test_an_update_that_is_not_symmetric_is_not_taken_for_its_lower_half():
 
 
 @pytest.mark.parametrize("M", ["amg", pk.AMG])
-def test_an_update_keeps_the_aggregates(M, monkeypatch):
+def test_an_update_keeps_the_aggregates(M):
+    """A stretched grid has other aggregates, and so takes other steps on the same values."""
     A, b = P(60), random(3600)
     solver = pk.Solver(A, M(A) if callable(M) else M)
-    monkeypatch.setattr(_core, "aggregate", None)
+    stretched = sp.csr_array(sp.kronsum(T(60), 1e-3 * T(60)))
+    other = pk.Solver(stretched, M(stretched) if callable(M) else M)
+    other.update(A)
+    assert other.solve(b).iterations != solver.solve(b).iterations
     for factor in (1e-3, 50):
         solver.update(factor * A)
         result = solver.solve(b)

@@ -26,6 +26,7 @@ static const pattern stencil = {"stencil", 40009, 1, STENCIL, "slices"},
                      scattered = {"scattered", 40009, 1, SCATTERED, "slices"},
                      pairs = {"pairs", 7001, 2, BANDED, "blocks of 2"},
                      triples = {"triples", 4001, 3, BANDED, "blocks of 3"},
+                     laplacian = {"laplacian", 50009, 1, LAPLACIAN, NULL},
                      small = {"small", 601, 1, BANDED, NULL};
 
 static const struct {
@@ -34,13 +35,22 @@ static const struct {
     const pattern *shape;
     int types;
 } CHECKS[] = {
-    {"tuned", check_tuned, &scattered, ALL},      {"plain", check_plain, &banded, ALL},
-    {"tuned", check_tuned, &stencil, F32 | C128}, {"tuned", check_tuned, &banded, F32 | F64},
-    {"tuned", check_tuned, &pairs, F32 | F64},    {"tuned", check_tuned, &triples, F32 | F64},
-    {"columns", check_columns, &banded, F32},     {"columns", check_columns, &scattered, C64},
-    {"columns", check_columns, &pairs, F64},      {"columns", check_columns, &triples, F32},
-    {"dense", check_dense, &small, F32 | F64},    {"batch", check_batch, &small, ALL},
-    {"factors", check_factors, &banded, F64},     {"multigrid", check_multigrid, &banded, F64},
+    {"tuned", check_tuned, &scattered, ALL},
+    {"plain", check_plain, &banded, ALL},
+    {"tuned", check_tuned, &stencil, F32 | C128},
+    {"tuned", check_tuned, &banded, F32 | F64},
+    {"tuned", check_tuned, &pairs, F32 | F64},
+    {"tuned", check_tuned, &triples, F32 | F64},
+    {"columns", check_columns, &banded, F32},
+    {"columns", check_columns, &scattered, C64},
+    {"columns", check_columns, &pairs, F64},
+    {"columns", check_columns, &triples, F32},
+    {"dense", check_dense, &small, F32 | F64},
+    {"batch", check_batch, &small, ALL},
+    {"ic", check_ic, &banded, F64},
+    {"blocks", check_blocks, &triples, C64},
+    {"auto", check_auto, &laplacian, F64},
+    {"multigrid", check_multigrid, &banded, F64},
     {"multigrid", check_multigrid, &pairs, C128},
 };
 

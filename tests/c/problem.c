@@ -11,9 +11,11 @@ static pk_number answer(pk_type type, int64_t i)
     return (pk_number){(double)(i % 17 - 8) / 8, pk_is_complex(type) ? (double)(i % 5) / 8 : 0};
 }
 
-/* The diagonal dominates, so A is definite and a few iterations suffice. */
+/* But for the Laplacian, the diagonal dominates, so a few iterations suffice. */
 static pk_number entry(pk_type type, pattern shape, int64_t i, int64_t j)
 {
+    if (shape.links == LAPLACIAN)
+        return (pk_number){i == j ? 4 : -1, 0};
     double noise = shape.links == STENCIL ? 0.5 : fabs(pk_noise(i + j)); /* in 0..1 */
     if (i == j)
         return (pk_number){shape.size * (6 + floor(3 * noise)), 0};

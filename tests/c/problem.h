@@ -8,7 +8,7 @@ typedef struct {
     const char *name;
     int64_t nodes;
     int size; /* unknowns in a node */
-    enum { STENCIL, BANDED, SCATTERED } links;
+    enum { STENCIL, BANDED, SCATTERED, LAPLACIAN } links;
     const char *layout; /* that it is tuned to, if it is real */
 } pattern;
 

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAXITER = 40, COLUMNS = 3, BATCH = 12 };
+enum { COLUMNS = 3, BATCH = 12 };
 
 pk_operator *operator_of(pk_context *context, const pk_raw_csr *A, bool reused)
 {
@@ -30,12 +30,12 @@ static pk_request create_request(const problem *system, double factor)
         pk_set(type, b, i, (pk_number){factor * entry.re, factor * entry.im});
     }
     memset(x, 0xff, (size_t)(n * pk_sizeof(type)));
-    return (pk_request){.b = b, .x = x, .rtol = problem_rtol(system), .maxiter = MAXITER};
+    return (pk_request){.b = b, .x = x, .rtol = problem_rtol(system)};
 }
 
 /* Frees b and x. */
-static void judge(pk_context *context, const problem *system, pk_reason reason, const void *b,
-                  void *x, double factor)
+static void verify(pk_context *context, const problem *system, pk_reason reason, const void *b,
+                   void *x, double factor)
 {
     require(context, reason == PK_CONVERGED, "it did not converge");
     require(context, problem_is_solved(system, x, factor), "the answer is wrong");
@@ -43,26 +43,34 @@ static void judge(pk_context *context, const problem *system, pk_reason reason, 
     free(x);
 }
 
-void solve(pk_context *context, const problem *system, pk_operator *A, pk_operator *M, int columns,
-           const char *layout)
+pk_outcome solve(pk_context *context, const problem *system, pk_plan *plan, int columns)
+{
+    pk_request requests[PK_PANEL];
+    pk_outcome outcomes[PK_PANEL] = {0};
+    if (!pk_ok(context))
+        return outcomes[0];
+    for (int k = 0; k < columns; k++)
+        requests[k] = create_request(system, k + 1);
+    pk_plan_system(plan)->A->prefers_panels = true; /* also where they would not pay */
+    pk_plan_solve(context, plan, columns, requests, outcomes);
+    for (int k = 0; k < columns; k++)
+        verify(context, system, outcomes[k].reason, requests[k].b, requests[k].x, k + 1);
+    require(context, (outcomes->shared > 0) == (columns > 1), "the columns went in turn");
+    require(context, (outcomes->threads > 1) == (context->threads > 1), "the team's size is wrong");
+    return outcomes[0];
+}
+
+void solve_with(pk_context *context, const problem *system, pk_operator *A, pk_operator *M,
+                int columns, const char *layout)
 {
     if (!pk_ok(context))
         return;
-    pk_request requests[PK_PANEL];
-    pk_outcome outcomes[PK_PANEL] = {0};
-    for (int k = 0; k < columns; k++)
-        requests[k] = create_request(system, k + 1);
-    A->prefers_panels = true; /* also where they would not pay */
-    pk_solver *solver = pk_solver_create(context, &(pk_system){.A = A, .M = M, .reused = M});
-    if (solver)
-        pk_solver_solve(context, solver, columns, requests, outcomes);
-    for (int k = 0; k < columns; k++)
-        judge(context, system, outcomes[k].reason, requests[k].b, requests[k].x, k + 1);
+    pk_plan *plan = pk_plan_create(context, &(pk_system){.A = A, .M = M, .reused = M},
+                                   &(pk_plan_options){.M = "none"});
+    pk_outcome outcome = solve(context, system, plan, columns);
     if (pk_ok(context) && layout)
-        require(context, strcmp(outcomes->layout, layout) == 0, "another layout ran");
-    require(context, (outcomes->shared > 0) == (columns > 1), "the columns went in turn");
-    require(context, (outcomes->threads > 1) == (context->threads > 1), "the team's size is wrong");
-    pk_solver_destroy(solver);
+        require(context, strcmp(outcome.layout, layout) == 0, "another layout ran");
+    pk_plan_destroy(plan);
 }
 
 /* Destroys A. */
@@ -70,7 +78,7 @@ static void solve_with_jacobi(pk_context *context, const problem *system, pk_ope
                               int columns, const char *layout)
 {
     pk_operator *M = A ? pk_jacobi(context, A) : NULL;
-    solve(context, system, A, M, columns, layout);
+    solve_with(context, system, A, M, columns, layout);
     pk_operator_destroy(M);
     pk_operator_destroy(A);
 }
@@ -83,7 +91,7 @@ static const char *tuned_layout(const problem *system)
 void check_plain(pk_context *context, const problem *system)
 {
     pk_operator *A = operator_of(context, &system->A, false);
-    solve(context, system, A, NULL, 1, NULL);
+    solve_with(context, system, A, NULL, 1, NULL);
     pk_operator_destroy(A);
 }
 
@@ -125,7 +133,7 @@ void check_batch(pk_context *context, const problem *system)
     int threads = pk_solve_batch(context, systems, BATCH, &request, true);
     require(context, threads == context->threads, "the team's size is wrong");
     for (int k = 0; k < BATCH; k++) {
-        judge(context, system, systems[k].outcome.reason, systems[k].b, systems[k].x, k + 1);
-        pk_free((void *)systems[k].outcome.history);
+        verify(context, system, systems[k].outcome.reason, systems[k].b, systems[k].x, k + 1);
+        pk_free(systems[k].outcome.history);
     }
 }

@@ -15,7 +15,7 @@ REPORT = r"Function properties for (\w+)\n.* (\d+) bytes spill stores, (\d+) byt
 @pytest.mark.parametrize("capability", [75, 80, 90, 100])
 def test_no_kernel_spills(capability):
     def log(type_id):
-        return gpu().compiler.compile(type_id, capability, "--ptxas-options=-v")[1]
+        return gpu().compiler.compile(type_id, capability, "--ptxas-options=-v").log
 
     with ThreadPoolExecutor(2) as pool:
         reports = re.findall(REPORT, "\n".join(pool.map(log, range(4))))

@@ -13,7 +13,7 @@ class Counting(nvrtc.Compiler):
 
     def compile(self, type_id, capability):
         self.compilations += 1
-        return b"cubin %d" % self.compilations, ""
+        return nvrtc.Compiled(b"cubin %d" % self.compilations, "")
 
 
 @pytest.fixture

@@ -56,13 +56,13 @@ def test_a_preconditioner_survives_another_type():
 
 @only_on(2)
 def test_a_solver_survives_an_update_and_the_move_to_multigrid():
-    D, new, b = by_rows(T(8)), by_rows(2 * T(8)), random(8)[band(8)]
+    x = np.round(9 * random(1000).cumsum())
+    D, new, b = by_rows(T(1000)), by_rows(2 * T(1000)), (2 * T(1000) @ x)[band(1000)]
 
     def task(solver):
         solver.update(new)
-        solver._spent = np.inf
-        result = solver.solve(b, **BRIEFLY)
+        result = solver.solve(b, rtol=1e-11)
         assert result.preconditioner == "amg"
-        return result.x
+        return np.round(result.x, 2)  # a second try may start at a later stage
 
     walk_on(lambda: pk.Solver(D), task, REFUSING)

@@ -64,7 +64,12 @@ def test_each_form(put, form):
 
 def test_each_rank_parses_only_its_part(put, monkeypatch):
     parsed, parse = [], _core.parse_entries
-    monkeypatch.setattr(_core, "parse_entries", lambda *a: parsed.append(len(a[1])) or parse(*a))
+
+    def counting(call, text, **rest):
+        parsed.append(len(text))
+        return parse(call, text, **rest)
+
+    monkeypatch.setattr(_core, "parse_entries", counting)
     like = mpi.distribute(A, block_size=3)
     D = mpi.read_matrix(put(GENERAL), like=like)
     assert 0 < sum(parsed) <= len(GENERAL) / SIZE + 20

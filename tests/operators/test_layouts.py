@@ -63,13 +63,14 @@ def test_rounding_asymmetry_is_halved_and_real_asymmetry_is_not(structure):
     rounded, skewed = A.copy(), A.copy()
     rounded.data *= 1 + 2e-16 * random(A.nnz).clip(-2, 2)
     skewed.data[A.indptr[len(b) // 2 + 1] - 1] *= 1 + 1e-6
-    for matrix, expected in [(rounded, layout), (skewed, "slices")]:
+    halved = "diagonals" if np.unique(A.data).size == 2 else layout  # its slices no longer repeat
+    for matrix, expected in [(rounded, halved), (skewed, "slices")]:
         fast = pk.Matrix(matrix)
         result = pk.cg(fast, b, rtol=1e-10, M="jacobi")
         assert result.converged
         assert residual(matrix, result.x, b) <= 1e-10
         assert error(fast @ b, matrix @ b) < 1e-15
-        assert result.layout == expected or layout == "slices"
+        assert result.layout == expected
 
 
 @pytest.mark.unsanitized

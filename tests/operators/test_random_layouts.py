@@ -18,7 +18,7 @@ preconditioners = st.sampled_from([None, "jacobi"])
 
 def is_reordered(solver):
     (system,) = solver._systems.values()
-    return _core.tuned_position(system.space.call(), system.A_handle) is not None
+    return _core.is_reordered(solver._space.call(), system.plan)
 
 
 def assert_iterates(solver, A, B, M, layout):
@@ -54,7 +54,9 @@ def test_tuned_layout(kind, data, rng, team, M, backend):
             assert_together(assert_iterates(solver, A, B[:, :3], jacobi(A), layout))
         solver.update(-2 * A)
         assert is_reordered(solver) == reordered
-        assert_iterates(solver, -2 * A, B[:, 1], inverse if solver._M is M else jacobi(A), layout)
+        assert_iterates(
+            solver, -2 * A, B[:, 1], jacobi(A) if solver._operators.M else inverse, layout
+        )
 
 
 @examples(25)

@@ -16,10 +16,13 @@ from support.pdes import floating, jumping, poisson, with_fixed
 import pykernels as pk
 
 
-@pytest.fixture(params=BUILDERS)
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=pytest.mark.cpu_only) if "ic" in name else name
+        for name in BUILDERS
+    ]
+)
 def build(request):
-    if "ic" in request.param and request.node.callspec.params.get("backend") == "cuda":
-        pytest.skip("incomplete Cholesky is for CPUs")
     return BUILDERS[request.param]
 
 

@@ -84,7 +84,7 @@ def test_amg_levels_are_galerkin(rng, dtype, n, team):
 
 
 @pytest.mark.unsanitized
-@examples(7)
+@examples(9)
 @given(generators, dtypes, st.sampled_from(["amg", "ic", "blocks"]), st.booleans(), teams)
 def test_a_solve_applies_what_the_object_does(rng, dtype, name, is_scattered, team):
     """In the iteration's own order, and on panels."""

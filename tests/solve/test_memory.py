@@ -112,7 +112,7 @@ def test_updates_keep_no_earlier_matrix(backend):
     A = P(3)
     solver = pk.Solver(A, "amg", backend)
     solver.update(A)
-    first = weakref.ref(solver._A.own.matrix.data)
+    first = weakref.ref(solver._operators.A.own.matrix.data)
     with no_leak():
         for _ in range(3):
             solver.update(A)
@@ -121,6 +121,7 @@ def test_updates_keep_no_earlier_matrix(backend):
 
 @linux
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_100_000_small_solves_leave_all_flat():
     A, b, _ = easy_system(2)
     dense, matrix, solver, M = A.toarray(), pk.Matrix(A), pk.Solver(A), pk.IC(A)

@@ -123,7 +123,7 @@ def careless_rows(rng, rows, cols, dtype):
     return sp.csr_array((whole(row.size, dtype, rng), columns, offsets), (rows, cols))
 
 
-@examples(60)
+@examples(80)
 @given(
     backends, st.data(), lengths, lengths, teams, st.sampled_from([(), (), (1,), (3,)]), generators
 )

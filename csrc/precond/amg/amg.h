@@ -51,7 +51,7 @@ pk_csr pk_amg_galerkin(pk_context *context, const pk_amg_factors *factors);
 /* Only the values, into the result for factors of the same patterns. */
 void pk_amg_galerkin_again(pk_context *context, const pk_amg_factors *factors, const pk_csr *out);
 
-/* cycle.c: smooth, correct by P coarse R, and smooth again. All is borrowed, in the back end. */
+/* cycle.c: smooth, correct by P coarse R, and smooth again. It shares its parts. */
 typedef struct {
     const pk_operator *A, *jacobi;
     double largest; /* at least every eigenvalue of jacobi A */
@@ -61,5 +61,10 @@ typedef struct {
 } pk_amg_level;
 
 pk_operator *pk_amg_cycle(pk_context *context, const pk_amg_level *level);
+void pk_amg_level_release(const pk_amg_level *level); /* give up one share of each part */
+
+/* spectrum.c: about the largest eigenvalue of jacobi A, from below. Collective. */
+double pk_amg_largest_eigenvalue(pk_context *context, const pk_operator *A,
+                                 const pk_operator *jacobi, pk_share rows);
 
 #endif

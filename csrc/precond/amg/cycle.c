@@ -78,9 +78,19 @@ static const pk_operator *on_panels(const pk_operator *op, pk_context *context, 
     return pk_panels_keep(context, panels, pk_amg_cycle(context, &level));
 }
 
+void pk_amg_level_release(const pk_amg_level *level)
+{
+    pk_operator_destroy(level->A);
+    pk_operator_destroy(level->jacobi);
+    pk_operator_destroy(level->R);
+    pk_operator_destroy(level->coarse);
+    pk_operator_destroy(level->P);
+}
+
 static void destroy(pk_operator *op)
 {
     cycle *self = (cycle *)op;
+    pk_amg_level_release(&self->level);
     void *vectors[] = {self->step, self->product, self->coarse_b, self->coarse_x};
     for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++)
         pk_backend_free(self->backend, vectors[k]);
@@ -95,6 +105,11 @@ pk_operator *pk_amg_cycle(pk_context *context, const pk_amg_level *level)
         return NULL;
     int64_t bytes = 2 * level->degree * (A->bytes + 9 * A->rows * pk_sizeof(A->type));
     self->level = *level;
+    pk_operator_share(A);
+    pk_operator_share(level->jacobi);
+    pk_operator_share(level->R);
+    pk_operator_share(level->coarse);
+    pk_operator_share(level->P);
     self->backend = context->backend;
     self->step = pk_vector_alloc((pk_space){context, A->type, A->rows});
     self->product = pk_vector_alloc((pk_space){context, A->type, A->rows});

@@ -7,7 +7,7 @@ import os
 import threading
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,28 @@ from pykernels._runtime.cpu import BEST_CPU
 from pykernels._runtime.cuda.nvrtc import Compiler, find_compiler
 from pykernels._runtime.launcher import LAUNCHER
 
-DLPACK_CUDA = 2
 OUR_STREAM = 1  # the legacy default stream, as DLPack and __cuda_array_interface__ number it
-_HOST_CALL = BEST_CPU.handle, 1, None
 _TYPE_IDS = {"f": _core.FLOAT32, "d": _core.FLOAT64, "F": _core.COMPLEX64, "D": _core.COMPLEX128}
 _lock = threading.RLock()
+
+
+class _Call(NamedTuple):
+    """As `Space.call` gives, for work that needs neither a team nor other ranks."""
+
+    backend: object
+    threads: int = 1
+    ranks: None = None
+
+
+_HOST_CALL = _Call(BEST_CPU.handle)
+
+
+class _View(NamedTuple):
+    """As `py_view_from` reads it."""
+
+    address: int
+    size: int
+    type_id: int
 
 
 class DeviceArray:
@@ -35,7 +52,7 @@ class DeviceArray:
         self.shared = False  # with a library that may use other streams
         self.backend, self.owner, self.address = backend, owner, address
         self.size, self.dtype = size, dtype
-        self.view_for_c = address, size, backend.load_kernels(dtype)
+        self.view_for_c = _View(address, size, backend.load_kernels(dtype))
 
     def __getitem__(self, part: slice) -> DeviceArray:
         start, stop, _ = part.indices(self.size)
@@ -59,7 +76,7 @@ class DeviceArray:
         }
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return DLPACK_CUDA, self.backend.ordinal
+        return _core.DLPACK_CUDA, self.backend.ordinal
 
     def __dlpack__(
         self,
@@ -72,7 +89,7 @@ class DeviceArray:
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("only a view on the same GPU can be exported: use copy or to_numpy")
         if stream not in (None, -1, 0, OUR_STREAM):
-            _core.cuda_order_streams(self.backend.call, stream, 0)
+            _core.cuda_order_streams(self.backend.call, waiter=stream, stream=0)
         self.shared = True
         return _core.dlpack_make(self, self.backend.ordinal)
 
@@ -83,7 +100,7 @@ class DeviceArray:
         """Memory may be reused at once, by either library, so let both finish with it."""
         if self.shared:
             with suppress(Exception):  # after a fork or a failure, or at exit
-                _core.cuda_wait(self.backend.call, True)
+                _core.cuda_wait(self.backend.call, every_stream=True)
 
 
 class MessageArray(DeviceArray):
@@ -101,12 +118,13 @@ class Gpu(Backend):
     on_host = False
 
     def __init__(self, ordinal: int, compiler: Compiler) -> None:
-        handle, model, self.capability, memory = _core.cuda_open(_HOST_CALL, ordinal)
-        super().__init__("cuda", handle)
-        self.ordinal, self.compiler, self.call = ordinal, compiler, (handle, 1, None)
+        device = _core.cuda_open(_HOST_CALL, ordinal)
+        super().__init__("cuda", device.handle)
+        self.ordinal, self.compiler, self.capability = ordinal, compiler, device.capability
+        self.call = _Call(device.handle)
         self.description = (
-            f"device {ordinal}, {model}, sm_{self.capability}, {memory / 2**30:.0f} GiB, "
-            f"NVRTC {compiler.version[0]}.{compiler.version[1]}"
+            f"device {ordinal}, {device.model}, sm_{device.capability}, "
+            f"{device.memory / 2**30:.0f} GiB, NVRTC {compiler.version[0]}.{compiler.version[1]}"
         )
         self._type_ids: dict[DType, int] = {}
 
@@ -131,11 +149,18 @@ class Gpu(Backend):
         self.load_kernels(np.finfo(dtype).dtype)
 
     def empty(self, n: int, dtype: DType) -> DeviceArray:
-        return DeviceArray(self, *_core.cuda_alloc(self.call, n * dtype.itemsize, False), n, dtype)
+        block = _core.cuda_alloc(self.call, n * dtype.itemsize, pinned=False)
+        return DeviceArray(self, block.owner, block.address, n, dtype)
 
     def upload(self, array: Array, dtype: DType) -> DeviceArray:
         array, buffer = plain(array, dtype), self.empty(array.size, dtype)
-        _core.cuda_copy(self.call, buffer.address, array.ctypes.data, array.nbytes, True)
+        _core.cuda_copy(
+            self.call,
+            to=buffer.address,
+            source=array.ctypes.data,
+            size=array.nbytes,
+            to_device=True,
+        )
         return buffer
 
     def download(self, buffer: DeviceArray) -> Array:
@@ -143,16 +168,16 @@ class Gpu(Backend):
 
     def read(self, address: int, count: int) -> Array:
         data = np.empty(count, np.uint8)
-        _core.cuda_copy(self.call, data.ctypes.data, address, count, False)
+        _core.cuda_copy(self.call, to=data.ctypes.data, source=address, size=count, to_device=False)
         return data
 
     def message_buffer(self, n: int, dtype: DType, gpu_aware: bool) -> Any:
         if gpu_aware:
-            block = self.empty(n, dtype)
-            return MessageArray(self, block, block.address, n, dtype)
-        owner, address = _core.cuda_alloc(self.call, n * dtype.itemsize, True)
-        pinned: Any = (ctypes.c_char * (n * dtype.itemsize)).from_address(address)
-        pinned.owner = owner
+            buffer = self.empty(n, dtype)
+            return MessageArray(self, buffer, buffer.address, n, dtype)
+        block = _core.cuda_alloc(self.call, n * dtype.itemsize, pinned=True)
+        pinned: Any = (ctypes.c_char * (n * dtype.itemsize)).from_address(block.address)
+        pinned.owner = block.owner
         return np.frombuffer(pinned, dtype)
 
     def trim(self) -> None:
@@ -160,10 +185,15 @@ class Gpu(Backend):
         _core.cuda_trim(self.call)
 
 
+class _Driver(NamedTuple):
+    devices: int
+    compiler: Compiler
+
+
 @cache
-def _start(process: int) -> tuple[int, Compiler]:
-    devices, version = _core.cuda_start(_HOST_CALL)
-    return devices, find_compiler(version)
+def _start(process: int) -> _Driver:
+    system = _core.cuda_start(_HOST_CALL)
+    return _Driver(system.devices, find_compiler(system.version))
 
 
 _gpus: dict[int, Gpu] = {}
@@ -172,13 +202,13 @@ _gpus: dict[int, Gpu] = {}
 def gpu(ordinal: int | None = None) -> Gpu:
     """The numbered device; by default the local rank, modulo the visible devices."""
     with _lock:
-        devices, compiler = _start(os.getpid())
+        driver = _start(os.getpid())
         if ordinal is None:
-            ordinal = (LAUNCHER.local_rank if LAUNCHER else 0) % devices
-        if not 0 <= ordinal < devices:
-            raise BackendError(f"there is no GPU {ordinal}: {devices} are visible")
+            ordinal = (LAUNCHER.local_rank if LAUNCHER else 0) % driver.devices
+        if not 0 <= ordinal < driver.devices:
+            raise BackendError(f"there is no GPU {ordinal}: {driver.devices} are visible")
         if ordinal not in _gpus:
-            _gpus[ordinal] = Gpu(ordinal, compiler)
+            _gpus[ordinal] = Gpu(ordinal, driver.compiler)
         return _gpus[ordinal]
 
 

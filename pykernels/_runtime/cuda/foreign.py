@@ -13,7 +13,13 @@ from pykernels import _core
 from pykernels._arrays import Array, DType, scalar_type
 from pykernels._runtime.cuda.backend import OUR_STREAM, DeviceArray, gpu, gpu_of
 
-_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+_DLPACK_KINDS = {
+    _core.DLPACK_INT: "i",
+    _core.DLPACK_UINT: "u",
+    _core.DLPACK_FLOAT: "f",
+    _core.DLPACK_COMPLEX: "c",
+    _core.DLPACK_BOOL: "b",
+}
 
 
 class ForeignArray:
@@ -34,13 +40,14 @@ class ForeignArray:
     def _from_dlpack(self) -> None:
         self.gpu, self.writeable = gpu(int(self.array.__dlpack_device__()[1])), True
         self.owner = self.array.__dlpack__(stream=OUR_STREAM)
-        self.address, code, bits, lanes, self.shape, steps = _core.dlpack_read(self.owner)
-        if code not in _DLPACK_KINDS or lanes != 1 or bits % 8:
+        tensor = _core.dlpack_read(self.owner)
+        self.address, self.shape = tensor.address, tensor.shape
+        if tensor.code not in _DLPACK_KINDS or tensor.lanes != 1 or tensor.bits % 8:
             raise TypeError(f"{self.name} has a type that NumPy lacks: convert it to float32")
-        self.dtype: DType = np.dtype(f"{_DLPACK_KINDS[code]}{bits // 8}")
+        self.dtype: DType = np.dtype(f"{_DLPACK_KINDS[tensor.code]}{tensor.bits // 8}")
         # Some versions of CuPy divide a negative stride as if it were unsigned.
-        self.strides = steps and tuple(
-            (s * self.dtype.itemsize + 2**63) % 2**64 - 2**63 for s in steps
+        self.strides = tensor.strides and tuple(
+            (s * self.dtype.itemsize + 2**63) % 2**64 - 2**63 for s in tensor.strides
         )
 
     def _from_interface(self, interface: dict[str, Any]) -> None:
@@ -51,7 +58,7 @@ class ForeignArray:
         self.shape, self.strides = tuple(interface["shape"]), interface.get("strides")
         self.dtype = np.dtype(interface["typestr"])
         if interface.get("stream") not in (None, OUR_STREAM):
-            _core.cuda_order_streams(self.gpu.call, 0, interface["stream"])
+            _core.cuda_order_streams(self.gpu.call, waiter=0, stream=interface["stream"])
 
     def view(self, dtype: DType) -> DeviceArray | None:
         """The same memory as a buffer, if it is one contiguous, aligned column of that type."""

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from pykernels._errors import BackendError
 from pykernels._runtime.loading import PACKAGE
@@ -34,6 +35,11 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pykernels")
 
 
+class Compiled(NamedTuple):
+    cubin: bytes
+    log: str
+
+
 class Compiler:
     def __init__(self, path: str) -> None:
         self.path, self.library = path, ctypes.CDLL(path)
@@ -51,8 +57,7 @@ class Compiler:
         self._call(f"Get{what}", program, buffer := ctypes.create_string_buffer(size.value))
         return buffer.raw
 
-    def compile(self, type_id: int, capability: int, *flags: str) -> tuple[bytes, str]:
-        """The cubin, and the compiler's log."""
+    def compile(self, type_id: int, capability: int, *flags: str) -> Compiled:
         options = [f"-arch=sm_{capability}", "-std=c++17", f"-DPK_TYPE_ID={type_id}", *flags]
         if self.version >= (12, 9):
             options.append("--no-cache")  # its own cache, which would call into the driver
@@ -72,7 +77,7 @@ class Compiler:
                     f"sm_{capability}: {log.strip()}. A GPU before sm_75 needs pykernels[cuda12]; "
                     "a newer one, a newer NVRTC."
                 )
-            return self._read("CUBIN", program), log
+            return Compiled(self._read("CUBIN", program), log)
         finally:
             self._call("DestroyProgram", ctypes.byref(program))
 
@@ -84,7 +89,7 @@ class Compiler:
             stored = (_cache_folder() / name).read_bytes()
             if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
                 return stored[:-32]
-        cubin, _ = self.compile(type_id, capability)
+        cubin = self.compile(type_id, capability).cubin
         with suppress(OSError, RuntimeError):
             _cache_folder().mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=_cache_folder(), delete=False) as draft:

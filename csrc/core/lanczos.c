@@ -1,0 +1,59 @@
+/* CG's steps factor the Lanczos matrix as T = L D L^T, with d_k = 1 / alpha_k and
+ * l_k^2 = beta_(k+1). Its extreme eigenvalues are found by bisection. */
+#include "core/lanczos.h"
+
+#include <math.h>
+
+/* Of alpha_0 T, whose scale is near 1: a diagonal entry, and the square of the one to its left. */
+typedef struct {
+    double diagonal, coupling;
+} row;
+
+static row row_of(const pk_cg_step *steps, int64_t k)
+{
+    if (k == 0)
+        return (row){1, 0};
+    double pivot = steps[0].alpha / steps[k].alpha, previous = steps[0].alpha / steps[k - 1].alpha;
+    return (row){pivot + steps[k].beta * previous, steps[k].beta * previous * previous};
+}
+
+/* As many as T - shift I has negative pivots (Sylvester). */
+static int64_t count_eigenvalues_below(const pk_cg_step *steps, int64_t n, double shift)
+{
+    int64_t count = 0;
+    double pivot = 1;
+    for (int64_t k = 0; k < n; k++) {
+        row entries = row_of(steps, k);
+        pivot = entries.diagonal - shift - entries.coupling / (pivot != 0 ? pivot : DBL_MIN);
+        count += pivot < 0;
+    }
+    return count;
+}
+
+static double eigenvalue(const pk_cg_step *steps, int64_t n, int64_t index, double bound)
+{
+    double low = -bound, high = bound;
+    for (int halving = 0; halving < 128; halving++) {
+        double middle = (low + high) / 2;
+        if (middle == low || middle == high)
+            break;
+        if (count_eigenvalues_below(steps, n, middle) > index)
+            high = middle;
+        else
+            low = middle;
+    }
+    return low;
+}
+
+pk_spectrum pk_lanczos_spectrum(const pk_cg_step *steps, int64_t count)
+{
+    int64_t n = 0;
+    double bound = 0; /* over Gershgorin's */
+    for (; n < count && (n == 0 || steps[n].beta > 0); n++)
+        bound += fabs(row_of(steps, n).diagonal) + 2 * sqrt(row_of(steps, n).coupling);
+    if (n == 0 || !isfinite(bound))
+        return (pk_spectrum){NAN, NAN};
+    double unit = fabs(steps[0].alpha);
+    return (pk_spectrum){eigenvalue(steps, n, 0, 2 * bound) / unit,
+                         eigenvalue(steps, n, n - 1, 2 * bound) / unit};
+}

@@ -1,0 +1,15 @@
+/* The spectrum that CG has seen, from its own coefficients. */
+#ifndef PK_LANCZOS_H
+#define PK_LANCZOS_H
+
+#include "core/recurrence.h"
+#include "core/types.h"
+
+typedef struct {
+    double smallest, largest;
+} pk_spectrum;
+
+/* The extreme eigenvalues of M A in size, by the steps up to the first restart; NaN if none. */
+pk_spectrum pk_lanczos_spectrum(const pk_cg_step *steps, int64_t count);
+
+#endif

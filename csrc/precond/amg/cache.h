@@ -1,0 +1,32 @@
+/* What a multigrid hierarchy leaves for the next one, on new values. */
+#ifndef PK_AMG_CACHE_H
+#define PK_AMG_CACHE_H
+
+#include "precond/amg/transfer.h"
+
+enum { PK_MOST_LEVELS = 200 }; /* each is a fifth smaller, or more, and 1.25^196 > 2^63 */
+
+/* The aggregates are small, and hold for any pattern. The rest is as large as A, holds for one
+ * pattern only, and takes their place where it is kept. */
+typedef struct {
+    pk_amg_aggregates aggregates;
+    pk_amg_transfer *transfer;
+    pk_operator *R, *P;
+    const pk_layout_kind *layout; /* of the level's matrix */
+} pk_amg_cached_level;
+
+typedef struct {
+    pk_precond_cache base;
+    int block_size;    /* 0 until it is known */
+    int32_t *position; /* of the caller's unknowns; or NULL */
+    int64_t unknowns;
+    pk_amg_cached_level levels[PK_MOST_LEVELS];
+} pk_amg_cache;
+
+/* Empty, or with all that an `earlier` one has. After an error it is fit only to be destroyed. */
+pk_amg_cache *pk_amg_cache_create(pk_context *context, const pk_precond_cache *earlier);
+
+/* Once a level is built: keep either its aggregates, or the rest. */
+void pk_amg_cache_trim(pk_amg_cached_level *level, bool keeps_all);
+
+#endif

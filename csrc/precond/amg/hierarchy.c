@@ -1,0 +1,216 @@
+/* The levels of smoothed aggregation, composed into one V-cycle. There is one global hierarchy,
+ * whatever the ranks. Each level's set-up matrices are freed before the next level is begun. */
+#include "core/memory.h"
+#include "core/vector.h"
+#include "precond/amg/amg.h"
+#include "precond/amg/cache.h"
+#include "precond/amg/coarsest.h"
+#include "precond/jacobi.h"
+#include "sparse/nodes.h"
+
+#include <math.h>
+
+enum {
+    DENSE_ROWS = 200,        /* a level this small is factored */
+    COPIED_ROWS = 2000,      /* and one this small is copied to every rank */
+    SINGLE_ENTRIES = 200000, /* from here on bytes matter, and the cycle runs in float32 */
+    DEGREE = 2,              /* of the smoother */
+};
+static const double SAFETY = 1.1; /* Lanczos falls short of the largest eigenvalue */
+
+typedef struct {
+    pk_context *context;
+    pk_amg_cache *cache;
+    bool keeps_all;
+    double noise;
+    pk_type type; /* of the cycle */
+    double scale; /* of its matrices: a power of two that brings the diagonal below 1 */
+    int depth;
+    pk_extent sizes[PK_MOST_LEVELS];
+} hierarchy;
+
+static int64_t count_entries(pk_context *context, const pk_amg_grid *grid)
+{
+    return (int64_t)pk_sum_over_ranks(context,
+                                      pk_ok(context) ? (double)pk_csr_entries(&grid->A.csr) : 0);
+}
+
+static void choose_precision(hierarchy *h, const pk_amg_grid *finest, pk_type callers)
+{
+    double smallest = INFINITY, largest = 0;
+    for (int64_t i = 0; pk_ok(h->context) && i < finest->A.csr.rows; i++) {
+        double size = fabs(finest->diagonal[i]);
+        smallest = size > 0 && size < smallest ? size : smallest;
+        largest = size > largest ? size : largest;
+    }
+    double extremes[] = {-smallest, largest};
+    pk_max_over_ranks(h->context, extremes, 2);
+    smallest = -extremes[0];
+    largest = extremes[1];
+
+    int exponent;
+    (void)frexp(largest, &exponent);
+    h->scale = ldexp(1, -(int)pk_max(-1000, pk_min(1000, exponent)));
+    bool wants_single =
+        pk_is_single(callers) || count_entries(h->context, finest) >= SINGLE_ENTRIES;
+    h->type = wants_single && smallest >= 1e-14 * largest ? PK_FLOAT32 : PK_FLOAT64;
+    pk_backend_load(h->context, h->type);
+}
+
+/* Leaves `largest` without its margin of safety. */
+static pk_amg_level create_smoother(const hierarchy *h, const pk_amg_grid *grid,
+                                    pk_amg_cached_level *cached)
+{
+    pk_context *context = h->context;
+    int64_t n = grid->A.csr.rows;
+    pk_amg_level level = {.degree = DEGREE};
+    level.A = pk_rows_operator(context, &grid->A, h->type, h->scale, true, &cached->layout);
+    void *diagonal = pk_convert(context, PK_FLOAT64, grid->diagonal, n, h->scale, h->type);
+    level.jacobi = pk_jacobi_of_diagonal(context, h->type, n, diagonal);
+    if (pk_agree(context))
+        level.largest = pk_amg_largest_eigenvalue(context, level.A, level.jacobi, grid->A.own);
+    return level;
+}
+
+static void lay_out_transfer(const hierarchy *h, pk_amg_cached_level *cached)
+{
+    if (cached->R && cached->R->type == h->type)
+        return;
+    pk_operator_destroy(cached->R);
+    pk_operator_destroy(cached->P);
+    cached->R = pk_rows_operator(h->context, &cached->transfer->R, h->type, 1, false, NULL);
+    cached->P = pk_rows_operator(h->context, &cached->transfer->P, h->type, 1, false, NULL);
+}
+
+static pk_operator *build_cycle(hierarchy *h, pk_amg_grid *grid);
+
+static pk_operator *build_on_every_rank(hierarchy *h, pk_amg_grid *grid)
+{
+    pk_share own = grid->A.own;
+    pk_amg_grid whole = pk_amg_gather_grid(h->context, grid);
+    pk_amg_grid_free(grid);
+    pk_membership membership = pk_leave_ranks(h->context);
+    pk_operator *cycle = build_cycle(h, &whole);
+    pk_rejoin_ranks(h->context, membership);
+    return pk_amg_on_every_rank(h->context, cycle, own, h->type);
+}
+
+static pk_operator *build_level(hierarchy *h, pk_amg_grid *grid, pk_amg_cached_level *cached)
+{
+    pk_context *context = h->context;
+    pk_amg_level level = create_smoother(h, grid, cached);
+    if (!cached->transfer && !context->failed)
+        cached->transfer =
+            pk_amg_transfer_create(context, grid, &cached->aggregates, level.largest);
+    if (cached->transfer) {
+        pk_amg_grid coarse =
+            pk_amg_coarsen(context, cached->transfer, grid, h->noise, h->keeps_all);
+        pk_amg_grid_free(grid);
+        lay_out_transfer(h, cached);
+        level.R = pk_operator_share(cached->R);
+        level.P = pk_operator_share(cached->P);
+        pk_amg_cache_trim(cached, h->keeps_all);
+        level.coarse = build_cycle(h, &coarse);
+    } else {
+        pk_amg_cache_trim(cached, h->keeps_all);
+    }
+    level.largest *= SAFETY;
+    pk_operator *cycle = pk_amg_cycle(context, &level);
+    pk_amg_level_release(&level);
+    return cycle;
+}
+
+/* The cycle from this grid down. It frees the grid. */
+static pk_operator *build_cycle(hierarchy *h, pk_amg_grid *grid)
+{
+    pk_context *context = h->context;
+    pk_extent size = {grid->A.own.total, count_entries(context, grid)};
+    int64_t few_nodes = (int64_t)8 * context->ranks.size * grid->node_size;
+    pk_operator *cycle = NULL;
+    bool is_copied = pk_has_ranks(context) && size.rows <= pk_max(COPIED_ROWS, few_nodes);
+    if (!context->failed && is_copied) {
+        cycle = build_on_every_rank(h, grid);
+    } else if (!context->failed) {
+        int depth = h->depth++;
+        h->sizes[depth] = size;
+        double noise = h->noise * (depth > 0 ? 100 : 1); /* each coarsening magnifies it */
+        cycle = 0 < size.rows && size.rows <= DENSE_ROWS
+                    ? pk_amg_dense_inverse(context, grid, h->type, h->scale, noise)
+                    : build_level(h, grid, &h->cache->levels[depth]);
+    }
+    pk_amg_grid_free(grid);
+    return cycle;
+}
+
+static void summarise(const hierarchy *h, int parts, pk_precond *M)
+{
+    double entries = 0;
+    pk_summarise(M, "block size %d, levels of ", h->cache->block_size);
+    for (int depth = 0; depth < h->depth; depth++) {
+        pk_summarise_count(M, h->sizes[depth].rows / parts);
+        pk_summarise(M, depth + 1 < h->depth ? ", " : " rows, ");
+        entries += (double)h->sizes[depth].entries;
+    }
+    pk_summarise(M, "operator complexity %.2f, cycle in %s",
+                 entries / (double)pk_max(1, h->sizes[0].entries),
+                 h->type == PK_FLOAT32 ? "float32" : "float64");
+}
+
+/* The first hierarchy settles the nodes and their order, for all that follow it. */
+static void choose_nodes(pk_context *context, pk_amg_cache *cache, pk_operator *A,
+                         const pk_problem *problem, const pk_precond_options *options)
+{
+    int most = PK_MAX_NODE / problem->parts;
+    if (options->block_size > most || options->near_nullity > most) {
+        pk_fail(context, PK_INVALID,
+                "block_size and near_nullspace's columns may each be %d at most", most);
+        return;
+    }
+    cache->block_size =
+        options->block_size ? (int)options->block_size : pk_amg_find_block_size(context, problem);
+    const int32_t *position = pk_tuned_position(context, A);
+    cache->unknowns = A->rows;
+    cache->position = position ? pk_alloc_copy(context, position, A->rows, sizeof *position) : NULL;
+}
+
+static void build(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                  pk_precond *M)
+{
+    pk_amg_cache *cache = pk_amg_cache_create(context, options->earlier);
+    pk_problem problem = pk_problem_create(context, A, options);
+    bool has_fixed_pattern = pk_sum_over_ranks(context, (double)A->entries) > 0; /* not dense */
+    hierarchy h = {.context = context,
+                   .cache = cache,
+                   .keeps_all = options->expects_updates && has_fixed_pattern,
+                   .noise = problem.noise};
+    pk_operator *cycle = NULL;
+    if (!context->failed && !options->earlier)
+        choose_nodes(context, cache, A, &problem, options);
+    if (pk_agree(context))
+        pk_problem_reorder(context, &problem, cache->position, cache->block_size);
+    if (!context->failed) {
+        pk_amg_grid finest = pk_amg_finest_grid(context, &problem, options, cache->block_size);
+        choose_precision(&h, &finest, A->type);
+        cycle = build_cycle(&h, &finest);
+        summarise(&h, problem.parts, M);
+    }
+    M->op = pk_problem_finish(context, &problem, cycle, h.scale);
+    M->cache = (pk_precond_cache *)cache;
+}
+
+/* Set-up and iteration both grow with the entries, so it is nearly a constant. Small stiffness
+ * matrices are the exception: they stay in the cache, and without their modes multigrid gains
+ * little on them. */
+static pk_cost cost(pk_extent A)
+{
+    enum { SOLVE = 100 };
+    int64_t total;
+    if (A.rows >= 50000) /* half the true cost, since early rates promise twice what they keep */
+        total = A.entries > 40 * A.rows ? 300 : 200;
+    else
+        total = pk_min(A.entries > 10 * A.rows ? 8000 : 500 + 1000000 / A.entries, 5 * A.rows);
+    return (pk_cost){.setup = pk_max(0, total - SOLVE), .solve = pk_min(total, SOLVE)};
+}
+
+const pk_precond_kind pk_amg_kind = {
+    .name = "amg", .needs = PK_NEEDS_ENTRIES, .tunes = true, .build = build, .cost = cost};

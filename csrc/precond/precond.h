@@ -1,0 +1,73 @@
+/* The built-in preconditioners: one registry of their names, needs, costs and set-ups. */
+#ifndef PK_PRECOND_H
+#define PK_PRECOND_H
+
+#include "core/operator.h"
+
+/* What one set-up leaves for the next, on new values of the same matrix. It is never changed. */
+typedef struct pk_precond_cache {
+    void (*destroy)(struct pk_precond_cache *);
+} pk_precond_cache;
+
+/* Zeros are the defaults. A kind reads only what bears on it. */
+typedef struct {
+    int64_t block_size;              /* unknowns in a node */
+    int fill;                        /* levels of an incomplete factor */
+    const void *near_nullspace;      /* in double, complex if A is: a row for each unknown */
+    int64_t near_nullity;            /* its columns */
+    bool single_entries;             /* A was given in single precision, whatever its type is now */
+    bool expects_updates;            /* so the cache may be as large as A */
+    const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
+} pk_precond_options;
+
+typedef struct {
+    pk_operator *op;         /* it borrows nothing from A */
+    pk_precond_cache *cache; /* or NULL */
+    char summary[512];
+} pk_precond;
+
+/* Of a sparse A, over all ranks. */
+typedef struct {
+    int64_t rows, entries;
+} pk_extent;
+
+/* In iterations of Jacobi. */
+typedef struct {
+    int64_t setup, solve;
+} pk_cost;
+
+typedef enum {
+    PK_NEEDS_DIAGONAL = 1,
+    PK_NEEDS_ENTRIES = 2,
+    PK_NEEDS_HOST = 4,
+} pk_precond_need;
+
+typedef struct {
+    const char *name;
+    int needs;
+    bool tunes; /* its set-up tunes A, so the iteration starts on the tuned form */
+    void (*build)(pk_context *, pk_operator *A, const pk_precond_options *, pk_precond *out);
+    pk_cost (*cost)(pk_extent); /* NULL if "auto" never moves on to it */
+} pk_precond_kind;
+
+/* Each is defined in its own file, and listed in registry.c. */
+extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind;
+
+/* NULL past the last; and for an unknown name. */
+const pk_precond_kind *pk_precond_at(int index);
+const pk_precond_kind *pk_precond_named(const char *name);
+
+/* Those of the kind's needs that A, or the back end, does not meet. */
+int pk_precond_unmet_needs(const pk_context *context, const pk_precond_kind *kind,
+                           const pk_operator *A);
+
+/* Collective. After an error on any rank it is empty on all. */
+pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk_operator *A,
+                            const pk_precond_options *options);
+void pk_precond_free(pk_precond *M);
+
+/* For a `build`: add to the summary; and write a count as 1,234,567. */
+void pk_summarise(pk_precond *M, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void pk_summarise_count(pk_precond *M, int64_t count);
+
+#endif

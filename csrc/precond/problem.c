@@ -1,0 +1,129 @@
+#include "precond/problem.h"
+
+#include "core/memory.h"
+#include "core/vector.h"
+#include "precond/compose.h"
+#include "sparse/builder.h"
+
+static void to_real_form(pk_context *context, pk_rows *A)
+{
+    pk_csr real = pk_csr_real_form(context, &A->csr);
+    pk_share own = {2 * A->own.first, 2 * A->own.count, 2 * A->own.total};
+    int64_t *ghosts = pk_unknowns_of(context, A->ghosts, pk_ghost_count(A), 2);
+    pk_rows_free(A);
+    *A = pk_rows_owning(real, own, ghosts);
+}
+
+/* A = scale A, in double */
+static void scale_values(pk_context *context, pk_rows *A, double scale)
+{
+    const void *old = A->csr.values;
+    A->csr.values =
+        pk_convert(context, A->csr.type, old, pk_csr_entries(&A->csr), scale, PK_FLOAT64);
+    A->csr.type = PK_FLOAT64;
+    if (A->owns_values)
+        pk_free((void *)old);
+    A->owns_values = true;
+}
+
+pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
+                             const pk_precond_options *options)
+{
+    bool single = options->single_entries || pk_is_single(A->type);
+    pk_problem problem = {.A = A->local_rows(A, context),
+                          .type = A->type,
+                          .parts = pk_is_complex(A->type) ? 2 : 1,
+                          .noise = single ? 1e-5 : 1e-11};
+    if (pk_ok(context) && pk_is_complex(A->type))
+        to_real_form(context, &problem.A);
+    else if (pk_ok(context) && pk_is_single(A->type))
+        scale_values(context, &problem.A, 1);
+
+    int64_t n = problem.A.csr.rows;
+    double votes = 0, *diagonal = problem.diagonal = pk_csr_new_diagonal(context, &problem.A.csr);
+    for (int64_t i = 0; diagonal && i < n; i++)
+        votes += (diagonal[i] > 0) - (diagonal[i] < 0);
+    problem.sign = pk_sum_over_ranks(context, votes) < 0 ? -1 : 1;
+    if (diagonal && problem.sign < 0) {
+        scale_values(context, &problem.A, -1);
+        for (int64_t i = 0; i < n; i++)
+            diagonal[i] = -diagonal[i];
+    }
+    pk_agree(context);
+    return problem;
+}
+
+static bool keeps_nodes_whole(const int32_t *position, int64_t n, int64_t size)
+{
+    for (int64_t i = 0; size > 1 && i < n; i++)
+        if (position[i] != position[i - i % size] / size * size + i % size)
+            return false;
+    return true;
+}
+
+/* Every rank has moved its own columns to `places`. Give the ghosts their new places there too, and
+ * return their new numbers. */
+static int64_t *renumber_ghosts(pk_context *context, const pk_rows *A, int32_t *places)
+{
+    int64_t own = A->own.count, count = pk_ghost_count(A);
+    pk_route route = pk_route_create(context, A->own, A->ghosts, count);
+    int64_t *mine = pk_alloc(context, own, sizeof *mine);
+    for (int64_t j = 0; mine && j < own; j++)
+        mine[j] = A->own.first + places[j];
+    int64_t *numbers = pk_route_extend(context, &route, mine, own, sizeof *mine);
+    int64_t *ghosts = numbers ? pk_alloc_copy(context, numbers + own, count, sizeof *ghosts) : NULL;
+    if (ghosts)
+        pk_sort_numbers(ghosts, count);
+    for (int64_t j = own; ghosts && j < own + count; j++)
+        places[j] = (int32_t)(own + pk_place_of_number(ghosts, count, numbers[j]));
+    pk_route_free(&route);
+    pk_free(mine);
+    pk_free(numbers);
+    return ghosts;
+}
+
+void pk_problem_reorder(pk_context *context, pk_problem *problem, const int32_t *position,
+                        int64_t block_size)
+{
+    pk_rows *A = &problem->A;
+    int64_t n = A->csr.rows;
+    int parts = problem->parts;
+    if (position && keeps_nodes_whole(position, n / parts, block_size))
+        problem->position = position;
+    if (pk_sum_over_ranks(context, problem->position != NULL) == 0)
+        return;
+
+    int32_t *places = pk_alloc(context, A->csr.cols, sizeof *places);
+    int32_t *order = problem->order = pk_alloc(context, n, sizeof *order);
+    for (int32_t i = 0; order && i < n; i++) {
+        places[i] = problem->position ? problem->position[i / parts] * parts + i % parts : i;
+        order[places[i]] = i;
+    }
+    int64_t *ghosts = pk_has_ranks(context) ? renumber_ghosts(context, A, places) : NULL;
+    pk_csr permuted = pk_csr_permute(context, &(pk_csr_view){&A->csr, order, places});
+    pk_share own = A->own;
+    pk_rows_free(A);
+    pk_free(places);
+    pk_free(problem->diagonal);
+    *A = pk_rows_owning(permuted, own, ghosts);
+    problem->diagonal = pk_csr_new_diagonal(context, &permuted);
+    pk_agree(context);
+}
+
+pk_operator *pk_problem_finish(pk_context *context, pk_problem *problem, pk_operator *inner,
+                               double scale)
+{
+    pk_rows_free(&problem->A);
+    pk_free(problem->diagonal);
+    pk_free(problem->order);
+    pk_operator *M =
+        pk_adapter(context, inner, problem->type, problem->sign * scale, problem->position);
+    pk_operator_destroy(inner);
+    return M;
+}
+
+const int32_t *pk_tuned_position(pk_context *context, pk_operator *A)
+{
+    const pk_form *form = A->tune && pk_ok(context) ? A->tune(A, context) : NULL;
+    return form ? form->position : NULL;
+}

@@ -1,0 +1,84 @@
+#include "precond/precond.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const pk_precond_kind *const KINDS[] = {&pk_jacobi_kind, &pk_ic_kind, &pk_amg_kind, NULL};
+
+const pk_precond_kind *pk_precond_at(int index)
+{
+    return KINDS[index];
+}
+
+const pk_precond_kind *pk_precond_named(const char *name)
+{
+    const pk_precond_kind *const *kind = KINDS;
+    while (*kind && strcmp((*kind)->name, name) != 0)
+        kind++;
+    return *kind;
+}
+
+int pk_precond_unmet_needs(const pk_context *context, const pk_precond_kind *kind,
+                           const pk_operator *A)
+{
+    int met = (A->diagonal ? PK_NEEDS_DIAGONAL : 0) | (A->local_rows ? PK_NEEDS_ENTRIES : 0) |
+              (pk_on_host(context) ? PK_NEEDS_HOST : 0);
+    return kind->needs & ~met;
+}
+
+static void refuse(pk_context *context, int unmet)
+{
+    if (unmet & PK_NEEDS_ENTRIES)
+        pk_fail(context, PK_INVALID,
+                "this preconditioner needs the entries of A, which is matrix-free: use "
+                "M=\"jacobi\", or build M from a sparse approximation of A");
+    else if (unmet & PK_NEEDS_DIAGONAL)
+        pk_fail(context, PK_INVALID,
+                "Jacobi needs the diagonal of A, which is matrix-free: give it as "
+                "pykernels.operator(..., diagonal=)");
+    else if (unmet & PK_NEEDS_HOST)
+        pk_fail(context, PK_UNAVAILABLE,
+                "incomplete Cholesky is sequential, and runs only on CPUs: use M=\"amg\"");
+}
+
+pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk_operator *A,
+                            const pk_precond_options *options)
+{
+    pk_precond M = {0};
+    bool lacks_blocks = options->block_size > 1 && !A->local_rows;
+    refuse(context, lacks_blocks ? PK_NEEDS_ENTRIES : pk_precond_unmet_needs(context, kind, A));
+    if (pk_agree(context))
+        kind->build(context, A, options, &M);
+    if (!pk_agree(context))
+        pk_precond_free(&M);
+    return M;
+}
+
+void pk_precond_free(pk_precond *M)
+{
+    pk_operator_destroy(M->op);
+    if (M->cache)
+        M->cache->destroy(M->cache);
+    M->op = NULL;
+    M->cache = NULL;
+}
+
+void pk_summarise(pk_precond *M, const char *format, ...)
+{
+    size_t length = strlen(M->summary);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(M->summary + length, sizeof M->summary - length, format, arguments);
+    va_end(arguments);
+}
+
+void pk_summarise_count(pk_precond *M, int64_t count)
+{
+    int64_t unit = 1;
+    while (count / unit >= 1000)
+        unit *= 1000;
+    pk_summarise(M, "%d", (int)(count / unit));
+    for (unit /= 1000; unit > 0; unit /= 1000)
+        pk_summarise(M, ",%03d", (int)(count / unit % 1000));
+}

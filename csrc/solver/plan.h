@@ -1,0 +1,31 @@
+/* A system that is ready for any right-hand sides: its preconditioner, built by name, and its
+ * workspace. For "auto" this is the plan, which starts with the cheapest preconditioner and moves
+ * on once the registry says that another would cost less. Every call is collective. */
+#ifndef PK_PLAN_H
+#define PK_PLAN_H
+
+#include "solver/solver.h"
+
+typedef struct pk_plan pk_plan;
+
+typedef struct {
+    /* "none", "auto", or a name in the registry. If the system has its M, what to call that. */
+    const char *M;
+    bool M_is_local;        /* each rank made the system's M alone */
+    bool single_entries;    /* as in pk_precond_options */
+    bool expects_updates;   /* so it keeps what a later plan can use */
+    const pk_plan *earlier; /* for the same M, and other values on A's pattern; or NULL */
+} pk_plan_options;
+
+pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
+                        const pk_plan_options *options);
+
+/* For any number of columns. Unless a request's maxiter is the caller's, it gets the default.
+ * The histories last until the next solve. After an error the plan still serves. */
+void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_request *requests,
+                   pk_outcome *outcomes);
+
+const pk_system *pk_plan_system(const pk_plan *plan);
+void pk_plan_destroy(pk_plan *plan);
+
+#endif

@@ -1,0 +1,105 @@
+#include "sparse/route.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int64_t *pk_count_by_owner(pk_context *context, pk_share own, const void *records, int64_t count,
+                           int64_t size)
+{
+    int64_t *counts = pk_alloc_zeros(context, context->ranks.size, sizeof *counts);
+    int64_t ranks, *firsts = pk_gather(context, &own.first, 1, sizeof own.first, &ranks);
+    if (!firsts) {
+        pk_free(counts);
+        return NULL;
+    }
+    for (int64_t k = 0, owner = 0; k < count; k++) {
+        int64_t number = *(const int64_t *)((const char *)records + k * size);
+        while (owner + 1 < ranks && firsts[owner + 1] <= number)
+            owner++;
+        counts[owner]++;
+    }
+    pk_free(firsts);
+    return counts;
+}
+
+int64_t pk_total_over_ranks(const pk_context *context, const int64_t *counts)
+{
+    int64_t total = 0;
+    for (int rank = 0; rank < context->ranks.size; rank++)
+        total += counts[rank];
+    return total;
+}
+
+pk_route pk_route_create(pk_context *context, pk_share own, const int64_t *ghosts, int64_t count)
+{
+    pk_route route = {.sent = pk_alloc(context, context->ranks.size, sizeof *route.sent)};
+    route.received = pk_count_by_owner(context, own, ghosts, count, sizeof *ghosts);
+    int64_t *wanted = pk_exchange(context, ghosts, sizeof *ghosts, route.received, route.sent);
+    route.count = wanted ? pk_total_over_ranks(context, route.sent) : 0;
+    route.items = pk_alloc(context, route.count, sizeof *route.items);
+    for (int64_t k = 0; route.items && k < route.count; k++)
+        route.items[k] = (int32_t)(wanted[k] - own.first);
+    pk_free(wanted);
+    if (!pk_agree(context))
+        pk_route_free(&route);
+    return route;
+}
+
+void pk_route_free(pk_route *route)
+{
+    pk_free(route->received);
+    pk_free(route->sent);
+    pk_free(route->items);
+    *route = (pk_route){0};
+}
+
+void *pk_route_extend(pk_context *context, const pk_route *route, const void *values, int64_t count,
+                      int64_t size)
+{
+    int64_t ghosts = pk_ok(context) ? pk_total_over_ranks(context, route->received) : 0;
+    char *extended = pk_alloc(context, count + ghosts, size);
+    char *packed = pk_alloc(context, route->count, size);
+    for (int64_t k = 0; packed && k < route->count; k++)
+        memcpy(packed + k * size, (const char *)values + route->items[k] * size, (size_t)size);
+    /* As many arrive as were asked for, so `received` keeps its counts. */
+    void *arrived = pk_exchange(context, packed, size, route->sent, route->received);
+    pk_free(packed);
+    if (!arrived || !extended) {
+        pk_free(extended);
+        return NULL;
+    }
+    memcpy(extended, values, (size_t)(count * size));
+    memcpy(extended + count * size, arrived, (size_t)(ghosts * size));
+    pk_free(arrived);
+    return extended;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+int64_t pk_sort_numbers(int64_t *numbers, int64_t count)
+{
+    int64_t distinct = 0;
+    if (count > 0)
+        qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
+    for (int64_t k = 0; k < count; k++)
+        if (k == 0 || numbers[k] != numbers[distinct - 1])
+            numbers[distinct++] = numbers[k];
+    return distinct;
+}
+
+int64_t pk_place_of_number(const int64_t *sorted, int64_t count, int64_t number)
+{
+    int64_t first = 0;
+    while (count > 1) {
+        int64_t half = count / 2;
+        first += sorted[first + half] <= number ? half : 0;
+        count -= half;
+    }
+    return first;
+}

@@ -1,0 +1,89 @@
+#include "sparse/rows.h"
+
+#include "core/memory.h"
+#include "core/vector.h"
+#include "sparse/builder.h"
+#include "sparse/distributed.h"
+
+void pk_rows_free(pk_rows *A)
+{
+    if (A->owns_pattern) {
+        pk_free((void *)A->csr.offsets);
+        pk_free((void *)A->csr.columns);
+        pk_free((void *)A->ghosts);
+    }
+    if (A->owns_values)
+        pk_free((void *)A->csr.values);
+    *A = (pk_rows){0};
+}
+
+int64_t *pk_unknowns_of(pk_context *context, const int64_t *nodes, int64_t count, int size)
+{
+    int64_t *unknowns = pk_alloc(context, count * size, sizeof *unknowns);
+    for (int64_t k = 0; unknowns && k < count * size; k++)
+        unknowns[k] = nodes[k / size] * size + k % size;
+    return unknowns;
+}
+
+/* Returns how many there are. */
+static int64_t list_nodes_in_use(const pk_rows *A, int size, bool *in_use, int64_t *nodes)
+{
+    int64_t count = 0;
+    for (int64_t k = 0; k < pk_csr_entries(&A->csr); k++)
+        if (A->csr.columns[k] >= A->own.count)
+            in_use[A->csr.columns[k] - A->own.count] = true;
+    for (int64_t g = 0; g < pk_ghost_count(A); g++)
+        if (in_use[g] && (count == 0 || nodes[count - 1] != A->ghosts[g] / size))
+            nodes[count++] = A->ghosts[g] / size;
+    return count;
+}
+
+void pk_rows_complete_nodes(pk_context *context, pk_rows *A, int size)
+{
+    if (!pk_ok(context) || pk_ghost_count(A) == 0)
+        return;
+    bool *in_use = pk_alloc_zeros(context, pk_ghost_count(A), sizeof *in_use);
+    int64_t *nodes = pk_alloc(context, pk_ghost_count(A), sizeof *nodes);
+    int64_t count = nodes ? list_nodes_in_use(A, size, in_use, nodes) : 0, own = A->own.count;
+    int64_t *ghosts = pk_unknowns_of(context, nodes, count, size);
+    if (ghosts) {
+        int32_t *columns = (int32_t *)A->csr.columns; /* rows with ghosts own their pattern */
+        for (int64_t k = 0; k < pk_csr_entries(&A->csr); k++)
+            if (columns[k] >= own)
+                columns[k] = (int32_t)(own + pk_place_of_number(ghosts, count * size,
+                                                                A->ghosts[columns[k] - own]));
+        pk_free((void *)A->ghosts);
+        A->ghosts = ghosts;
+        A->csr.cols = own + count * size;
+    }
+    pk_free(in_use);
+    pk_free(nodes);
+}
+
+pk_operator *pk_rows_operator(pk_context *context, const pk_rows *A, pk_type type, double scale,
+                              bool may_halve, const pk_layout_kind **layout)
+{
+    pk_rows scaled = *A;
+    void *values = NULL;
+    if (pk_ok(context) && (type != A->csr.type || scale != 1)) {
+        values =
+            pk_convert(context, A->csr.type, A->csr.values, pk_csr_entries(&A->csr), scale, type);
+        scaled.csr.type = type;
+        scaled.csr.values = values;
+    }
+    pk_halo halo;
+    bool spread = pk_has_ranks(context);
+    pk_csr block = spread ? pk_halo_split(context, &scaled, &halo) : scaled.csr;
+    pk_operator *product =
+        pk_ok(context) ? pk_fixed_matrix(context, &block, may_halve, layout ? *layout : NULL)
+                       : NULL;
+    pk_free(values);
+    if (layout && product)
+        *layout = pk_layout_kind_of(product);
+    if (!spread)
+        return product;
+    pk_csr_free(&block);
+    pk_operator *whole = pk_distributed_matrix(context, product, &halo);
+    pk_operator_destroy(product);
+    return whole;
+}

@@ -1,0 +1,64 @@
+"""A built-in preconditioner as a source. Its set-up is in C's registry."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pykernels import _core
+from pykernels._arrays import COMPLEX128, FLOAT64, Array, DType, is_single, plain
+from pykernels._operators.sources import CachedSource, Source
+from pykernels._runtime.space import Space
+
+NAMES = (*_core.preconditioner_names(), "auto")
+
+
+class Settings(NamedTuple):
+    """As pk_precond_options: zeros are the defaults."""
+
+    block_size: int = 0
+    fill: int = 0
+    near_nullspace: Array | None = None
+
+
+class Built(CachedSource):
+    """It refers to A, to build again for another back end or type."""
+
+    def __init__(self, A: Source, title: str, settings: Settings) -> None:
+        super().__init__(A.shape, A.dtype or FLOAT64, A.space)
+        self.A, self.title, self.settings, self.summary = A, title, settings, ""
+        self.is_spread = bool(A.space and A.space.partition)  # or a rank's own, for its block
+        self.expects_updates = False
+        self.caches: dict[tuple[bool, DType], object] = {}  # on the host or not, by type
+
+    def refreshed(self, A: Source) -> Source:
+        needs_only_diagonal = self.title == "jacobi" and self.settings.block_size <= 1
+        if not (A.has_diagonal if needs_only_diagonal else A.has_entries):
+            return self
+        fresh = Built(A if self.is_spread else A.owned_block(), self.title, self.settings)
+        fresh.dtype, fresh.expects_updates, fresh.caches = self.dtype, True, dict(self.caches)
+        return fresh
+
+    def build(self, space: Space, dtype: DType) -> object:
+        space = space if self.is_spread else space.alone()
+        key, vectors = (space.backend.on_host, dtype), self.settings.near_nullspace
+        if vectors is not None:
+            vectors = plain(vectors, COMPLEX128 if dtype.kind == "c" else FLOAT64)
+        space.backend.load(dtype)
+        handle, self.caches[key], self.summary = _core.preconditioner(
+            space.call(),
+            self.title,
+            self.A.native(space, dtype, np.asarray),
+            block_size=self.settings.block_size,
+            fill=self.settings.fill,
+            near_nullspace=vectors,
+            near_nullity=0 if vectors is None else vectors.shape[1],
+            single_entries=is_single(self.A.dtype or dtype),
+            expects_updates=self.expects_updates,
+            earlier=self.caches.get(key),
+        )
+        return handle
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"caches": {}}

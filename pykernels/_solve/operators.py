@@ -1,0 +1,72 @@
+"""The A, M and nullspace of a system, checked."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pykernels._arrays import DType, complex_like, promote
+from pykernels._operators.sources import Source, as_source
+from pykernels._precond.built import NAMES
+from pykernels._runtime.space import Space, choose_space, named_space
+from pykernels._solve.nullspace import as_columns
+from pykernels._vectors.kinds import spaces_of
+
+
+def _as_preconditioner(M: Any, A: Source) -> Source:
+    source = as_source(M, "M")
+    if source.space and source.space.partition and source.shape == A.shape:
+        source.space.require_partition(A.partition)
+    if source.local_shape != A.local_shape:
+        raise ValueError(f"M must have A's shape, {A.shape}, not {source.shape}")
+    return source
+
+
+class Operators:
+    __slots__ = ("A", "M", "M_name", "n", "nullspace")
+
+    def __init__(self, A: Source, M: Any, nullspace: Any) -> None:
+        if A.shape[0] != A.shape[1]:
+            raise ValueError(f"A must be square, not of shape {A.shape}")
+        self.A, self.n = A, A.local_shape[0]
+        self.M: Source | None = None  # unless the caller has built it
+        if M is None:
+            self.M_name = "none"
+        elif not isinstance(M, str):
+            self.M = _as_preconditioner(M, A)
+            self.M_name = self.M.title
+        elif M in NAMES:
+            self.M_name = M
+        else:
+            raise ValueError(f"M must be None, a matrix or one of {', '.join(NAMES)}, not {M!r}")
+        self.nullspace = None if nullspace is None else as_columns(nullspace, self.n)
+
+    def with_matrix(self, A: Source) -> Operators:
+        """For new values. A built-in M is refreshed."""
+        by_name = None if self.M_name == "none" else self.M_name
+        return Operators(A, self.M.refreshed(A) if self.M else by_name, self.nullspace)
+
+    def dtype_for(self, b_type: DType, x0: Any = None) -> DType:
+        """A and b settle the precision. Anything complex makes it complex."""
+        dtype = promote(self.A.dtype, b_type)
+        for other in (self.M, x0, self.nullspace):
+            if other is not None and (getattr(other, "dtype", None) or dtype).kind == "c":
+                return complex_like(dtype)
+        return dtype
+
+    def space_for(self, backend: str | None, b: Any = None, x0: Any = None) -> Space:
+        A, M = self.A, self.M
+        if type(b) is np.ndarray and x0 is None and A.space is None and M is None:
+            return named_space(backend)
+        spaces = spaces_of(A.space, b, x0)
+        if M and M.space:  # each rank may precondition its own block
+            spaces.append(Space(M.space.backend, M.partition or A.partition))
+        space = choose_space(backend, spaces)
+        space.require_partition(A.partition)
+        return space
+
+    def shared_facts(self) -> dict[str, Any]:
+        """What every rank must have alike."""
+        nullspace = None if self.nullspace is None else f"{self.nullspace.shape[1]} columns"
+        return {"M": None if self.M_name == "none" else self.M_name, "nullspace": nullspace}
