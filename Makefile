@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := pyproject.toml setup.py CMakeLists.txt \
 	$(shell find csrc pykernels tools -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test test-c lint bench peers clean
+.PHONY: demo test test-slow test-c lint bench peers clean
 
 demo: .venv/extra-mpich
 	$(BIN)/python examples/solve.py
@@ -16,7 +16,10 @@ demo: .venv/extra-mpich
 	$(BIN)/mpirun -n 2 $(BIN)/python examples/solve.py
 
 test: .venv/extra-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+
+test-slow: .venv/extra-test
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 test-c: .venv/build-tools
 	$(BIN)/cmake -B build/c -G Ninja -DCMAKE_MAKE_PROGRAM=$(abspath $(BIN)/ninja) -DPYKERNELS_TESTS=ON

@@ -1,12 +1,17 @@
-"""Fixtures that run one test body on every back end, scalar type and thread count."""
+"""Fixtures that run one test body on each back end, scalar type and thread count, in pairs."""
 
 import gc
+import os
+from collections import defaultdict
+
+# Before NumPy loads it. Its idle threads spin, on the cores that the code under test needs.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse as sp
-from support import standin
+from support import pairs, standin
 from support.collection import MATRICES
 
 import pykernels as pk
@@ -15,11 +20,34 @@ standin.install()
 USABLE = [name for name, why_absent in pk.backends().items() if why_absent is None]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-case", action="store_true", help="all combinations of parameters, not only pairs"
+    )
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out by `make test`, and run by CI")
+    config.addinivalue_line("markers", "cpu_only: a parameter that is not combined with CUDA")
     config.addinivalue_line("markers", "fail_slow: used by SciPy's own tests; no effect here")
     # A warning that a test does not ask for is a failure.
     config.addinivalue_line("filterwarnings", "error::pykernels.ConvergenceWarning")
     config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """After -k and -m, so that the pairs are covered among the cases that were asked for."""
+    kept, cases = set(), defaultdict(list)
+    for item in items:
+        if not hasattr(item, "callspec"):
+            kept.add(item)
+        elif not (item.get_closest_marker("cpu_only") and "cuda" in item.callspec.id):
+            cases[item.function].append(item)
+    for group in cases.values():
+        kept.update(group if config.getoption("--every-case") else pairs.cover(group))
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_collection_finish():
@@ -51,11 +79,11 @@ def threads(request):
     pk.set_threads(before)
 
 
-@pytest.fixture(params=[None, "jacobi", "ic", "amg", "auto"])
+@pytest.fixture(
+    params=[None, "jacobi", pytest.param("ic", marks=pytest.mark.cpu_only), "amg", "auto"]
+)
 def builtin_M(request):
     """No preconditioner, and each one that can be asked for by name."""
-    if request.param == "ic" and request.node.callspec.params.get("backend") == "cuda":
-        pytest.skip("incomplete Cholesky is for CPUs")
     return request.param
 
 

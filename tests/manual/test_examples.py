@@ -36,7 +36,17 @@ def test_solve_a_file(tmp_path):
 
 @pytest.mark.unsanitized
 def test_own_loop_as_a_script():
-    assert python(EXAMPLES / "own_loop.py").stdout.strip()
+    report = python(EXAMPLES / "own_loop.py").stdout
+    assert len(re.findall(r"\d s$", report, re.MULTILINE)) == 3
+    assert report.endswith("All three agree.\n")
+
+
+def test_own_loop_notices_a_wrong_product(monkeypatch):
+    matrix = pk.Matrix
+    monkeypatch.setattr(pk, "Matrix", lambda A, **options: matrix(1.001 * A, **options))
+    monkeypatch.setattr(pk.gallery, "poisson", lambda shape: T(20))
+    with pytest.raises(AssertionError, match="Not equal"):
+        runpy.run_path(str(EXAMPLES / "own_loop.py"), run_name="__main__")
 
 
 def test_own_loop_on_arrays(conjugate_gradient):
@@ -72,6 +82,7 @@ def test_heat_matches_a_direct_solve(tmp_path):
     assert mean == pytest.approx(temperature.mean(), abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.unsanitized
 def test_beam_sags_as_theory_says(tmp_path):
     sag = float(re.search(r"sags ([\d.]+)", draw("beam.py", tmp_path, "--cells", 4))[1])

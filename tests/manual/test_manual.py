@@ -19,6 +19,7 @@ each_page = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.name)
 
 
 @each_page
+@pytest.mark.slow
 def test_blocks_run(path, tmp_path, monkeypatch):
     page = Page(path)
     if standin.state():

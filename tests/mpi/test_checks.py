@@ -21,7 +21,11 @@ def run_checks(ranks, *options, **environment):
 
 @pytest.mark.parametrize(
     "ranks",
-    [n if n == 3 else pytest.param(n, marks=pytest.mark.unsanitized) for n in (1, 2, 3, 4, 7)],
+    [
+        3,
+        *(pytest.param(n, marks=pytest.mark.unsanitized) for n in (1, 2)),
+        *(pytest.param(n, marks=[pytest.mark.unsanitized, pytest.mark.slow]) for n in (4, 7)),
+    ],
     ids="{}ranks".format,
 )
 def test_under_a_launcher(ranks):

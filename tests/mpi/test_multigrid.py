@@ -6,7 +6,7 @@ from support.models import random
 
 import pykernels as pk
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
 
 SOLVE = """
     from support.models import random

@@ -1,6 +1,5 @@
 """Forks, Python threads and Ctrl-C, each in its own process so that a hang is a failure."""
 
-import pytest
 from support.processes import script
 
 
@@ -44,7 +43,6 @@ def test_python_threads_share_a_matrix(cpu_backend):
     assert script(code) == ["True"] * 12
 
 
-@pytest.mark.unsanitized
 def test_ctrl_c(cpu_backend):
     # The timer thread can only send the signal if the solve has released the GIL.
     code = f"""

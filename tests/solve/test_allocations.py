@@ -51,7 +51,7 @@ def test_multigrid_with_nodes():
     walk(lambda: pk.AMG(A, block_size=3) @ b)
 
 
-@pytest.mark.parametrize("kind", graphs.each_kind(but=["scattered", "scattered blocks of 2"]))
+@pytest.mark.parametrize("kind", graphs.each_kind())
 def test_each_layout(kind):
     build, layout, _ = graphs.KINDS[kind]
     A = build(np.random.default_rng(0), FLOAT64)

@@ -5,13 +5,13 @@ on one side puts the other side's kernel for panels to the test, however small t
 """
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from support.checks import error, residual, tight
+from support.definite import BUILDERS
 from support.models import LAYOUTS, N, P, T, diagonal, easy_system, random, typed
 from support.structures import STRUCTURES, grid, shuffled, with_blocks
 
@@ -41,14 +41,8 @@ def assert_like_single_solves(solver, A, B, within, **options):
     return result
 
 
-@pytest.mark.parametrize(
-    ("name", "precision"),
-    [
-        *product(STRUCTURES, ["float64", "float32"]),
-        # Complex matrices are always kept as slices.
-        *product(["stencil", "ragged", "scattered long rows"], ["complex128"]),
-    ],
-)
+@pytest.mark.parametrize("name", STRUCTURES)
+@pytest.mark.parametrize("precision", ["float64", "float32", "complex128"])
 def test_each_layout(name, precision):
     A = typed(STRUCTURES[name][0](), precision)
     solver = pk.Solver(A, with_matmat(diagonal(1 / A.diagonal()).astype(precision)))
@@ -75,11 +69,10 @@ def test_each_type_and_back_end(backend, dtype, dense):
 
 @pytest.mark.parametrize("kind", ["float32", "complex128"])
 @pytest.mark.parametrize(
-    "build", [pk.Jacobi, partial(pk.Jacobi, block_size=2), pk.IC, pk.AMG], ids=str
+    "name", ["jacobi", "pairs", pytest.param("ic", marks=pytest.mark.cpu_only), "amg"]
 )
-def test_each_preconditioner(backend, kind, build):
-    if (backend, build) == ("cuda", pk.IC):
-        pytest.skip("incomplete Cholesky is for CPUs")
+def test_each_preconditioner(backend, kind, name):
+    build = partial(pk.Jacobi, block_size=2) if name == "pairs" else BUILDERS[name]
     A = typed(P(16), kind)
     solver, B = pk.Solver(with_matmat(A), build(pk.Matrix(A, backend))), random((256, 2), kind)
     assert_like_single_solves(solver, A, B, 1e4 * np.finfo(kind).eps, rtol=0, maxiter=3)

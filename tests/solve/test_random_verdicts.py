@@ -1,6 +1,7 @@
 """On more than 10,000 systems, `converged` says what an independent residual says."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,18 +16,21 @@ import pykernels as pk
 pytestmark = pytest.mark.filterwarnings("ignore::pykernels.ConvergenceWarning")
 
 NAMES = (None, "jacobi", "ic", "amg", "auto")
+ENOUGH = 40  # results, to judge the share that converged
 
 
 def search(count, trial):
     """Run trial(rng), which returns its results, and require many of both verdicts."""
     reasons = Counter()
-    for k in range(how_many(count)):
+    k = 0
+    while k < how_many(count) or reasons.total() < ENOUGH:
         try:
             reasons.update(result.reason for result in trial(np.random.default_rng([SEED, k])))
         except Exception as error:
             error.add_note(f"in trial {k} of seed {SEED}")
             raise
-    assert 0.2 < reasons["converged"] / reasons.total() < 0.85 or reasons.total() < 40
+        k += 1
+    assert 0.2 < reasons["converged"] / reasons.total() < 0.85
     return reasons
 
 
@@ -59,12 +63,18 @@ def solved_by_columns(case, A, M, **options):
     return result.columns
 
 
+@pytest.mark.parametrize("reason", ["converged", "maxiter"])
+def test_a_search_that_meets_one_verdict_alone_fails(reason):
+    with pytest.raises(AssertionError):
+        search(1, lambda rng: [SimpleNamespace(reason=reason)])
+
+
 def test_small_systems():
     def trial(rng):
         case = draw(rng, pick(rng, 1, 2, 3, 4, 6, 9, 17, 30))
         return solved(case, any_form(rng, case.A), any_M(rng, case))
 
-    assert set(search(4800, trial)) == set(pk.Reason) - {"stopped"}
+    assert set(search(5500, trial)) == set(pk.Reason) - {"stopped"}
 
 
 def test_matrix_free():
