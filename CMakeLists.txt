@@ -13,7 +13,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-add_compile_options(${PYKERNELS_OPTIMISE} -fno-math-errno -Wall -Wextra)
+# Python's own flags have -fwrapv, which sways what is fused, and so the last bits: always give it.
+add_compile_options(${PYKERNELS_OPTIMISE} -fwrapv -fno-math-errno -Wall -Wextra)
 include_directories(csrc)
 if(NOT APPLE) # where libSystem has them all
     set(system_libraries -pthread m ${CMAKE_DL_LIBS})

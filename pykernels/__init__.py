@@ -71,5 +71,3 @@ if not import_installed_copy():
         from pykernels._vectors.vector import Vector
 
         _stored.restore_old_names()
-        _stored.use_public_names(globals())
-        _stored.use_public_names(vars(mpi))

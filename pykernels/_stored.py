@@ -99,10 +99,3 @@ def restore_old_names() -> None:
     for old, objects in OLD_NAMES.items():
         name = f"pykernels.{old}"
         vars(sys.modules.setdefault(name, ModuleType(name))).update(objects)
-
-
-def use_public_names(namespace: dict[str, Any]) -> None:
-    """Have new pickles and tracebacks name a module's exports by that module."""
-    for name in namespace["__all__"]:
-        if callable(namespace[name]):
-            namespace[name].__module__ = namespace["__name__"]

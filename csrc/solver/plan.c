@@ -116,8 +116,10 @@ static void choose_preconditioner(pk_context *context, pk_plan *plan,
     } else if (!kind && strcmp(options->M, "none") != 0) {
         pk_fail(context, PK_INVALID, "there is no preconditioner named %s", options->M);
     }
+    bool is_alike = earlier && earlier->kind == kind &&
+                    pk_is_complex(earlier->system.A->type) == pk_is_complex(plan->system.A->type);
     if (kind)
-        build(context, plan, kind, earlier && earlier->kind == kind ? earlier->built.cache : NULL);
+        build(context, plan, kind, is_alike ? earlier->built.cache : NULL);
 }
 
 pk_plan *pk_plan_create(pk_context *context, const pk_system *system,

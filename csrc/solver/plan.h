@@ -11,10 +11,11 @@ typedef struct pk_plan pk_plan;
 typedef struct {
     /* "none", "auto", or a name in the registry. If the system has its M, what to call that. */
     const char *M;
-    bool M_is_local;        /* each rank made the system's M alone */
-    bool single_entries;    /* as in pk_precond_options */
-    bool expects_updates;   /* so it keeps what a later plan can use */
-    const pk_plan *earlier; /* for the same M, and other values on A's pattern; or NULL */
+    bool M_is_local;      /* each rank made the system's M alone */
+    bool single_entries;  /* as in pk_precond_options */
+    bool expects_updates; /* so it keeps what a later plan can use */
+    const pk_plan
+        *earlier; /* for the same M, and other values or another type on A's pattern; or NULL */
 } pk_plan_options;
 
 pk_plan *pk_plan_create(pk_context *context, const pk_system *system,

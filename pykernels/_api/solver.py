@@ -117,7 +117,6 @@ class Solver:
     def _solve(self, b: Any, x0: Any, options: Options) -> Result:
         call = Call(self._operators, b, x0, options, self._space.backend.name, flat=False)
         if call.dtype not in self._systems:
-            self._systems[call.dtype] = System(
-                self._operators, call.space, call.dtype, call.wrap, perf_counter(), reused=True
-            )
+            first = next(iter(self._systems.values()))
+            self._systems[call.dtype] = self._set_up(self._operators, call.dtype, first)
         return self._systems[call.dtype].solve(call)

@@ -1,1 +1,1 @@
-"""Setting up the built-in preconditioners, from steps in C."""
+"""The built-in preconditioners as objects. Their set-up is in C."""

@@ -69,4 +69,5 @@ class Operators:
     def shared_facts(self) -> dict[str, Any]:
         """What every rank must have alike."""
         nullspace = None if self.nullspace is None else f"{self.nullspace.shape[1]} columns"
-        return {"M": None if self.M_name == "none" else self.M_name, "nullspace": nullspace}
+        M = None if self.M_name == "none" else self.M_name
+        return {"M": f"an object ({M})" if self.M else M, "nullspace": nullspace}

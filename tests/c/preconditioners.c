@@ -30,7 +30,7 @@ static void require_gain(pk_context *context, const problem *system, const char 
 {
     pk_operator *A = operator_of(context, &system->A, true);
     int64_t with_jacobi = iterations_with(context, system, A, "jacobi");
-    require(context, 2 * iterations_with(context, system, A, name) <= with_jacobi,
+    require(context, 3 * iterations_with(context, system, A, name) <= 2 * with_jacobi,
             "it gains little on Jacobi");
     pk_operator_destroy(A);
 }

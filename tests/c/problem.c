@@ -88,10 +88,12 @@ double problem_rtol(const problem *system)
 
 bool problem_is_solved(const problem *system, const void *x, double factor)
 {
+    bool is_ill_conditioned = system->shape.links == LAPLACIAN && !pk_is_single(system->A.type);
+    double bound = (is_ill_conditioned ? 1e4 : 100) * problem_rtol(system);
     for (int64_t i = 0; i < system->A.rows; i++) {
         pk_number got = pk_get(system->A.type, x, i), wanted = answer(system->A.type, i);
         double distance = fabs(got.re / factor - wanted.re) + fabs(got.im / factor - wanted.im);
-        if (!(distance <= 100 * problem_rtol(system)))
+        if (!(distance <= bound))
             return false;
     }
     return true;

@@ -104,3 +104,13 @@ def test_multigrid_does_not_fill_in_on_a_random_graph():
     M, b = pk.AMG(A), random(20_000)
     assert float(repr(M).split("complexity ")[1].split(",")[0]) < 2.5
     assert residual(A, pk.solve(A, b, M=M, maxiter=60), b) <= 1e-8
+
+
+def test_another_type_starts_at_the_stage_that_the_solver_has_reached():
+    A, b = T(3000), random(3000)
+    solver = pk.Solver(A)
+    stage = solver.solve(b).preconditioner
+    solver.update(2 * A)
+    result = solver.solve(1j * b, maxiter=20)
+    assert result.converged
+    assert result.preconditioner == stage != "jacobi"
