@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AMG",
     "IC",
+    "AccuracyWarning",
     "BackendError",
     "ConvergenceError",
     "ConvergenceWarning",
@@ -53,6 +54,7 @@ if not import_installed_copy():
         from pykernels._api.solver import Solver
         from pykernels._api.world import world
         from pykernels._errors import (
+            AccuracyWarning,
             BackendError,
             ConvergenceError,
             ConvergenceWarning,

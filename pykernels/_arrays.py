@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from numbers import Complex, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,16 +39,27 @@ def is_single(dtype: DType) -> bool:
     return dtype.char in "fF"
 
 
+def _converts_at_once(value: Any) -> bool:
+    """NumPy would index anything else an entry at a time, which for a sparse type takes hours."""
+    protocols = "__array__", "__array_interface__", "__array_struct__"
+    return isinstance(value, Sequence) or any(hasattr(value, name) for name in protocols)
+
+
 def numbers(value: Any, name: str) -> Array:
     """The value as an array of numbers, with no copy if it is one."""
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
         return value
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries: fill them first")
+    if hasattr(value, "shape") and not _converts_at_once(value):
+        kind = type(value)
+        raise TypeError(f"{name} must be an array, not a {kind.__module__}.{kind.__qualname__}")
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from None
+    if array.dtype == object and array.ndim and all(isinstance(x, Complex) for x in array.flat):
+        return array.astype(float if all(isinstance(x, Real) for x in array.flat) else complex)
     if array.dtype.kind not in "biufc":
         what = array.dtype if array.ndim else type(value).__name__
         raise TypeError(f"{name} must be an array of numbers, not {what}")

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
 _Call: TypeAlias = tuple[Any, ...]  # from Space.call
-_Request: TypeAlias = tuple[float, float, int | None, bool, bool]
+_Request: TypeAlias = tuple[float, float, int | None, bool, bool, bool]
 _Csr: TypeAlias = tuple[int, int, _Array, _Array, _Array]
 
 MAX_THREADS: int
@@ -202,6 +202,9 @@ class Outcome(structseq[Any], tuple[Any, ...]):
         "shared",
         "setup_seconds",
         "solve_seconds",
+        "scaled_residual",
+        "is_doubtful",
+        "is_at_rounding",
     )
     @property
     def reason(self) -> str: ...
@@ -225,6 +228,22 @@ class Outcome(structseq[Any], tuple[Any, ...]):
     def setup_seconds(self) -> float: ...
     @property
     def solve_seconds(self) -> float: ...
+    @property
+    def scaled_residual(self) -> float: ...
+    @property
+    def is_doubtful(self) -> bool: ...
+    @property
+    def is_at_rounding(self) -> bool: ...
+
+@final
+class Components(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("projector", "parts", "error")
+    @property
+    def projector(self) -> object: ...
+    @property
+    def parts(self) -> int: ...
+    @property
+    def error(self) -> float: ...
 
 @final
 class BatchOutcome(structseq[Any], tuple[Any, ...]):
@@ -237,6 +256,8 @@ class BatchOutcome(structseq[Any], tuple[Any, ...]):
     def threads(self) -> int: ...
 
 def check_csr(call: _Call, csr: _Csr, /) -> CsrReport: ...
+def components(call: _Call, A: object, limit: float, /) -> Components: ...
+def is_worn(plan: object, /) -> bool: ...
 def magnitude(operator: object, /) -> float: ...
 def distributed(
     call: _Call,
@@ -273,9 +294,11 @@ def plan(
     M_name: str,
     M: object,
     nullspace: Any,
+    projector: object,
     /,
     *,
     nullity: int = 0,
+    null_error: float = 0.0,
     reused: bool = False,
     M_is_local: bool = False,
     single_entries: bool = False,

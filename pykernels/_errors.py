@@ -16,6 +16,10 @@ class ConvergenceWarning(RuntimeWarning):
     """`cg` has returned without converging, for a reason that the caller did not ask for."""
 
 
+class AccuracyWarning(UserWarning):
+    """x has been returned, but may be further from the solution than the tolerance suggests."""
+
+
 class ConvergenceError(RuntimeError):
     """`solve` did not converge. `result` has the diagnosis and the best x."""
 

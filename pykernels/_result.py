@@ -10,7 +10,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from pykernels import _core
 from pykernels._arrays import Array
-from pykernels._errors import ConvergenceWarning
+from pykernels._errors import AccuracyWarning, ConvergenceWarning
 
 
 class Reason(StrEnum):
@@ -54,10 +54,13 @@ class Fields(TypedDict):
     layout: str
     setup_seconds: float
     solve_seconds: float
+    scaled_residual: NotRequired[float]
     columns: NotRequired[tuple[Result, ...]]
     _steps: Array  # rows of |r| / |b|, alpha, beta
     _last_switch: int  # the iterations made before the last preconditioner took over
     _rtol: float
+    _doubt: NotRequired[str]  # the text of an AccuracyWarning
+    _is_at_rounding: NotRequired[bool]  # it has stagnated where a direct solver would end
     _bytes: NotRequired[int]  # that an iteration moves on this rank, by count
     _shared: NotRequired[int]  # the iterations that were made together with other columns
 
@@ -80,6 +83,9 @@ class Result(tuple[Any, int]):
     _steps: Array
     _last_switch: int
     _rtol: float
+    scaled_residual = math.nan
+    _doubt = ""
+    _is_at_rounding = False
 
     def __new__(cls, x: Any, fields: Fields) -> Result:
         info = _INFO.get(fields["reason"])
@@ -162,6 +168,11 @@ def combined(x: Any, columns: list[Result]) -> Result:
     fields = worst._fields_copy()
     fields["columns"] = tuple(columns)
     fields["residual"] = max(column.residual for column in columns)
+    fields["scaled_residual"] = max(column.scaled_residual for column in columns)
+    for j, column in enumerate(columns):
+        if column._doubt:
+            fields["_doubt"] = f"Column {j}: " * (len(columns) > 1) + column._doubt
+            break
     fields["discarded"] = max(column.discarded for column in columns)
     fields["solve_seconds"] = sum(column.solve_seconds for column in columns)
     if failed and len(columns) > 1:
@@ -183,7 +194,14 @@ def is_expected(reason: Reason, maxiter: int | None) -> bool:
     return reason is Reason.CONVERGED or reason is Reason.STOPPED
 
 
+def warn_if_doubtful(result: Result, stacklevel: int = 3) -> None:
+    if result._doubt:
+        warnings.warn(result._doubt, AccuracyWarning, stacklevel=stacklevel)
+
+
 def warn_unless_expected(result: Result, maxiter: int | None) -> None:
+    if result._doubt:
+        warn_if_doubtful(result, stacklevel=4)
     if result[1] == 0:
         return
     for column in result.columns or (result,):

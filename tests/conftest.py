@@ -32,6 +32,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "fail_slow: used by SciPy's own tests; no effect here")
     # A warning that a test does not ask for is a failure.
     config.addinivalue_line("filterwarnings", "error::pykernels.ConvergenceWarning")
+    config.addinivalue_line("filterwarnings", "error::pykernels.AccuracyWarning")
     config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
 
 

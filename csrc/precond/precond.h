@@ -45,7 +45,8 @@ typedef enum {
 typedef struct {
     const char *name;
     int needs;
-    bool tunes; /* its set-up tunes A, so the iteration starts on the tuned form */
+    bool tunes;           /* its set-up tunes A, so the iteration starts on the tuned form */
+    int setup_iterations; /* what a new one costs, in its own; 0 if a refreshed one is as good */
     void (*build)(pk_context *, pk_operator *A, const pk_precond_options *, pk_precond *out);
     pk_cost (*cost)(pk_extent); /* NULL if "auto" never moves on to it */
 } pk_precond_kind;

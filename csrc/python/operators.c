@@ -1,6 +1,7 @@
 /* Capsules that own a pk_operator, and the matrices among them. */
 #include "python/glue.h"
 
+#include "sparse/components.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
 
@@ -102,6 +103,27 @@ static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_operator_capsule(op, arguments);
 }
 
+static PyStructSequence_Field component_fields[] = {
+    {"projector", NULL}, {"parts", NULL}, {"error", NULL}, {0}};
+py_record py_components = {.name = "pykernels._core.Components", .fields = component_fields};
+
+static PyObject *components(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    pk_operator *A;
+    double limit;
+    if (!PyArg_ParseTuple(arguments, "O&O&d", py_call_from, &call, py_operator_from, &A, &limit) ||
+        !py_require(A && A->rows == A->cols))
+        return NULL;
+    py_call_begin(&call);
+    pk_null_components found = pk_find_null_components(&call.context, A, limit);
+    py_call_end(&call);
+    PyObject *projector = py_operator_capsule(found.projector, NULL);
+    return projector ? py_record_new(&py_components, "NLd", projector, (long long)found.count,
+                                     found.error)
+                     : NULL;
+}
+
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -127,6 +149,7 @@ PyMethodDef py_operator_methods[] = {
     {"check_csr", check_csr, METH_VARARGS, NULL},
     {"sparse", sparse, METH_VARARGS, NULL},
     {"sparse_as_is", sparse_as_is, METH_VARARGS, NULL},
+    {"components", components, METH_VARARGS, NULL},
     {"dense", dense, METH_VARARGS, NULL},
     {"multiply", multiply, METH_VARARGS, NULL},
     {"magnitude", magnitude, METH_O, NULL},

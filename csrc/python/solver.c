@@ -35,7 +35,9 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
                            "",
                            "",
                            "",
+                           "",
                            "nullity",
+                           "null_error",
                            "reused",
                            "M_is_local",
                            "single_entries",
@@ -48,10 +50,11 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
     py_view nullspace;
     long long nullity = 0;
     int reused = 0, M_is_local = 0, single_entries = 0, expects_updates = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&|$LppppO&", keys, py_call_from,
-                                     &call, py_operator_from, &system.A, &options.M,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&O&|$LdppppO&", keys,
+                                     py_call_from, &call, py_operator_from, &system.A, &options.M,
                                      py_operator_from, &system.M, py_optional_view_from, &nullspace,
-                                     &nullity, &reused, &M_is_local, &single_entries,
+                                     py_operator_from, &system.projector, &nullity,
+                                     &system.null_error, &reused, &M_is_local, &single_entries,
                                      &expects_updates, py_plan_from, &options.earlier))
         return NULL;
     system.nullspace = nullspace.data;
@@ -103,10 +106,11 @@ static int show_progress(void *state, int64_t iterations, double residual)
 }
 
 static PyStructSequence_Field outcome_fields[] = {
-    {"reason", NULL},         {"residual", NULL},      {"steps", NULL},
-    {"preconditioner", NULL}, {"last_switch", NULL},   {"layout", NULL},
-    {"threads", NULL},        {"bytes", NULL},         {"shared", NULL},
-    {"setup_seconds", NULL},  {"solve_seconds", NULL}, {0}};
+    {"reason", NULL},         {"residual", NULL},       {"steps", NULL},
+    {"preconditioner", NULL}, {"last_switch", NULL},    {"layout", NULL},
+    {"threads", NULL},        {"bytes", NULL},          {"shared", NULL},
+    {"setup_seconds", NULL},  {"solve_seconds", NULL},  {"scaled_residual", NULL},
+    {"is_doubtful", NULL},    {"is_at_rounding", NULL}, {0}};
 py_record py_outcome = {.name = "pykernels._core.Outcome", .fields = outcome_fields};
 
 static PyObject *record_of(const pk_outcome *outcome)
@@ -117,11 +121,12 @@ static PyObject *record_of(const pk_outcome *outcome)
         return NULL;
     memcpy(PyArray_DATA((PyArrayObject *)steps), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
-    return py_record_new(&py_outcome, "sdNsLsiLLdd", pk_reason_name(outcome->reason),
-                         outcome->residual, steps, outcome->preconditioner,
-                         (long long)outcome->last_switch, outcome->layout, outcome->threads,
-                         (long long)outcome->bytes, (long long)outcome->shared,
-                         outcome->setup_seconds, outcome->solve_seconds);
+    return py_record_new(
+        &py_outcome, "sdNsLsiLLdddNN", pk_reason_name(outcome->reason), outcome->residual, steps,
+        outcome->preconditioner, (long long)outcome->last_switch, outcome->layout, outcome->threads,
+        (long long)outcome->bytes, (long long)outcome->shared, outcome->setup_seconds,
+        outcome->solve_seconds, outcome->scaled_residual, PyBool_FromLong(outcome->is_doubtful),
+        PyBool_FromLong(outcome->is_at_rounding));
 }
 
 static bool column_from(PyObject *columns, Py_ssize_t k, pk_space space, void **data)
@@ -170,13 +175,14 @@ int py_request_from(PyObject *tuple, void *out)
 {
     pk_request *request = out;
     PyObject *maxiter;
-    int has_guess, guess_is_Mb;
+    int has_guess, guess_is_Mb, tests_scaled;
     *request = (pk_request){0};
-    if (!PyArg_ParseTuple(tuple, "ddOpp", &request->rtol, &request->atol, &maxiter, &has_guess,
-                          &guess_is_Mb))
+    if (!PyArg_ParseTuple(tuple, "ddOppp", &request->rtol, &request->atol, &maxiter, &has_guess,
+                          &guess_is_Mb, &tests_scaled))
         return 0;
     request->has_guess = has_guess;
     request->guess_is_Mb = guess_is_Mb;
+    request->tests_scaled = tests_scaled;
     request->callers_maxiter = maxiter != Py_None;
     request->maxiter = request->callers_maxiter ? PyLong_AsLongLong(maxiter) : 0;
     return !PyErr_Occurred();
@@ -203,6 +209,12 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     return solve_columns(plan, bs, xs, request, watch);
 }
 
+static PyObject *is_worn(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    const pk_plan *plan = PyCapsule_GetPointer(capsule, CAPSULE);
+    return plan ? PyBool_FromLong(pk_plan_is_worn(plan)) : NULL;
+}
+
 /* From rows of a history, after its first. */
 static PyObject *spectrum(PyObject *Py_UNUSED(module), PyObject *array)
 {
@@ -225,6 +237,7 @@ PyMethodDef py_solver_methods[] = {
     {"reason_names", reason_names, METH_NOARGS, NULL},
     PY_METHOD_WITH_KEYWORDS("plan", create),
     PY_METHOD_WITH_KEYWORDS("solve", solve),
+    {"is_worn", is_worn, METH_O, NULL},
     {"spectrum", spectrum, METH_O, NULL},
     {0},
 };

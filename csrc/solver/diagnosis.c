@@ -78,8 +78,21 @@ static bool is_null_direction(const pk_solve *solve)
 /* Where A's scale is unknown, the first step takes the rounding in A b for a product. */
 bool pk_b_is_null(const pk_solve *solve)
 {
-    return solve->solver->magnitude == 0 && solve->x_residual > solve->b_norm / 2 &&
+    return solve->solver->magnitude == 0 && solve->at_x.r > solve->at_zero.r / 2 &&
            relative_product_norm(solve, solve->request->b) <= 10 * pk_epsilon(solve->space.type);
+}
+
+/* |r| <= 16 eps (|A| |x| + |b|). A residual of rounding is noise, so |A r| / |r| is near |A|.
+ * Any r would pass beside an x that has run off along a null vector, so r must be small too. */
+bool pk_is_at_rounding(const pk_solve *solve)
+{
+    const pk_solver *solver = solve->solver;
+    double epsilon = pk_epsilon(solve->space.type), r = solve->at_x.r, b = solve->at_zero.r;
+    if (solve->x_is_zero || !(r <= b / 100))
+        return false;
+    pk_measure(solve, solve->request->x);
+    double A_norm = unit_product(solve, solver->system.A, solver->v.q, solver->scratch) / r;
+    return r <= 16 * epsilon * (fmax(A_norm, solver->magnitude) * solve->at_x.x + b);
 }
 
 /* sum |a_ii| |p_i|^2 */

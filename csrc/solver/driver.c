@@ -17,77 +17,6 @@ static bool is_power_of_two(int64_t value)
     return (value & (value - 1)) == 0;
 }
 
-/* x -= Q Q^H x */
-static void project(const pk_solve *solve, void *x)
-{
-    const pk_system *system = &solve->solver->system;
-    for (int64_t k = 0; k < system->nullity; k++) {
-        const void *mode = pk_at(solve->space.type, system->nullspace, k * solve->space.n);
-        pk_number part = pk_vector_dot(solve->space, true, mode, x);
-        pk_vector_axpy(solve->space, (pk_number){-part.re, -part.im}, mode, x);
-    }
-}
-
-/* q = b - A x, with the caller's own A; returns |q| */
-static double recompute_residual(const pk_solve *solve, const void *x)
-{
-    void *q = solve->solver->v.q;
-    pk_operator_residual(solve->context, solve->solver->system.A, solve->request->b, x, q);
-    double norm = pk_vector_norm(solve->space, q);
-    /* An entry of x that A never reads could be infinite unseen. */
-    return isfinite(norm) && isfinite(pk_vector_norm(solve->space, x)) ? norm : INFINITY;
-}
-
-/* x + correction / scale, in the caller's order. It takes x's place while x holds nothing. */
-static void *form_candidate(pk_solve *solve, const void *correction)
-{
-    const pk_solver *solver = solve->solver;
-    void *candidate = solve->x_is_zero ? solve->request->x : solver->scratch;
-    pk_vector_scatter(solve->space, solver->order, correction, candidate);
-    pk_vector_scale(solve->space, 1 / solve->scale, candidate, candidate);
-    if (!solve->x_is_zero)
-        pk_vector_axpy(solve->space, (pk_number){1, 0}, solve->request->x, candidate);
-    project(solve, candidate);
-    return candidate;
-}
-
-static void accept(pk_solve *solve, const void *candidate, double residual)
-{
-    pk_vector_copy(solve->space, candidate, solve->request->x);
-    solve->x_is_zero = false;
-    solve->x_residual = residual;
-}
-
-/* Move x to the latest iterate, if that is accepted. Returns its residual. */
-static double check(pk_solve *solve, double at_restart)
-{
-    pk_recurrence_apply_deferred(solve);
-    const void *candidate = form_candidate(solve, solve->solver->v.x);
-    double residual = recompute_residual(solve, candidate);
-    if (pk_accepts_residual(residual, at_restart))
-        accept(solve, candidate, residual);
-    return residual;
-}
-
-/* After a failure, leave in x the best of itself, the latest iterate and the one kept. */
-static void keep_best(pk_solve *solve)
-{
-    const pk_solver *solver = solve->solver;
-    const void *corrections[] = {solver->v.x, solve->has_best ? pk_best_of(solve) : NULL};
-    int chosen = -1;
-    double least = solve->x_residual;
-    pk_recurrence_apply_deferred(solve);
-    for (int k = 0; k < 2 && corrections[k]; k++) {
-        double residual = recompute_residual(solve, form_candidate(solve, corrections[k]));
-        if (residual < least) {
-            least = residual;
-            chosen = k;
-        }
-    }
-    if (chosen >= 0)
-        accept(solve, form_candidate(solve, corrections[chosen]), least);
-}
-
 /* A power of two near 1 / norm, so that no sum of squares overflows. It changes no bit else. */
 static double choose_scale(pk_type type, double norm)
 {
@@ -97,13 +26,13 @@ static double choose_scale(pk_type type, double norm)
     return ldexp(1, (int)pk_max(-limit, pk_min(limit, -exponent)));
 }
 
-/* Start the recurrence on x's residual, to stop at `target`. */
-static void start_recurrence(pk_solve *solve, const void *residual, double target)
+/* Start the recurrence on x's residual, which has this norm, to stop at `target`. */
+void pk_driver_start(pk_solve *solve, const void *residual, double norm, double target)
 {
     const pk_solver *solver = solve->solver;
     const pk_cg_vectors *v = &solver->v;
     double epsilon = pk_epsilon(solve->space.type);
-    solve->scale = choose_scale(solve->space.type, solve->x_residual);
+    solve->scale = choose_scale(solve->space.type, norm);
     pk_vector_gather(solve->space, solver->order, residual, v->r);
     pk_vector_scale(solve->space, solve->scale, v->r, v->r);
     pk_vector_zero(solve->space, v->x);
@@ -115,7 +44,7 @@ static void start_recurrence(pk_solve *solve, const void *residual, double targe
         solve->cg.flat = sqrt(epsilon);
     solve->fresh = true;
     solve->has_best = false;
-    solve->best_residual = solve->x_residual / solve->b_norm;
+    solve->best_residual = norm / solve->at_zero.r;
 }
 
 static void record(pk_solve *solve, double residual, double alpha, double beta)
@@ -142,31 +71,32 @@ static void record(pk_solve *solve, double residual, double alpha, double beta)
 pk_reason pk_driver_begin(pk_solve *solve)
 {
     const pk_request *request = solve->request;
-    solve->b_norm = pk_vector_norm(solve->space, request->b);
-    solve->x_is_zero = !request->has_guess || solve->b_norm == 0;
-    solve->x_residual = solve->b_norm;
-    if (!solve->x_is_zero) {
-        project(solve, request->x);
-        solve->x_residual = recompute_residual(solve, request->x);
+    double b_norm = pk_vector_norm(solve->space, request->b);
+    solve->at_zero = (pk_norms){.r = b_norm, .scaled_r = pk_scaled_norm(solve, request->b)};
+    pk_reset_x(solve);
+    if (request->has_guess && b_norm != 0) {
+        pk_project(solve, request->x);
+        solve->at_x = pk_measure(solve, request->x);
+        solve->x_is_zero = false;
     }
-    solve->tolerance = pk_tolerance(solve->b_norm, request->rtol, request->atol);
-    solve->first_residual = pk_relative_residual(solve->x_residual, solve->b_norm);
-    solve->least_residual = solve->first_residual;
+    double residual = solve->at_x.r;
+    solve->goal = solve->tolerance = pk_tolerance(b_norm, request->rtol, request->atol);
+    solve->least_residual = solve->first_residual = pk_relative_residual(residual, b_norm);
     record(solve, solve->first_residual, 0, 0);
-    pk_verdict verdict =
-        pk_judge_residual(solve->x_residual, solve->tolerance, 0, request->maxiter == 0);
-    if (verdict == PK_VERDICT_NOT_FINITE) {
-        solve->x_is_zero = true;
-        solve->x_residual = solve->b_norm;
-    }
+    pk_verdict verdict = pk_judge_residual(residual, solve->tolerance, 0, request->maxiter == 0);
+    if (verdict == PK_VERDICT_NOT_FINITE)
+        pk_reset_x(solve);
+    if (verdict == PK_VERDICT_CONVERGED && !solve->x_is_zero)
+        return pk_refine(solve, false);
     if (verdict != PK_VERDICT_NONE)
         return pk_reason_for(verdict);
 
     if (!solve->x_is_zero)
-        project(solve, solve->solver->v.q);
-    double target = pk_first_target(solve->tolerance, solve->x_residual, solve->b_norm,
-                                    pk_epsilon(solve->space.type));
-    start_recurrence(solve, solve->x_is_zero ? request->b : solve->solver->v.q, target);
+        pk_project(solve, solve->solver->v.q);
+    /* Inexact null vectors feed r a part that only a restart removes, so one must come early. */
+    double noise = fmax(pk_epsilon(solve->space.type), sqrt(solve->solver->system.null_error));
+    pk_driver_start(solve, solve->x_is_zero ? request->b : solve->solver->v.q, residual,
+                    pk_first_target(solve->tolerance, residual, b_norm, noise));
     return PK_UNDECIDED;
 }
 
@@ -177,7 +107,7 @@ static void consider_tuning(pk_solve *solve)
     if (solve->solver->tuned || !is_power_of_two(made) || (made < 4 && solve->tolerance > 0))
         return;
     double fallen = log(solve->first_residual / solve->residual);
-    double to_fall = log(solve->residual * solve->b_norm / solve->tolerance);
+    double to_fall = log(solve->residual * solve->at_zero.r / solve->goal);
     if (solve->request->maxiter - made >= TUNING_PAYS &&
         (fallen <= 0 || (double)made * to_fall >= TUNING_PAYS * fallen))
         pk_solver_tune(solve->context, solve->solver, true, solve->has_best);
@@ -211,7 +141,7 @@ static bool report(pk_solve *solve)
         answer = observer->progress(observer->state, iterations, solve->residual);
     if (observer->iterate) {
         pk_recurrence_apply_deferred(solve);
-        const void *x = form_candidate(solve, solve->solver->v.x);
+        const void *x = pk_form_candidate(solve, solve->solver->v.x);
         if (answer == 0 && pk_ok(context))
             answer = observer->iterate(observer->state, x);
     }
@@ -226,27 +156,32 @@ static bool report(pk_solve *solve)
 /* The recurrence says that it has arrived. If it has only drifted, go on from the truth. */
 static pk_reason on_arrival(pk_solve *solve)
 {
-    double at_restart = solve->restarts > 0 ? solve->x_residual : 0;
-    double residual = check(solve, at_restart);
+    if (solve->is_refining)
+        return pk_refine_on_arrival(solve);
+    double at_restart = solve->restarts > 0 ? solve->at_x.r : 0;
+    double residual = pk_check(solve, at_restart).r;
     pk_verdict verdict = pk_judge_residual(residual, solve->tolerance, at_restart,
                                            solve->iterations == solve->request->maxiter);
+    if (verdict == PK_VERDICT_CONVERGED)
+        return pk_refine(solve, true);
     if (verdict != PK_VERDICT_NONE)
         return pk_reason_for(verdict);
     solve->restarts++;
-    project(solve, solve->solver->v.q);
-    start_recurrence(solve, solve->solver->v.q, pk_restart_target(solve->tolerance, residual));
+    pk_project(solve, solve->solver->v.q);
+    pk_driver_start(solve, solve->solver->v.q, residual,
+                    pk_restart_target(solve->tolerance, residual));
     return PK_UNDECIDED;
 }
 
 /* The caller has ended it, and gets the latest iterate. */
 pk_reason pk_driver_end(pk_solve *solve, pk_reason reason)
 {
-    return isfinite(check(solve, 0)) ? reason : PK_NOT_FINITE;
+    return isfinite(pk_check(solve, 0).r) ? reason : PK_NOT_FINITE;
 }
 
 static pk_reason on_failure(pk_solve *solve, pk_reason reason)
 {
-    keep_best(solve);
+    pk_keep_best(solve);
     return reason;
 }
 
@@ -262,7 +197,9 @@ static void keep_if_best(pk_solve *solve, double residual)
 /* By the rate over the latter half, of the smooth residual that the gain gives. */
 static pk_forecast forecast(const pk_solve *solve)
 {
-    double goal = fmax(solve->tolerance / solve->b_norm, pk_epsilon(solve->space.type));
+    double rounding =
+        pk_epsilon(solve->space.type) * (solve->is_refining ? solve->first_residual : 1);
+    double goal = fmax(solve->goal / solve->at_zero.r, rounding);
     double fallen = log(solve->gain / solve->last_gain) / 2;
     double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
     return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen};
@@ -291,7 +228,7 @@ pk_reason pk_driver_decide(pk_solve *solve)
     for (int k = 0; k < cg->steps; k++) {
         previous = solve->residual;
         solve->iterations++;
-        record(solve, sqrt(solve->log[k].rr) / solve->scale / solve->b_norm, solve->log[k].alpha,
+        record(solve, sqrt(solve->log[k].rr) / solve->scale / solve->at_zero.r, solve->log[k].alpha,
                solve->log[k].beta);
     }
     if (solve->context->failed)
@@ -332,25 +269,39 @@ pk_reason pk_driver_advance(pk_solve *solve)
     return pk_driver_decide(solve);
 }
 
+/* A failure may be another than it seemed, now that x is settled. */
+static pk_reason final_reason(pk_solve *solve)
+{
+    pk_reason reason = solve->reason;
+    if (isfinite(solve->at_x.r) && solve->at_x.r <= solve->tolerance)
+        return reason == PK_SLOW && pk_needs_refining(solve) ? PK_SLOW : PK_CONVERGED;
+    if ((reason == PK_STAGNATED || reason == PK_INDEFINITE) && pk_b_is_null(solve)) {
+        pk_reset_x(solve);
+        return PK_INCONSISTENT;
+    }
+    return reason == PK_INCONSISTENT && pk_is_at_rounding(solve) ? PK_STAGNATED : reason;
+}
+
 pk_outcome pk_driver_outcome(pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
-    if ((solve->reason == PK_STAGNATED || solve->reason == PK_INDEFINITE) && pk_b_is_null(solve)) {
-        solve->reason = PK_INCONSISTENT;
-        solve->x_is_zero = true;
-        solve->x_residual = solve->b_norm;
-    }
+    pk_reason reason = final_reason(solve);
     if (solve->x_is_zero)
         pk_vector_zero(solve->space, solve->request->x);
+    bool is_doubtful = reason == PK_CONVERGED && pk_is_doubtful(solve);
+    bool is_at_rounding =
+        reason == PK_STAGNATED && solve->request->tests_scaled && pk_is_at_rounding(solve);
     if (!pk_agree(solve->context))
         return (pk_outcome){.reason = PK_UNDECIDED};
-    bool converged = isfinite(solve->x_residual) && solve->x_residual <= solve->tolerance;
-    return (pk_outcome){.reason = converged ? PK_CONVERGED : solve->reason,
+    return (pk_outcome){.reason = reason,
                         .iterations = solve->iterations,
                         .shared = solve->shared_steps,
-                        .residual = pk_relative_residual(solve->x_residual, solve->b_norm),
+                        .residual = pk_relative_residual(solve->at_x.r, solve->at_zero.r),
+                        .scaled_residual =
+                            pk_relative_residual(solve->at_x.scaled_r, solve->at_zero.scaled_r),
+                        .is_doubtful = is_doubtful,
+                        .is_at_rounding = is_at_rounding,
                         .threads = solve->threads,
-                        .layout = solver->A->name,
+                        .layout = solve->solver->A->name,
                         .bytes = pk_recurrence_bytes(solve),
                         .history = solve->request->history->rows};
 }

@@ -115,7 +115,7 @@ pk_panel *pk_panel_prepare(const pk_solve *solve, int columns)
 void pk_panel_put(pk_solve *solve)
 {
     const pk_cg_vectors *own = &solve->solver->v, *v = &solve->panel->v;
-    bool untouched = solve->fresh && solve->restarts == 0; /* x and p are zero, as their lanes */
+    bool untouched = solve->iterations == 0 && solve->fresh; /* x and p are zero, as their lanes */
     if (solve->fresh)
         pk_recurrence_advance(solve, 0);
     pk_lane_put(solve->space, own->r, v->r, solve->lane);
@@ -133,7 +133,7 @@ void pk_panel_take(pk_solve *solve)
     const pk_cg_vectors *own = &solve->solver->v, *v = &solve->panel->v;
     pk_lane_get(solve->space, v->x, solve->lane, own->x);
     pk_lane_get(solve->space, v->p, solve->lane, own->p);
-    if (solve->cg.halt != PK_CG_REACHED) /* or else it is about to be recomputed */
+    if (solve->cg.halt != PK_CG_REACHED || solve->request->tests_scaled) /* or it is not needed */
         pk_lane_get(solve->space, v->r, solve->lane, own->r);
     if (solve->cg.halt == PK_CG_FLAT)
         pk_lane_get(solve->space, v->q, solve->lane, own->q);

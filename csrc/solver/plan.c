@@ -5,8 +5,10 @@
 #include "core/ranks.h"
 #include "core/stopping.h"
 #include "core/vector.h"
+#include "precond/jacobi.h"
 #include "precond/precond.h"
 
+#include <math.h>
 #include <string.h>
 
 struct pk_plan {
@@ -17,10 +19,16 @@ struct pk_plan {
 
     const pk_precond_kind *kind; /* NULL if M is none, or the caller's own */
     pk_precond built;            /* empty unless it was built here */
+    pk_operator *jacobi;         /* which owns the system's weights; or NULL */
     pk_solver *solver;           /* NULL after a failed move to another M */
     double setup_seconds;        /* of such moves */
     pk_history *histories;       /* one for each column of the widest solve so far */
     int64_t history_count;
+
+    /* For an M that has been refreshed from an earlier one. */
+    bool is_refreshed;
+    double pace; /* the iterations that a digit took when M was new; 0 if none was solved for */
+    double wear; /* the iterations beyond that pace, since */
 
     /* For "auto". Costs are in iterations of Jacobi. */
     const pk_precond_kind *next; /* or NULL */
@@ -64,14 +72,18 @@ static void build(pk_context *context, pk_plan *plan, const pk_precond_kind *kin
     plan->built = M;
     plan->kind = kind;
     plan->system.M = M.op;
+    plan->is_refreshed = earlier;
     if (kind == plan->next)
         plan->next = NULL;
 }
 
-static void move_on(pk_context *context, pk_plan *plan)
+/* Build this kind anew. */
+static void move_on(pk_context *context, pk_plan *plan, const pk_precond_kind *kind)
 {
     double started = pk_seconds();
-    build(context, plan, plan->next, NULL);
+    build(context, plan, kind, NULL);
+    if (!context->failed)
+        plan->pace = plan->wear = 0;
     create_workspace(context, plan);
     plan->setup_seconds += pk_seconds() - started;
 }
@@ -104,8 +116,12 @@ static void choose_preconditioner(pk_context *context, pk_plan *plan,
 {
     const pk_plan *earlier = options->earlier;
     const pk_precond_kind *kind = pk_precond_named(options->M);
+    bool refreshes = earlier && !pk_plan_is_worn(earlier);
+    plan->pace = refreshes ? earlier->pace : 0;
+    plan->wear = refreshes ? earlier->wear : 0;
     if (plan->system.M) {
         plan->kind = kind;
+        plan->is_refreshed = refreshes;
         return;
     }
     if (strcmp(options->M, "auto") == 0) {
@@ -119,7 +135,16 @@ static void choose_preconditioner(pk_context *context, pk_plan *plan,
     bool is_alike = earlier && earlier->kind == kind &&
                     pk_is_complex(earlier->system.A->type) == pk_is_complex(plan->system.A->type);
     if (kind)
-        build(context, plan, kind, is_alike ? earlier->built.cache : NULL);
+        build(context, plan, kind, is_alike && refreshes ? earlier->built.cache : NULL);
+}
+
+static void choose_weights(pk_context *context, pk_plan *plan)
+{
+    const pk_operator *A = plan->system.A, *M = plan->built.op;
+    if (!A->diagonal || context->failed)
+        return;
+    plan->jacobi = M && M->weights ? pk_operator_share(M) : pk_jacobi(context, A);
+    plan->system.weights = plan->jacobi ? plan->jacobi->weights : NULL;
 }
 
 pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
@@ -135,6 +160,7 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
         plan->options = (pk_precond_options){.single_entries = options->single_entries,
                                              .expects_updates = options->expects_updates};
         choose_preconditioner(context, plan, options);
+        choose_weights(context, plan);
         create_workspace(context, plan);
     }
     if (context->failed) {
@@ -195,13 +221,13 @@ static void finish_slow_columns(pk_context *context, pk_plan *plan, int count,
     }
     if (slow == 0 || context->failed)
         return;
-    move_on(context, plan);
+    move_on(context, plan, plan->next);
     run_stage(context, plan, slow, again, later);
     for (int k = 0; k < slow; k++) {
         if (pk_is_fault(later[k].reason) && later[k].residual > 1) { /* it went astray earlier */
             const pk_operator *A = plan->system.A;
             pk_vector_zero((pk_space){context, A->type, A->rows}, again[k].x);
-            later[k].residual = 1;
+            later[k].residual = later[k].scaled_residual = 1;
         }
         pk_outcome *outcome = &outcomes[columns[k]];
         later[k].last_switch = outcome->iterations;
@@ -209,6 +235,26 @@ static void finish_slow_columns(pk_context *context, pk_plan *plan, int count,
         later[k].shared += outcome->shared;
         *outcome = later[k];
     }
+}
+
+/* Solves with a new M set the pace, and those with a refreshed one are held to it. */
+static void count_wear(pk_plan *plan, const pk_outcome *outcome)
+{
+    static const double USUAL_PACE = 1.5;
+    double made = (double)(outcome->iterations - outcome->last_switch);
+    double digits = log10(outcome->history[outcome->last_switch][0] /
+                          fmax(outcome->residual, pk_epsilon(plan->system.A->type)));
+    if (plan->is_refreshed)
+        plan->wear +=
+            fmax(0, made - 1 - (plan->pace > 0 ? plan->pace : USUAL_PACE) * fmax(digits, 0));
+    else if (digits >= 1)
+        plan->pace = fmax(plan->pace, made / digits);
+}
+
+bool pk_plan_is_worn(const pk_plan *plan)
+{
+    return plan->kind && plan->kind->setup_iterations > 0 &&
+           plan->wear >= plan->kind->setup_iterations;
 }
 
 /* For as many columns as share a panel. */
@@ -229,7 +275,9 @@ static void solve_some(pk_context *context, pk_plan *plan, const stage *first, i
     }
     run_stage(context, plan, count, requests, outcomes);
     finish_slow_columns(context, plan, count, requests, outcomes);
-    for (int k = 0; k < count; k++) {
+    for (int k = 0; k < count && !context->failed; k++) {
+        if (plan->options.expects_updates)
+            count_wear(plan, &outcomes[k]);
         outcomes[k].setup_seconds = plan->setup_seconds;
         outcomes[k].solve_seconds = (pk_seconds() - plan->setup_seconds - started) / count;
         plan->spent += pk_max(0, outcomes[k].iterations - plan->next_cost.solve);
@@ -255,7 +303,9 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
 {
     memset(outcomes, 0, (size_t)count * sizeof *outcomes);
     if (plan->next && plan->spent > total(plan->next_cost))
-        move_on(context, plan);
+        move_on(context, plan, plan->next);
+    else if (plan->built.op && pk_plan_is_worn(plan))
+        move_on(context, plan, plan->kind);
     else if (!plan->solver)
         create_workspace(context, plan);
     if (count > plan->history_count)
@@ -280,6 +330,7 @@ void pk_plan_destroy(pk_plan *plan)
         return;
     pk_solver_destroy(plan->solver);
     pk_precond_free(&plan->built);
+    pk_operator_destroy(plan->jacobi);
     for (int64_t k = 0; k < plan->history_count; k++)
         pk_free(plan->histories[k].rows);
     pk_free(plan->histories);

@@ -34,7 +34,10 @@ typedef struct {
     pk_operator *M;        /* or NULL */
     const void *nullspace; /* orthonormal vectors, one after another */
     int64_t nullity;
-    bool reused; /* A will serve many solves, so tuning it always pays */
+    const pk_operator *projector; /* or NULL. It takes further null vectors out of x, in place. */
+    double null_error;   /* |A z| / (|A| |z|) for null vectors, if that is above rounding */
+    const void *weights; /* Jacobi's, for the scaled residual; or NULL */
+    bool reused;         /* A will serve many solves, so tuning it always pays */
 } pk_system;
 
 /* Each returns 0 to go on, 1 to stop, or -1 on failure. Either may be NULL. */
@@ -71,6 +74,7 @@ typedef struct {
     bool has_guess;   /* in x */
     bool guess_is_Mb; /* and a plan is to put it there */
     double rtol, atol;
+    bool tests_scaled; /* go on until the scaled residual meets rtol too */
     int64_t maxiter;
     bool callers_maxiter; /* so reaching it is no failure to explain */
     pk_observer observer;
@@ -81,8 +85,11 @@ typedef struct {
 typedef struct {
     pk_reason reason;
     int64_t iterations;
-    int64_t shared;  /* those of them that were made in a panel */
-    double residual; /* |b - A x| / |b|, recomputed */
+    int64_t shared;         /* those of them that were made in a panel */
+    double residual;        /* |b - A x| / |b|, recomputed */
+    double scaled_residual; /* the same with each row over its diagonal entry; or NaN */
+    bool is_doubtful;       /* it has converged, but the scaled residual is far from rtol */
+    bool is_at_rounding;    /* it has stagnated, with a backward error of rounding size */
     int threads;
     const char *layout;
     int64_t bytes;        /* that an iteration moves on this rank, by count */

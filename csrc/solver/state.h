@@ -34,6 +34,12 @@ struct pk_solver {
     int fewest_lanes; /* with which one does; 0 until that is known */
 };
 
+/* Norms for one x, whose residual is r. D is A's diagonal. */
+typedef struct {
+    double r, scaled_r; /* |r|, and |r / D| or NaN */
+    double x;
+} pk_norms;
+
 /* The solve of one column. */
 typedef struct {
     pk_solver *solver;
@@ -52,9 +58,15 @@ typedef struct {
     int64_t shared_steps;
 
     int64_t iterations, restarts;
-    double b_norm, tolerance, scale;
+    pk_norms at_zero, at_x;
     bool x_is_zero; /* and not yet written */
-    double x_residual;
+    double tolerance, scale;
+    double goal; /* the |r| at which the solve is expected to end */
+
+    /* Once x meets the plain test, and until it meets the scaled one. */
+    bool is_refining;
+    double scaled_target; /* of the recurrence */
+    double least_target;  /* a plain one below this needs a restart */
 
     /* Of the recurrence, relative to |b|. */
     double residual, first_residual, least_residual, best_residual;
@@ -70,6 +82,24 @@ pk_reason pk_driver_end(pk_solve *solve, pk_reason reason); /* at the latest ite
 int pk_driver_next_steps(const pk_solve *solve);
 pk_outcome pk_driver_outcome(pk_solve *solve);
 
+void pk_driver_start(pk_solve *solve, const void *residual, double norm, double target);
+
+/* solution.c: x, and the candidates to take its place. All overwrite the scratch vector. */
+void pk_project(const pk_solve *solve, void *x); /* out of the nullspace */
+double pk_scaled_norm(const pk_solve *solve, const void *x);
+pk_norms pk_measure(const pk_solve *solve, const void *x); /* leaves b - A x in q */
+void *pk_form_candidate(pk_solve *solve, const void *correction);
+/* Move x to the latest iterate, if that is accepted; `at_restart` is as in core/stopping.h. */
+pk_norms pk_check(pk_solve *solve, double at_restart);
+void pk_keep_best(pk_solve *solve); /* of x, the latest iterate and the one kept */
+void pk_reset_x(pk_solve *solve);
+
+/* scaled.c: the scaled test, for an x that meets the plain one. */
+bool pk_needs_refining(const pk_solve *solve);
+pk_reason pk_refine(pk_solve *solve, bool may_resume); /* q holds x's residual */
+pk_reason pk_refine_on_arrival(pk_solve *solve);
+bool pk_is_doubtful(const pk_solve *solve);
+
 /* solver.c: move to A's tuned form, taking the live vectors along. */
 void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool has_best);
 
@@ -84,6 +114,7 @@ int64_t pk_recurrence_bytes(const pk_solve *solve);
 /* diagnosis.c. All of these overwrite q and the scratch vector. */
 bool pk_is_breakdown(pk_solve *solve);          /* after PK_CG_FLAT */
 bool pk_b_is_null(const pk_solve *solve);       /* after a failure */
+bool pk_is_at_rounding(const pk_solve *solve);  /* x's backward error, after a failure */
 pk_reason pk_diagnose_stall(pk_solve *solve);   /* at a checkpoint; PK_UNDECIDED to go on */
 pk_reason pk_diagnose_failure(pk_solve *solve); /* at a breakdown, or out of iterations */
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pykernels._errors import ConvergenceError
-from pykernels._result import Result, warn_unless_expected
+from pykernels._errors import AccuracyWarning, ConvergenceError
+from pykernels._result import Result, warn_if_doubtful, warn_unless_expected
 from pykernels._solve.once import solve_once
 from pykernels._solve.options import Options, refuse_keywords
 from pykernels.mpi._shortcut import solve_on
@@ -37,7 +39,7 @@ def cg(
     caller's own `maxiter` or `callback`.
 
     `M` approximates the inverse of A: a name such as "jacobi", or anything that A may be.
-    `nullspace`, "constant" or an array of columns, is projected out of b and x.
+    `nullspace`, "constant", "components" or an array of columns, is projected out of b and x.
     With `comm`, rank 0's system is spread over the ranks, and each gets the whole x.
     """
     if unknown:
@@ -68,13 +70,30 @@ def solve(
     """The x of A x = b, in the shape of b, or `ConvergenceError`.
 
     The arguments are those of `cg`, but b may have several columns.
-    `rtol` is 1e-8 by default, or 1e-5 in single precision.
+    `rtol` is 1e-8 by default, or 1e-5 in single precision. The residual must also meet it with
+    each row divided by its diagonal entry, so that heavy rows cannot hide the others.
     """
     if unknown:
         refuse_keywords("solve", unknown)
     run = solve_once if comm is None else partial(solve_on, comm)
-    options = Options(rtol, atol, maxiter, callback, progress)
+    options = Options(rtol, atol, maxiter, callback, progress, tests_scaled=True)
     result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=False)
-    if not result.converged:
+    if result.converged:
+        warn_if_doubtful(result)
+    elif rtol is None and all(map(_is_as_good_as_direct, result.columns or (result,))):
+        warnings.warn(
+            f"Rounding allows no better than a relative residual of {result.residual:.1e}, about "
+            "what a direct solver would leave: A is ill conditioned. Give rtol to choose what "
+            "to accept.",
+            AccuracyWarning,
+            stacklevel=2,
+        )
+    else:
         raise ConvergenceError(result)
     return result.x
+
+
+def _is_as_good_as_direct(column: Result) -> bool:
+    limit = math.sqrt(column._rtol)
+    is_small = column.residual < limit and not column.scaled_residual >= limit
+    return column.converged or (column._is_at_rounding and is_small)

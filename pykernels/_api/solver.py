@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
+from pykernels import _core
 from pykernels._arrays import FLOAT64, DType
 from pykernels._operators.copy import Copy
 from pykernels._operators.sources import Explicit, as_source
@@ -47,7 +48,7 @@ class Solver:
             if isinstance(source, Explicit):
                 source = Copy.of(source, choose_space(backend, [source.space]))
             self._operators = operators = Operators(source, M, nullspace)
-            if operators.nullspace is not None:
+            if hasattr(operators.nullspace, "copy"):
                 operators.nullspace = operators.nullspace.copy()
             self._space = operators.space_for(backend)
             dtype = operators.dtype_for(source.dtype or FLOAT64)
@@ -66,7 +67,7 @@ class Solver:
         progress: bool = False,
     ) -> Result:
         """As `cg`, with the default tolerance of `solve`. b may have several columns."""
-        options = Options(rtol, atol, maxiter, callback, progress)
+        options = Options(rtol, atol, maxiter, callback, progress, tests_scaled=True)
         with self._turn(), self._ranks.together():
             if self._spread:
                 result = self._spread.solve(b, x0, options, self._solve)
@@ -89,12 +90,22 @@ class Solver:
                 raise ValueError(f"A_new must have shape {old.shape}, not {new.shape}")
             if new.dtype and new.dtype.kind == "c" != (old.dtype or FLOAT64).kind:
                 raise TypeError("A_new is complex, but A is real: make a new Solver")
-            operators = self._operators.with_matrix(old.with_values(new))
-            self._ranks.raise_if_any_failed()
             old_type, earlier = next(iter(self._systems.items()))
+            is_worn = _core.is_worn(earlier.plan)
+            operators = self._operators.with_matrix(old.with_values(new), anew=is_worn)
+            self._ranks.raise_if_any_failed()
             dtype = operators.dtype_for(old_type)
             self._systems = {dtype: self._set_up(operators, dtype, earlier)}
             self._operators = operators
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is set up anew, from the present values."""
+        if self._space.partition:
+            raise TypeError("a Solver that is spread over ranks cannot be pickled or copied")
+        operators = self._operators
+        A = operators.A.own.matrix if isinstance(operators.A, Copy) else operators.A
+        backend = self._space.backend.name
+        return type(self), (A, operators.M_as_given, backend, None, operators.nullspace)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

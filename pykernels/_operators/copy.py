@@ -8,7 +8,7 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import DType, promote, require_finite
-from pykernels._operators.sources import CachedSource, Explicit, Source, as_source
+from pykernels._operators.sources import Asymmetry, CachedSource, Explicit, Source, as_source
 from pykernels._runtime.space import Space
 from pykernels._vectors.csr import for_c, on_pattern
 
@@ -50,8 +50,8 @@ class Copy(CachedSource):
         fresh.earlier = {dtype: handle for (_, dtype), handle in self._handles.items()}
         return fresh
 
-    def asymmetric_pair(self) -> tuple[int, int] | None:
-        return self.own.asymmetric_pair()
+    def asymmetry(self) -> Asymmetry | None:
+        return self.own.asymmetry()
 
 
 def as_explicit(matrix: Any, name: str, cure: str = "") -> Explicit:

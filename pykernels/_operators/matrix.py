@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from operator import index
 from typing import Any
 
@@ -70,8 +71,22 @@ class Matrix(Operator):
         """A copy, as a `csr_array`."""
         return sp.csr_array(self._source.own.matrix, copy=True)
 
-    def _adjoint(self) -> Matrix:
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return Matrix(self._source.own.matrix.T, self.backend)
+
+    @cached_property
+    def _conjugated(self) -> Matrix:
         return Matrix(self._source.own.matrix.conj().T, self.backend)
+
+    def _transpose(self) -> Matrix:
+        return self._transposed
+
+    def _adjoint(self) -> Matrix:
+        return self._conjugated if self.dtype.kind == "c" else self._transposed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if not isinstance(part, Matrix)}
 
     def __repr__(self) -> str:
         rows, cols = self.shape

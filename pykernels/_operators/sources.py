@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, numbers, plain, require_finite, scalar_type
+from pykernels._operators.foreign_sparse import as_scipy
 from pykernels._runtime.base import Backend
 from pykernels._runtime.partition import Partition
 from pykernels._runtime.ranks import ALONE, Ranks
@@ -23,6 +24,15 @@ from pykernels._vectors.device_arrays import foreign_array, is_on_gpu
 from pykernels._vectors.kinds import Wrap, as_matrix, as_values, columns_of, to_buffer
 
 _CSR_TYPES = sp.csr_array, sp.csr_matrix
+
+
+class Asymmetry(NamedTuple):
+    """Where a_ij differs most from conj(a_ji)."""
+
+    row: int
+    column: int
+    is_symmetric: bool  # though not Hermitian
+    may_be_misnumbered: bool  # A is distributed, and neither row is a boundary value's
 
 
 class Source(ABC):
@@ -53,7 +63,7 @@ class Source(ABC):
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         """The C operator. The caller's own code gets its vectors through `wrap`."""
 
-    def refreshed(self, A: Source) -> Source:
+    def refreshed(self, A: Source, anew: bool) -> Source:
         """As a preconditioner: the same for new values of A, if it is one of ours."""
         return self
 
@@ -67,8 +77,8 @@ class Source(ABC):
             raise TypeError("A_new must be the same kind of matrix as A")
         return new
 
-    def asymmetric_pair(self) -> tuple[int, int] | None:
-        """Where a_ij differs most from conj(a_ji), if the entries are known."""
+    def asymmetry(self) -> Asymmetry | None:
+        """If the entries are known, and are not Hermitian. Collective."""
         return None
 
 
@@ -105,10 +115,13 @@ class Explicit(Source):
             require_finite(values, self.name)
         return handle
 
-    def asymmetric_pair(self) -> tuple[int, int] | None:
+    def asymmetry(self) -> Asymmetry | None:
         matrix = sp.csr_array(self.matrix, dtype=self.dtype, copy=True)
         gap, row, column = largest_entry(matrix - matrix.conj().T)
-        return (row, column) if gap else None
+        if not gap:
+            return None
+        is_symmetric = largest_entry(matrix - matrix.T).magnitude < gap / 100
+        return Asymmetry(row, column, is_symmetric=is_symmetric, may_be_misnumbered=False)
 
 
 class Function(Source):
@@ -215,6 +228,8 @@ def as_source(value: Any, name: str) -> Source:
         return source
     if type(value).__module__.startswith("cupyx.scipy.sparse") and hasattr(value, "tocsr"):
         return Explicit(value.get(), name, Space(foreign_array(value.data, name).gpu))
+    if (converted := as_scipy(value, name)) is not None:
+        return Explicit(converted, name)
     if is_on_gpu(value):
         dense = foreign_array(value, name)
         return Explicit(dense.to_numpy(), name, Space(dense.gpu))

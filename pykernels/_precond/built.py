@@ -32,12 +32,13 @@ class Built(CachedSource):
         self.expects_updates = False
         self.caches: dict[tuple[bool, DType], object] = {}  # on the host or not, by type
 
-    def refreshed(self, A: Source) -> Source:
+    def refreshed(self, A: Source, anew: bool) -> Source:
         needs_only_diagonal = self.title == "jacobi" and self.settings.block_size <= 1
         if not (A.has_diagonal if needs_only_diagonal else A.has_entries):
             return self
         fresh = Built(A if self.is_spread else A.owned_block(), self.title, self.settings)
-        fresh.dtype, fresh.expects_updates, fresh.caches = self.dtype, True, dict(self.caches)
+        fresh.dtype, fresh.expects_updates = self.dtype, True
+        fresh.caches = {} if anew else dict(self.caches)
         return fresh
 
     def build(self, space: Space, dtype: DType) -> object:

@@ -38,11 +38,11 @@ def explicit_matrix(matrix: Any, k: int) -> Explicit:
 def _common_type(matrices: tuple[Any, ...], b: Array, x0: Array | None) -> DType:
     dtype = scalar_type(b.dtype, "rhs")
     try:
-        types = {matrix.dtype for matrix in matrices}
-    except AttributeError:
+        types = {np.dtype(each or FLOAT64) for each in {matrix.dtype for matrix in matrices}}
+    except (AttributeError, TypeError):
         types = {explicit_matrix(matrix, k).dtype for k, matrix in enumerate(matrices)}
     for each in types:
-        dtype = promote(dtype, scalar_type(np.dtype(each or FLOAT64), "matrices"))
+        dtype = promote(dtype, scalar_type(each, "matrices"))
     return complex_like(dtype) if x0 is not None and x0.dtype.kind == "c" else dtype
 
 

@@ -46,10 +46,38 @@ def explain(reason: Reason, residual: float, A: Source, dtype: DType, preconditi
 
 
 def _not_symmetric(A: Source, dtype: DType) -> str:
-    pair = A.asymmetric_pair()
+    found = A.asymmetry()
     kind, mirror = ("Hermitian", "the conjugate of ") if dtype.kind == "c" else ("symmetric", "")
-    where = f": entry {pair} differs from {mirror}entry {pair[::-1]}" if pair else ""
+    cure = "eliminate boundary values from the columns as well as the rows"
+    if not found:
+        return f"A is not {kind}; {cure}, or use scipy.sparse.linalg.gmres."
+    if found.is_symmetric:
+        cure = "it is complex symmetric, which CG cannot solve; use scipy.sparse.linalg.qmr"
+    elif found.may_be_misnumbered:
+        cure = "check the numbering, since every rank must give its columns their global numbers"
+    pair = found.row, found.column
     return (
-        f"A is not {kind}{where}; eliminate boundary values from the columns as well as the rows, "
+        f"A is not {kind}: entry {pair} differs from {mirror}entry {pair[::-1]}; {cure}, "
         "or use scipy.sparse.linalg.gmres."
+    )
+
+
+def explain_doubt(scaled_residual: float, has_tried: bool) -> str:
+    cure = (
+        "rounding or maxiter allowed no better: try a stronger preconditioner, or rescale A"
+        if has_tried
+        else "pk.solve tests that too"
+    )
+    return (
+        "The residual is within the tolerance, but x may be far off: some rows of A outweigh the "
+        f"rest, and with each divided by its diagonal entry the residual is {scaled_residual:.1e}; "
+        f"{cure}."
+    )
+
+
+def explain_components(count: int) -> str:
+    """In place of the advice for an inconsistent system, if its graph has several parts."""
+    return (
+        f"A is singular, with {count:,} components that nothing holds in place, and b does not "
+        'balance on each; fix a value in each, or pass nullspace="components".'
     )

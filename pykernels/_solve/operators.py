@@ -10,7 +10,7 @@ from pykernels._arrays import DType, complex_like, promote
 from pykernels._operators.sources import Source, as_source
 from pykernels._precond.built import NAMES
 from pykernels._runtime.space import Space, choose_space, named_space
-from pykernels._solve.nullspace import as_columns
+from pykernels._solve.nullspace import checked_nullspace, describe
 from pykernels._vectors.kinds import spaces_of
 
 
@@ -40,12 +40,16 @@ class Operators:
             self.M_name = M
         else:
             raise ValueError(f"M must be None, a matrix or one of {', '.join(NAMES)}, not {M!r}")
-        self.nullspace = None if nullspace is None else as_columns(nullspace, self.n)
+        self.nullspace = None if nullspace is None else checked_nullspace(nullspace, self.n)
 
-    def with_matrix(self, A: Source) -> Operators:
-        """For new values. A built-in M is refreshed."""
-        by_name = None if self.M_name == "none" else self.M_name
-        return Operators(A, self.M.refreshed(A) if self.M else by_name, self.nullspace)
+    def with_matrix(self, A: Source, anew: bool) -> Operators:
+        """For new values. A built-in M is refreshed, or built `anew`."""
+        M = self.M.refreshed(A, anew) if self.M else self.M_as_given
+        return Operators(A, M, self.nullspace)
+
+    @property
+    def M_as_given(self) -> Source | str | None:
+        return self.M or (None if self.M_name == "none" else self.M_name)
 
     def dtype_for(self, b_type: DType, x0: Any = None) -> DType:
         """A and b settle the precision. Anything complex makes it complex."""
@@ -68,6 +72,5 @@ class Operators:
 
     def shared_facts(self) -> dict[str, Any]:
         """What every rank must have alike."""
-        nullspace = None if self.nullspace is None else f"{self.nullspace.shape[1]} columns"
         M = None if self.M_name == "none" else self.M_name
-        return {"M": f"an object ({M})" if self.M else M, "nullspace": nullspace}
+        return {"M": f"an object ({M})" if self.M else M, "nullspace": describe(self.nullspace)}

@@ -46,6 +46,7 @@ class Request(NamedTuple):
     maxiter: int | None
     has_guess: bool
     guess_is_Mb: bool
+    tests_scaled: bool
 
 
 class Options(NamedTuple):
@@ -54,10 +55,11 @@ class Options(NamedTuple):
     maxiter: int | None
     callback: Callable[[Any], object] | None = None
     progress: bool = False
+    tests_scaled: bool = False  # for the calls that promise an answer, and not SciPy's iterates
 
     def checked(self) -> Options:
         """From what the caller gave."""
-        rtol, atol, maxiter, callback, progress = self
+        rtol, atol, maxiter, callback, progress, tests_scaled = self
         is_usual = type(rtol) is type(atol) is float and maxiter is None and callback is None
         if is_usual and rtol >= 0 and atol >= 0 and progress is False:  # type: ignore[operator]
             return self
@@ -69,13 +71,15 @@ class Options(NamedTuple):
             None if maxiter is None else _iterations(maxiter),
             callback,
             bool(progress),
+            tests_scaled,
         )
 
     def request(self, dtype: DType, has_guess: bool, guess_is_Mb: bool = False) -> Request:
         rtol = self.rtol
         if rtol is None:
             rtol = 1e-5 if is_single(dtype) else 1e-8
-        return Request(rtol, self.atol, self.maxiter, has_guess or guess_is_Mb, guess_is_Mb)
+        has_guess |= guess_is_Mb
+        return Request(rtol, self.atol, self.maxiter, has_guess, guess_is_Mb, self.tests_scaled)
 
 
 def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 
 from pykernels import _core
 from pykernels._arrays import DType, is_single
-from pykernels._result import REASON_NAMED, Fields, Result, combined
+from pykernels._operators.sources import Explicit
+from pykernels._result import REASON_NAMED, Fields, Reason, Result, combined
 from pykernels._runtime.space import Operation, Space
 from pykernels._solve.call import Call
-from pykernels._solve.messages import explain
-from pykernels._solve.nullspace import Nullspace
+from pykernels._solve.messages import explain, explain_components, explain_doubt
+from pykernels._solve.nullspace import Nullspace, null_components
 from pykernels._solve.operators import Operators
 from pykernels._solve.options import Request
 from pykernels._solve.progress import ProgressBar
@@ -35,7 +36,7 @@ class System:
     A `reused` one may be followed by one for new values, which draws on the `earlier`.
     """
 
-    __slots__ = ("A", "latest", "nullspace", "plan", "setup_seconds")
+    __slots__ = ("A", "handle", "latest", "nullspace", "plan", "setup_seconds")
 
     def __init__(
         self,
@@ -52,18 +53,20 @@ class System:
         self.latest = _LatestWrap()
         self.latest.wrap = wrap
         space.backend.load(dtype)
-        A_handle, modes = self.A.native(space, dtype, self.latest), None
-        self.nullspace = None
+        self.handle = self.A.native(space, dtype, self.latest)
+        self.nullspace = nullspace = None
         if operators.nullspace is not None:
-            self.nullspace = Nullspace(operators.nullspace, space, dtype, A_handle)
-            modes = self.nullspace.packed()
+            nullspace = Nullspace(operators.nullspace, self.A, self.handle, space, dtype)
+            self.nullspace = nullspace
         self.plan: object = _core.plan(
             space.call(),
-            A_handle,
+            self.handle,
             operators.M_name,
             M.native(space, dtype, self.latest) if M else None,
-            modes,
-            nullity=len(self.nullspace.modes) if self.nullspace else 0,
+            nullspace.packed() if nullspace else None,
+            nullspace.projector if nullspace else None,
+            nullity=len(nullspace.modes) if nullspace else 0,
+            null_error=nullspace.error_above_rounding if nullspace else 0.0,
             reused=self.A.reused,
             M_is_local=M is not None and not M.partition,
             single_entries=is_single(self.A.dtype or dtype),
@@ -83,13 +86,14 @@ class System:
     def _solve_columns(self, call: Call, xs: list[Any]) -> list[Result]:
         self.latest.wrap = call.wrap
         bs, discarded = call.bs, [0.0] * len(xs)
+        request = call.options.request(call.dtype, call.guesses is not None, call.guess_is_Mb)
         if self.nullspace:
+            self.nullspace.require_within(request.rtol)
             for j, b in enumerate(bs):
                 bs[j], discarded[j] = self.nullspace.project(b)
         if call.guesses:
             for guess, x in zip(call.guesses, xs, strict=True):
                 call.space.map(Operation.COPY, guess, 0j, x)
-        request = call.options.request(call.dtype, call.guesses is not None, call.guess_is_Mb)
         results = []
         for j, outcome in enumerate(self._iterate(call, xs, request)):
             fields = self._fields(call, outcome, request.rtol, discarded[j])
@@ -122,11 +126,10 @@ class System:
 
     def _fields(self, call: Call, outcome: _core.Outcome, rtol: float, discarded: float) -> Fields:
         reason = REASON_NAMED[outcome.reason]
-        return {
+        fields: Fields = {
             "reason": reason,
-            "message": explain(
-                reason, outcome.residual, self.A, call.dtype, outcome.preconditioner
-            ),
+            "message": self._explain(call, reason, outcome),
+            "scaled_residual": outcome.scaled_residual,
             "residual": outcome.residual,
             "discarded": discarded,
             "backend": call.space.backend.name,
@@ -141,4 +144,16 @@ class System:
             "_rtol": rtol,
             "_bytes": outcome.bytes,
             "_shared": outcome.shared,
+            "_is_at_rounding": outcome.is_at_rounding,
         }
+        if outcome.is_doubtful:
+            fields["_doubt"] = explain_doubt(outcome.scaled_residual, call.options.tests_scaled)
+        return fields
+
+    def _explain(self, call: Call, reason: Reason, outcome: _core.Outcome) -> str:
+        A = self.A
+        if reason is Reason.INCONSISTENT and (A.has_entries or isinstance(A, Explicit)):
+            parts = null_components(A, self.handle, call.space, call.dtype).parts
+            if parts > 1 and not (self.nullspace and self.nullspace.is_components):
+                return explain_components(parts)
+        return explain(reason, outcome.residual, A, call.dtype, outcome.preconditioner)

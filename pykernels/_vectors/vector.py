@@ -191,8 +191,11 @@ class Vector:
         return _NUMPY[ufunc](*inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function is np.linalg.norm and len(args) <= 2 and options.keys() <= {"ord"}:
+            return _norm(*args, **options)
         if function not in _NUMPY or options or len(args) != (2 if function in _BINARY else 1):
-            refuse(f"this use of np.{function.__name__} does not take a Vector")
+            module = function.__module__.replace("numpy", "np")
+            refuse(f"this use of {module}.{function.__name__} does not take a Vector")
         return _NUMPY[function](*args)
 
 
@@ -254,6 +257,17 @@ def euclidean_norm(x: Vector, backend: str | None = None) -> Any:
         return real_scalar(_core.norm(choose_space(backend, [x._space]).call(), x._buffer), x.dtype)
 
 
+def _norm(x: Vector, ord: Any = None) -> Any:
+    """Any but the Euclidean is taken on the host, as a norm of the ranks' norms."""
+    if ord is None or ord == 2:
+        return euclidean_norm(x)
+    ranks, share = x._space.ranks, x._space.backend.download(x._buffer)
+    with ranks.together():
+        mine = np.array([np.linalg.norm(share, ord)] if share.size else [], float)
+        norms = np.concatenate(ranks.gather_arrays(mine))
+    return real_scalar(np.linalg.norm(norms, ord or 1) if norms.size else 0.0, x.dtype)
+
+
 def _zeros_like(x: Vector) -> Vector:
     buffer = x._space.backend.empty(x._buffer.size, x.dtype)
     return Vector._wrap(x._space, x._space.map(Operation.COPY, 0j, 0j, buffer))
@@ -270,6 +284,5 @@ _NUMPY: dict[Any, Callable[..., Any]] = {
     np.dot: lambda a, b: inner(a, b, conjugate=False),
     np.vdot: lambda a, b: inner(a, b, conjugate=True),
     np.sum: Vector.sum,
-    np.linalg.norm: euclidean_norm,
     np.zeros_like: _zeros_like,
 }

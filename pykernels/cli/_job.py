@@ -16,7 +16,7 @@ from pykernels._io.checks import require_finite_array, require_square
 from pykernels._io.draft import Draft, whole_or_nothing
 from pykernels._io.reading import read_matrix, read_vector
 from pykernels._io.writing import write_vector, writer_for
-from pykernels._result import Result
+from pykernels._result import Result, warn_if_doubtful
 from pykernels._runtime.backends import default_backend, get_backend
 from pykernels._runtime.ranks import Ranks
 from pykernels._solve.once import solve_once
@@ -88,7 +88,9 @@ def solve(options: argparse.Namespace, ranks: Ranks) -> Solved:
     is_root, is_spread = ranks.rank == 0, ranks.size > 1
     on_terminal = bool(sys.stderr and sys.stderr.isatty())
     with ranks.together():
-        settings = Options(options.rtol, 0.0, options.maxiter, progress=on_terminal).checked()
+        settings = Options(
+            options.rtol, 0.0, options.maxiter, progress=on_terminal, tests_scaled=True
+        ).checked()
         backend = default_backend() if options.backend is None else get_backend(options.backend)
         if is_root:
             _check_outputs(options)
@@ -101,6 +103,7 @@ def solve(options: argparse.Namespace, ranks: Ranks) -> Solved:
         result = solve_once(
             A, b, None, settings, M=M, backend=backend.name, nullspace=options.nullspace, flat=False
         )
+        warn_if_doubtful(result)
         if is_spread and options.output:
             result = Result(A.gather(result.x), result._fields_copy())
     facts = {

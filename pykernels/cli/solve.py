@@ -10,7 +10,7 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any, TextIO
 
-from pykernels._errors import BackendError, FileWarning
+from pykernels._errors import AccuracyWarning, BackendError, FileWarning
 from pykernels._runtime import loading
 
 if TYPE_CHECKING:
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 CONVERGED, NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 REFUSALS = ValueError, TypeError, OSError, MemoryError, BackendError
 NOTES = {  # on messages that speak to a Python program
-    "inconsistent": "If the rows of A sum to zero, add --nullspace constant.",
+    "inconsistent": "If the rows of A sum to zero, add --nullspace constant, or components.",
     "not_symmetric": "Entries are counted from 0 here.",
 }
 FIELDS = (
     *("converged", "info", "reason", "message", "iterations", "residual", "discarded"),
-    *("condition", "backend", "threads", "ranks", "preconditioner", "layout"),
+    *("scaled_residual", "condition", "backend", "threads", "ranks", "preconditioner", "layout"),
     *("setup_seconds", "solve_seconds"),
 )
 
@@ -49,7 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--maxiter", metavar="N", type=int, help="default: 10 times the rows")
     add("-M", choices=_preconditioners(), default="auto", help="the preconditioner (default: auto)")
     add("--backend", metavar="B", help="serial, openmp, threads or cuda")
-    add("--nullspace", choices=["constant"], help="for a singular matrix whose rows sum to zero")
+    add(
+        "--nullspace",
+        choices=["constant", "components"],
+        help="for a singular matrix whose rows sum to zero",
+    )
     add("--json", action="store_true", help="print the report as a JSON object")
     add("--plot", metavar="PNG", help="draw the convergence curve here")
 
@@ -109,6 +113,7 @@ def _solve_and_report(options: argparse.Namespace, ranks: Ranks) -> int:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FileWarning)
+            warnings.simplefilter("always", AccuracyWarning)
             result, facts = _job.solve(options, ranks)
     except REFUSALS as error:
         return _refuse(_cause(error), options) if ranks.rank == 0 else BAD_INPUT

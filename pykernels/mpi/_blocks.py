@@ -9,10 +9,10 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, is_single, promote
-from pykernels._operators.sources import CachedSource, Explicit, Source
+from pykernels._operators.sources import Asymmetry, CachedSource, Explicit, Source
 from pykernels._runtime.partition import INDEX, Partition
 from pykernels._runtime.space import Space
-from pykernels._vectors.csr import Csr, checked_csr, for_c, largest_entry, on_pattern
+from pykernels._vectors.csr import Csr, Entry, checked_csr, for_c, largest_entry, on_pattern
 
 
 def _select(csr: Csr, chosen: Array, columns: Array, width: int) -> Any:
@@ -118,7 +118,7 @@ class Blocks(CachedSource):
             np.concatenate([owned.data, outer.data]),
         )
 
-    def asymmetric_pair(self) -> tuple[int, int] | None:
+    def asymmetry(self) -> Asymmetry | None:
         partition = self.partition
         i, j, values = self.triples()
         mirror = partition.route(j)
@@ -126,15 +126,27 @@ class Blocks(CachedSource):
             np.concatenate([i, mirror.local]),
             np.concatenate([j, mirror.forward(i.astype(INDEX) + partition.first)]),
         )
-        differences = np.concatenate([values, -mirror.forward(values).conj()])
-        gaps = sp.coo_array((differences, places), shape=(partition.local_size, partition.size))
-        gaps.sum_duplicates()
-        gap, row, column = largest_entry(gaps)
-        gap, *pair = max(partition.ranks.gather_all((gap, row + partition.first, column)))
+
+        def largest_gap(mirrored: Array) -> Entry:
+            differences = np.concatenate([values, -mirrored])
+            gaps = sp.coo_array((differences, places), shape=(partition.local_size, partition.size))
+            gaps.sum_duplicates()
+            gap, row, column = largest_entry(gaps)
+            return max(partition.ranks.gather_all(Entry(gap, row + partition.first, column)))
+
+        transposed = mirror.forward(values)
+        gap, *pair = largest_gap(transposed.conj())
         if not gap:
             return None
+        lengths = np.bincount(i[values != 0], minlength=partition.local_size)
+        is_boundary = partition.fetch(lengths, np.array(pair)).min() == 1
         row, column = partition.fetch(partition.rows, np.array(pair)).tolist()
-        return row, column
+        return Asymmetry(
+            row,
+            column,
+            is_symmetric=largest_gap(transposed).magnitude < gap / 100,
+            may_be_misnumbered=not is_boundary,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         raise TypeError("a distributed matrix cannot be pickled: it lives on its ranks")

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
+
 from pykernels._arrays import require_finite
 from pykernels._operators.sources import as_source
 from pykernels._result import Result, with_x
+from pykernels._runtime.partition import INDEX
 from pykernels._runtime.ranks import ALONE, Ranks
+from pykernels._solve.nullspace import checked_nullspace
 from pykernels._solve.once import solve_once
 from pykernels._solve.options import Options
 from pykernels._vectors.kinds import on_host
@@ -29,6 +35,8 @@ class Spread:
 
     def share(self, value: Any, name: str) -> Any:
         """This rank's share of rank 0's array; or rank 0's None or string."""
+        if self.ranks.broadcast(name == "nullspace" and sp.issparse(value), 0):
+            return self._share_sparse(value)
         is_array = value is not None and not isinstance(value, str)
         if self.ranks.rank == 0 and (is_array or name == "b"):
             n, value = self.D.shape[0], on_host(value, name)
@@ -37,6 +45,17 @@ class Spread:
             require_finite(value, name)
         is_array, word = self.ranks.broadcast((is_array, None if is_array else value), 0)
         return self.D.scatter(value) if is_array else word
+
+    def _share_sparse(self, columns: Any) -> Any:
+        ranks, is_root = self.ranks, self.ranks.rank == 0
+        whole = checked_nullspace(columns, self.D.shape[0]) if is_root else None
+        wanted = ranks.exchange({0: self.D.rows}, INDEX)
+        packed = {
+            rank: np.frombuffer(pickle.dumps(whole[wanted.get(rank, [])]), np.uint8)
+            for rank in range(ranks.size)
+            if whole is not None
+        }
+        return pickle.loads(ranks.exchange(packed, np.dtype(np.uint8))[0].data)
 
     def solve(
         self, b: Any, x0: Any, options: Options, run: Callable[[Any, Any, Options], Result]

@@ -1,5 +1,7 @@
 """Unusual but legal input is solved, and the caller's arrays are left alone."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -117,3 +119,24 @@ def test_exact_inverse_needs_three_products(backend, dtype):
     result = pk.cg(pk.operator(matvec, 10, dtype), A @ x, M=M, rtol=tight(dtype), backend=backend)
     assert_solved(result, x)
     assert len(products) <= 3
+
+
+@pytest.mark.parametrize("b", [[1.0, 2.5, -3.0], [1, Fraction(5, 2), -3], [1.0, 2j, 3]])
+def test_numbers_in_an_array_of_objects(b):
+    x = pk.solve(T(3), np.array(b, object))
+    assert np.allclose(T(3) @ x, np.array(b, complex))
+    assert np.iscomplexobj(x) == (2j in b)
+
+
+def test_an_unknown_type_is_refused_without_being_indexed():
+    class Tiles:
+        shape = (900, 900)
+
+        def __len__(self):
+            return 900
+
+        def __getitem__(self, index):
+            raise AssertionError("it was indexed")
+
+    with pytest.raises(TypeError, match="Tiles"):
+        pk.solve(Tiles(), np.ones(900))

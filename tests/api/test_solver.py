@@ -1,6 +1,8 @@
 """Solver and its updates, against single solves."""
 
+import copy
 import gc
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from support.checks import error, residual, tight
-from support.models import P, T, diagonal, easy_system, random
+from support.models import N, P, T, diagonal, easy_system, random
 from support.structures import STRUCTURES, grid, shuffled
 
 import pykernels as pk
@@ -51,7 +53,7 @@ def test_update_on_a_part_of_the_pattern(backend, M):
     last = diagonal(np.arange(1, 257))
     solver.update(last)
     # Multigrid keeps its prolongators, which may cost it an iteration.
-    fresh = pk.cg(last, b, rtol=1e-8, M=M(last) if callable(M) else M)
+    fresh = pk.Solver(last, M(last) if callable(M) else M).solve(b)
     assert abs(solver.solve(b).iterations - fresh.iterations) <= (fresh.preconditioner == "amg")
     with pytest.raises(ValueError, match="row 0, column 5"):
         solver.update(A + sp.eye_array(256, k=5))
@@ -148,3 +150,46 @@ def test_threads_take_turns_and_a_callback_cannot_re_enter():
             assert residual(P(30), result.x, b) <= 1e-8
     with pytest.raises(RuntimeError, match="inside"):
         solver.solve(rhs[0], callback=solver.solve)
+
+
+def with_a_disc(A, centre):
+    """Identity rows and columns in a disc, on A's pattern."""
+    m = round(A.shape[0] ** 0.5)
+    free = diagonal(np.hypot(*(np.indices((m, m)).reshape(2, -1) - m * centre)) > m / 5)
+    return sp.csr_array(free @ A @ free + sp.eye_array(m * m) - free)
+
+
+@pytest.mark.parametrize("M", ["amg", pk.AMG])
+def test_a_worn_multigrid_is_rebuilt(M):
+    A, b = P(120), random(14_400)
+    first = with_a_disc(A, 0.2) + 1e-300 * A
+    solver, made = pk.Solver(first, M(first) if callable(M) else M), []
+    for centre in np.linspace(0.2, 0.8, 13):
+        solver.update(with_a_disc(A, centre))
+        made.append(solver.solve(b).iterations)
+    assert max(made) > 1.5 * made[0]
+    assert np.mean(made) < 3 * made[0]
+    assert min(made[6:]) <= made[0] + 2
+
+
+def test_solves_alone_replace_a_worn_multigrid():
+    A, b = P(120), random(14_400)
+    solver = pk.Solver(with_a_disc(A, 0.3) + 1e-300 * A, "amg")
+    solver.update(with_a_disc(A, 0.7))
+    made = [solver.solve(b).iterations for _ in range(4)]
+    assert made[0] > 2 * made[-1]
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
+@pytest.mark.parametrize("M", [None, "auto", pk.Jacobi, pk.AMG])
+def test_a_copy_works_alone(backend, clone, M):
+    A, b = sp.block_diag([N(9), T(7)], "csr"), random(16)
+    solver = pk.Solver(A, M(A) if callable(M) else M, backend, nullspace="components")
+    solver.update(2 * A)
+    other = clone(solver)
+    solver.update(5 * A)
+    result = other.solve(b)
+    assert result.backend == backend
+    assert error(result.x, np.linalg.pinv(2 * A.toarray()) @ b) < 1e-6

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from support.checks import assert_solved, error, failed_solve, residual, tight
-from support.models import N, T, diagonal, easy_system, random
+from support.models import N, P, T, balanced, diagonal, easy_system, islands, penalised, random
 from support.spread import (
     LAST,
     RANK,
@@ -16,6 +16,7 @@ from support.spread import (
     everyone,
     on,
     scrambled_system,
+    several,
 )
 
 import pykernels as pk
@@ -168,3 +169,52 @@ def test_printing_is_rank_0s(capsys):
     pk.world().print("a", 1, sep="-")
     output, bar = capsys.readouterr()
     assert (output, bool(bar)) == on(0, ("a-1\n", True), ("", False))
+
+
+@pytest.mark.parametrize("M", [None, "jacobi", "amg", "auto"])
+def test_a_penalty(M):
+    A, b, ramp = penalised(12, 1e30)
+    X = pk.solve(A, np.c_[b, -2 * b], M=M, comm=pk.world())
+    assert error(X, np.c_[ramp, -2 * ramp]) < 1e-6
+    with pytest.warns(pk.AccuracyWarning):
+        result = pk.cg(A, b, M="jacobi", comm=pk.world())
+    expected = error(A @ result.x / A.diagonal(), b / A.diagonal())
+    assert result.scaled_residual == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("parts", [1, 3, 40])
+def test_components_that_cross_the_ranks(parts, is_sparse):
+    A, labels = islands(120, parts)
+    x, Z = balanced(random(120), labels), sp.csr_array((np.ones(120), (np.arange(120), labels)))
+    b, D = A @ x + labels, by_rows(A)
+    local = pk.solve(D, b[D.rows], rtol=1e-11, nullspace=Z[D.rows] if is_sparse else "components")
+    assert_share(local, x, D, 1e-6)
+    whole = pk.solve(A, b, rtol=1e-11, nullspace=Z if is_sparse else "components", comm=pk.world())
+    assert error(whole, x) < 1e-6
+
+
+def test_a_component_is_held_by_a_row_on_another_rank():
+    A = sp.block_diag([N(30) + diagonal(np.arange(30) == 29), N(5), N(7)], "csr")
+    b, D = random(42), by_rows(A)
+    expected = np.linalg.pinv(A.toarray()) @ b
+    assert_share(pk.solve(D, b[D.rows], nullspace="components"), expected, D, 1e-6)
+    assert "2 components" in failed_solve("inconsistent", D, b[D.rows]).message
+
+
+@several
+def test_local_column_numbers_are_named():
+    rows = P(12)[band(144)]
+    wrong = sp.csr_array(
+        (rows.data, (rows.indices + 5 * (RANK > 0)) % 144, rows.indptr), rows.shape
+    )
+    message = failed_solve("not_symmetric", mpi.from_rows(wrong), random(144)[band(144)]).message
+    assert "numbering" in message
+    assert "boundary" not in message
+
+
+def test_other_norms_of_a_distributed_vector():
+    x = random(5)
+    v = by_rows(T(5)).vector(x[band(5)])
+    for order in (0, 1, 3, np.inf, -np.inf):
+        assert np.linalg.norm(v, order) == pytest.approx(np.linalg.norm(x, order))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from support.models import T
 from support.spread import (
     LAST,
@@ -137,3 +138,9 @@ def test_a_copy_of_a_distributed_vector_is_distributed():
     D = mpi.distribute(T(40))
     copy = pk.Vector(D.vector(D.scatter(np.arange(40.0))))
     assert np.sum(copy) == 780
+
+
+def test_a_name_on_one_rank_and_an_object_on_another(D, b):
+    own = pk.Jacobi(sp.eye_array(b.size))
+    with raises_everywhere(ValueError, LAST, "M must be the same"):
+        pk.cg(D, b, M=own if RANK == LAST else "jacobi")

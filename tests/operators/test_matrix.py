@@ -61,3 +61,12 @@ def test_scipy_eigensolvers(cpu_backend, largest_two):
     A, _, _ = easy_system(6)
     found = largest_two(pk.Matrix(A, backend=cpu_backend))
     assert_allclose(np.sort(found), np.linalg.eigvalsh(A.toarray())[-2:], rtol=1e-8)
+
+
+def test_transposes_take_vectors(backend, dtype):
+    A, x = random((4, 6), dtype), random(4, dtype)
+    K = pk.Matrix(sp.csr_array(A), backend)
+    v = pk.Vector(x, backend)
+    assert np.allclose((K.T @ v).to_numpy(), A.T @ x, atol=1e-5)
+    assert np.allclose((K.H @ v).to_numpy(), A.conj().T @ x, atol=1e-5)
+    assert K.T is K.T

@@ -7,7 +7,7 @@ from support import graphs
 from support.chance import normal
 from support.definite import BUILDERS
 from support.drawn import on_threads
-from support.models import N, P, T, easy_system, random, typed
+from support.models import N, P, T, easy_system, penalised, random, typed
 from support.pdes import elasticity
 from support.refusals import walk, walk_on
 from support.structures import grid
@@ -165,3 +165,9 @@ def test_a_batch(backend):
 def test_the_hosts_part_of_multigrid_on_a_gpu():
     A = pk.Matrix(T(201), "cuda")
     walk(lambda: np.array(str(pk.AMG(A))))
+
+
+def test_components_and_the_scaled_test():
+    heavy, b, _ = penalised(6, 1e30)
+    A = sp.block_diag([heavy, N(5)], "csr")
+    walk(lambda: pk.solve(A, np.append(b, random(5)), nullspace="components"))

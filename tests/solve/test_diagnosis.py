@@ -78,3 +78,18 @@ def test_a_huge_null_vector_is_no_solution(backend, form):
     """The terms of A x cancel, and b must not be lost among them."""
     A, b = form(N(10).astype("float32")), np.ones(10, "float32")
     assert failed_solve("inconsistent", A, b, x0=1e20 * b, backend=backend).residual >= 1
+
+
+def test_complex_symmetry_is_named():
+    A = P(60) - (0.1 + 0.5j) * sp.eye_array(3600)
+    message = failed_solve("not_symmetric", A, random(3600)).message
+    assert "complex symmetric" in message
+    assert "boundary" not in message
+
+
+def test_identity_rows_do_no_harm_to_jacobi_once_x0_has_their_values():
+    held = np.arange(900) < 30
+    A = sp.csr_array(sp.diags(1.0 * ~held) @ P(30) + sp.diags(1.0 * held))
+    b = random(900) + 9 * held
+    assert "boundary" in failed_solve("not_symmetric", A, b, rtol=1e-8, M="jacobi").message
+    assert residual(A, pk.solve(A, b, b * held, M="jacobi"), b) <= 1e-8

@@ -13,7 +13,9 @@ from support.systems import assert_truthful, draw
 
 import pykernels as pk
 
-pytestmark = pytest.mark.filterwarnings("ignore::pykernels.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::pykernels.ConvergenceWarning", "ignore::pykernels.AccuracyWarning"
+)
 
 NAMES = (None, "jacobi", "ic", "amg", "auto")
 ENOUGH = 40  # results, to judge the share that converged

@@ -73,3 +73,37 @@ LAYOUTS = {
     "unaligned": _unaligned,
     "byte-swapped": lambda a: a.astype(a.dtype.newbyteorder()),
 }
+
+
+def insulated(m):
+    """P(m) with rows that sum to zero."""
+    return sp.csr_array(sp.kronsum(N(m), N(m)))
+
+
+def penalised(m, penalty):
+    """A, b and the solution, a ramp: the first and last grid lines are held at 1 and 2."""
+    ramp = np.repeat(np.linspace(1, 2, m), m)
+    heavy = penalty * np.isin(ramp, [1, 2])
+    return insulated(m) + diagonal(heavy), heavy * ramp, ramp
+
+
+def islands(n, parts, seed=0):
+    """The Laplacian of a weighted graph with that many components, and each node's component."""
+    rng = np.random.default_rng(seed)
+    labels = np.sort(np.append(np.arange(parts), rng.integers(parts, size=n - parts)))
+    i = np.tile(np.arange(n), 2)
+    j = np.append(np.arange(n) - 1, np.arange(n) - rng.integers(2, 6, n))
+    kept = (j >= 0) & (labels[i] == labels[j])
+    order = rng.permutation(n)
+    edges = sp.coo_array(
+        (rng.uniform(0.5, 2, kept.sum()), (order[i[kept]], order[j[kept]])), (n, n)
+    )
+    edges = edges + edges.T
+    return sp.csr_array(diagonal(edges.sum(axis=1)) - edges), labels[np.argsort(order)]
+
+
+def balanced(b, labels):
+    """b without its mean on each component."""
+    sums = np.zeros(labels.max() + 1, b.dtype)
+    np.add.at(sums, labels, b)
+    return b - (sums / np.bincount(labels))[labels]

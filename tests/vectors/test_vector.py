@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support.checks import error, tight
-from support.models import T, easy_system, typed, whole
+from support.models import T, easy_system, random, typed, whole
 
 import pykernels as pk
 
@@ -148,8 +148,8 @@ def test_never_mixes_with_arrays(backend, name):
 
 @pytest.mark.parametrize(
     "misuse",
-    [lambda v: v**3, lambda v: np.linalg.norm(v, 1), lambda v: operator.imul(v, 1j)],
-    ids=["cube", "1-norm", "complex into real"],
+    [lambda v: v**3, lambda v: np.linalg.norm(v, axis=0), lambda v: operator.imul(v, 1j)],
+    ids=["cube", "norm along an axis", "complex into real"],
 )
 def test_unsupported_form_is_refused(misuse):
     with pytest.raises((TypeError, ValueError)):
@@ -160,3 +160,11 @@ def test_unsupported_form_is_refused(misuse):
 def test_lengths_differ(backend, combine):
     with pytest.raises(ValueError, match=r"3.*4|4.*3"):
         combine(pk.Vector(np.ones(3), backend=backend), pk.Vector(np.ones(4), backend=backend))
+
+
+@pytest.mark.parametrize("order", [None, 1, 2, 3, np.inf, -np.inf])
+def test_norms(backend, dtype, order):
+    x = random(50, dtype)
+    v, expected = pk.Vector(x, backend), pytest.approx(np.linalg.norm(x, order), rel=1e-5)
+    assert np.linalg.norm(v, order) == expected
+    assert np.linalg.norm(v, ord=order) == expected

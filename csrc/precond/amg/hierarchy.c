@@ -212,5 +212,9 @@ static pk_cost cost(pk_extent A)
     return (pk_cost){.setup = pk_max(0, total - SOLVE), .solve = pk_min(total, SOLVE)};
 }
 
-const pk_precond_kind pk_amg_kind = {
-    .name = "amg", .needs = PK_NEEDS_ENTRIES, .tunes = true, .build = build, .cost = cost};
+const pk_precond_kind pk_amg_kind = {.name = "amg",
+                                     .needs = PK_NEEDS_ENTRIES,
+                                     .tunes = true,
+                                     .setup_iterations = 20,
+                                     .build = build,
+                                     .cost = cost};

@@ -1,0 +1,175 @@
+"""The scaled test: heavy rows must not hide the error in the others."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.sparse.linalg import spsolve
+from support import chance
+from support.checks import error, residual
+from support.models import P, T, diagonal, penalised, random, typed
+from support.structures import grid, shuffled
+
+import pykernels as pk
+
+
+def scaled_residual(A, x, b):
+    return np.linalg.norm((b - A @ x) / A.diagonal()) / np.linalg.norm(b / A.diagonal())
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e10, 1e30, 1e50])
+def test_a_penalty(backend, builtin_M, penalty):
+    A, b, ramp = penalised(12 if backend == "cuda" else 60, penalty)
+    assert abs(pk.solve(A, b, M=builtin_M, backend=backend) - ramp).max() < 1e-5
+
+
+@pytest.mark.parametrize("M", ["jacobi", "ic", "amg"])
+@pytest.mark.parametrize("penalty", [1e10, 1e30])
+def test_a_penalty_in_each_type(dtype, M, penalty):
+    A, b, ramp = penalised(20, penalty)
+    x = pk.solve(A.astype(dtype), b.astype(dtype), M=M)
+    assert x.dtype == dtype
+    assert abs(x - ramp).max() < (1e-3 if np.finfo(dtype).bits == 32 else 1e-5)
+
+
+@pytest.mark.parametrize("M", ["jacobi", "amg", "auto"])
+def test_a_penalty_with_several_columns(M, threads):
+    A, _, _ = penalised(100, 1e30)
+    A = shuffled(A + grid((100, 100)))
+    B = A.diagonal()[:, None] * random((10_000, 9))
+    B[:, 2] = random(10_000)
+    result = pk.Solver(A, M).solve(B)
+    assert result.columns[0]._shared > 0
+    scale = diagonal(A.diagonal() ** -0.5)
+    expected = scale @ spsolve(sp.csc_array(scale @ A @ scale), scale @ B)
+    assert max(error(x, y) for x, y in zip(result.x.T, expected.T, strict=True)) < 1e-6
+    assert result.scaled_residual == max(each.scaled_residual for each in result.columns) <= 1e-8
+
+
+def test_scikit_fems_penalty():
+    import skfem
+    from skfem.models.poisson import laplace, unit_load
+
+    basis = skfem.Basis(skfem.MeshTri().refined(5), skfem.ElementTriP1())
+    K, f, held = laplace.assemble(basis), unit_load.assemble(basis), basis.get_dofs()
+    values = 1 + basis.doflocs[0]
+    expected = skfem.solve(*skfem.condense(K, f, x=values, D=held))
+    assert error(pk.solve(*skfem.penalize(K, f, x=values, D=held)), expected) < 1e-6
+
+
+def test_a_guess_that_meets_only_the_plain_test():
+    A, b, ramp = penalised(30, 1e30)
+    assert error(pk.solve(A, b, b / A.diagonal()), ramp) < 1e-6
+
+
+def test_auto_still_leaves_jacobi():
+    A, b, ramp = penalised(300, 1e30)
+    result = pk.Solver(A).solve(b)
+    assert result.preconditioner != "jacobi"
+    assert error(result.x, ramp) < 1e-6
+
+
+def test_cg_keeps_its_test_and_warns():
+    A, b, _ = penalised(30, 1e10)
+    with pytest.warns(pk.AccuracyWarning, match=r"pk\.solve") as caught:
+        result = pk.cg(A, b, M="jacobi")
+    assert (result.info, result.iterations, caught[0].filename) == (0, 1, __file__)
+    assert result.scaled_residual == pytest.approx(scaled_residual(A, result.x, b))
+
+
+def test_cg_is_silent_where_the_diagonal_is_narrow():
+    A = diagonal([1e5, 1])
+    result = pk.cg(A, [1e6, 1])
+    assert result.converged
+    assert result.scaled_residual > 0.05
+
+
+def test_out_of_reach_it_has_converged_and_warns():
+    A, b, _ = penalised(30, 1e10)
+    with pytest.warns(pk.AccuracyWarning, match="maxiter"):
+        x = pk.solve(A, b, maxiter=3)
+    assert residual(A, x, b) <= 1e-8
+    with pytest.warns(pk.AccuracyWarning, match="Column 1"):
+        assert pk.Solver(A).solve(np.c_[0 * b, b], maxiter=3).converged
+
+
+def test_atol_needs_no_scaled_test():
+    A, b, _ = penalised(30, 1e10)
+    assert pk.Solver(A, "jacobi").solve(b, atol=100.0).iterations == 1
+
+
+@pytest.mark.parametrize("maxiter", [0, 3, None])
+def test_the_scaled_residual(backend, dtype, maxiter):
+    A, b = typed(P(7) + diagonal(np.linspace(1, 50, 49)), dtype), random(49, dtype)
+    result = pk.cg(A, b, rtol=1e-3, maxiter=maxiter, backend=backend)
+    assert result.scaled_residual == pytest.approx(scaled_residual(A, result.x, b), rel=1e-2)
+
+
+def test_no_diagonal_no_scaled_residual():
+    assert np.isnan(pk.cg(pk.operator(T(9).dot, 9, float), random(9)).scaled_residual)
+
+
+@pytest.mark.parametrize("M", ["jacobi", "amg"])
+def test_a_near_miss_keeps_the_direction(M):
+    """So the iterates are those of `cg`, a few steps further."""
+    A = P(80) + diagonal(1e3 * (np.arange(6400) % 97 == 0))
+    b = A @ random(6400)
+    result = pk.Solver(A, M).solve(b)
+    assert result.iterations > pk.cg(A, b, rtol=1e-8, M=M).iterations
+    assert scaled_residual(A, result.x, b) <= 1e-8
+    assert error(result.history, pk.cg(A, b, rtol=0, maxiter=result.iterations, M=M).history) < 1e-6
+    assert result.iterations <= pk.cg(A, b, rtol=1e-10, M=M).iterations
+
+
+def test_an_answer_as_good_as_a_direct_one_is_returned(builtin_M):
+    A, b = T(400) @ T(400), np.ones(400)
+    with pytest.warns(pk.AccuracyWarning, match=r"residual of \d\.\de-0[67]"):
+        x = pk.solve(A, b, M=builtin_M, maxiter=10**5)
+    assert error(x, spsolve(sp.csc_array(A), b)) < 1e-6
+    with pytest.raises(pk.ConvergenceError) as caught:
+        pk.solve(A, b, rtol=1e-8, M=builtin_M, maxiter=10**5)
+    assert caught.value.result.reason == "stagnated"
+
+
+def test_a_noisy_operator_is_not_taken_for_rounding():
+    A = T(50)
+    noisy = pk.operator(lambda x: (A @ x.astype(np.float32)).astype(float), 50, float)
+    with pytest.raises(pk.ConvergenceError):
+        pk.solve(noisy, random(50))
+
+
+def badly_scaled(rng):
+    """A system that is well conditioned once it is scaled, and its solution by a direct solver."""
+    m = int(rng.integers(3, 25))
+    n, K = m * m, grid((m, m)) + diagonal(np.full(m * m, 0.05))
+    if rng.random() < 0.5:
+        heavy = (rng.random(n) < rng.uniform(0.01, 0.5)) * 10 ** rng.uniform(
+            0, 30, chance.pick(rng, 1, n)
+        )
+        A, b = K + diagonal(heavy), rng.standard_normal(n) + heavy * rng.standard_normal(n)
+    else:
+        blocks = np.sort(rng.integers(rng.integers(2, 5), size=n))
+        units = 10 ** rng.uniform(-7, 7, 4)[blocks]
+        if rng.random() < 0.5:
+            K = sp.csr_array(K.multiply(blocks[:, None] == blocks))
+        A = diagonal(units) @ K @ diagonal(units)
+        b = rng.standard_normal(n) * units ** chance.pick(rng, 0, 1, 2)
+    scale = diagonal(A.diagonal() ** -0.5)
+    return sp.csr_array(A), b, scale @ np.linalg.solve((scale @ A @ scale).toarray(), scale @ b)
+
+
+def test_random_systems_are_never_silently_wrong():
+    count, right = chance.how_many(400), 0
+    for case in range(count):
+        rng = np.random.default_rng([chance.SEED, case])
+        A, b, expected = badly_scaled(rng)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                x = pk.solve(A, b, M=chance.pick(rng, None, "jacobi", "ic", "amg", "auto"))
+            except pk.ConvergenceError:
+                continue
+        assert caught or error(x, expected) <= 1e-5, case
+        right += not caught
+    assert right >= 0.7 * count
