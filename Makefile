@@ -29,13 +29,15 @@ test-c: .venv/build-tools
 lint: .venv/extra-lint .venv/extra-plot
 	bash .ci/lint
 
-bench: .venv/extra-mpich .venv/extra-metis
+bench: .venv/extra-examples .venv/extra-mpich .venv/extra-metis
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# PETSc, PyAMG and MKL, for `make bench` to compare with.
+# PETSc, CHOLMOD, MKL, PyAMG and approx-chol, for `make bench` to compare with.
 peers:
 	micromamba create --yes --prefix $(abspath $(PYKERNELS_PEERS)) --override-channels \
-		--channel conda-forge petsc4py 'petsc=*=real*' mpi4py mpich scipy pyamg mkl-devel
+		--channel conda-forge petsc4py 'petsc=*=real*' mpi4py mpich scipy pyamg mkl-devel \
+		scikit-sparse pypardiso 'libblas=*=*openblas' pip
+	$(PYKERNELS_PEERS)/bin/python -m pip install --quiet approx-chol
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -9,14 +9,14 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import cmake
 import ninja
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
-CMAKE = os.path.join(cmake.CMAKE_BIN_DIR, "cmake")
+# Not imported: under pip, that package would take this project's metadata for its own.
+CMAKE = [sys.executable, "-m", "cmake"]
 ARCH_FLAG = re.compile(r"(?<!\S)-arch\s+(\S+)")
 
 
@@ -69,9 +69,9 @@ class BuildExtensions(build_ext):
         options = [f"-D{name}={value}" for name, value in definitions().items()]
         settings = [compiler_version(), os.environ.get("LDFLAGS", ""), str(folder), *options]
         clear_if_changed(folder, "\n".join(settings))
-        self.spawn([CMAKE, "-S", ".", "-B", str(folder), "-G", "Ninja", *options])
-        self.spawn([CMAKE, "--build", str(folder)])
-        self.spawn([CMAKE, "--install", str(folder), "--prefix", str(package)])
+        self.spawn([*CMAKE, "-S", ".", "-B", str(folder), "-G", "Ninja", *options])
+        self.spawn([*CMAKE, "--build", str(folder)])
+        self.spawn([*CMAKE, "--install", str(folder), "--prefix", str(package)])
 
 
 class BuildModules(build_py):

@@ -15,6 +15,11 @@ def missing_from_peers(pattern: str) -> str | None:
     return None if any(PEERS.glob(pattern)) else f"it is not in {PEERS}: run `make peers`"
 
 
+def peers_python(_ranks: int | None) -> list[str]:
+    """The launcher of a peer that runs in one process."""
+    return [str(PEERS / "bin/python")]
+
+
 def own_mpirun() -> list[str]:
     """The launcher of this Python's MPI; empty if there is none."""
     found = shutil.which("mpirun", path=Path(sys.executable).parent) or shutil.which("mpirun")

@@ -11,9 +11,12 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import systems
 from workloads import LARGE, SMALL
 
 SECTIONS = [
+    "real",
+    "dense",
     "iteration",
     "solves",
     "layouts",
@@ -50,7 +53,7 @@ def main() -> None:
     parser.add_argument(
         "--problems",
         nargs="+",
-        choices=LARGE | SMALL,
+        choices=[*LARGE, *SMALL, *systems.NAMES],
         metavar="NAME",
         help="any of %(choices)s (default: each section's own)",
     )

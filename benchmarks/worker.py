@@ -13,17 +13,35 @@ import peers
 Argument = str | float | None
 
 
+def start_clock() -> None:
+    print(flush=True)
+
+
 def measure_all(
-    peer: str, job: Callable[..., object], *arguments: Argument, ranks: int | None = None
+    peer: str,
+    job: Callable[..., object],
+    *arguments: Argument,
+    ranks: int | None = None,
+    seconds: float | None = None,
 ) -> list[Any]:
-    """The figures of `job(peer's module, *arguments)`: of several ranks, the largest of each."""
+    """The figures of `job(peer's module, *arguments)`: of several ranks, the largest of each.
+
+    There are none if the job goes on for more than `seconds` after it has called `start_clock`.
+    """
     module = peers.load(peer)
     python = module.launcher(ranks) if hasattr(module, "launcher") else [sys.executable]
     request = json.dumps([peer, job.__module__, job.__name__, *arguments])
-    done = subprocess.run([*python, __file__, request], stdout=subprocess.PIPE, check=False)
-    if done.returncode:
+    with subprocess.Popen([*python, __file__, request], 0, stdout=subprocess.PIPE) as process:
+        try:
+            if seconds:
+                process.stdout.readline()
+            lines = filter(None, process.communicate(timeout=seconds)[0].splitlines())
+        except subprocess.TimeoutExpired:
+            process.terminate()  # unlike SIGKILL, this lets a launcher end its ranks
+            return []
+    if process.returncode:
         sys.exit(f"{peer} failed in {job.__name__}({', '.join(map(repr, arguments))})")
-    return [max(each) for each in zip(*map(json.loads, done.stdout.splitlines()), strict=True)]
+    return [max(each) for each in zip(*map(json.loads, lines), strict=True)]
 
 
 def measure(

@@ -12,6 +12,7 @@ __all__ = [
     "IC",
     "AccuracyWarning",
     "BackendError",
+    "Cholesky",
     "ConvergenceError",
     "ConvergenceWarning",
     "FileWarning",
@@ -64,7 +65,7 @@ if not import_installed_copy():
         from pykernels._io.writing import write_vector
         from pykernels._operators.matrix import Matrix, operator
         from pykernels._operators.spmv import spmv
-        from pykernels._precond.classes import AMG, IC, Jacobi
+        from pykernels._precond.classes import AMG, IC, Cholesky, Jacobi
         from pykernels._precond.elasticity import rigid_body_modes
         from pykernels._result import Reason, Result
         from pykernels._runtime.backends import backends

@@ -11,6 +11,7 @@ _Csr: TypeAlias = tuple[int, int, _Array, _Array, _Array]
 
 MAX_THREADS: int
 MAX_SUMS: int
+PANEL: int
 
 FLOAT32: int
 FLOAT64: int
@@ -114,6 +115,7 @@ def function(
     has_matmat: bool = ...,
     /,
 ) -> object: ...
+def multiply_panels(call: _Call, A: object, count: int, x: Any, y: Any, /) -> None: ...
 def multiply(call: _Call, A: object, x: Any, y: Any, /) -> None: ...
 
 @final
@@ -194,8 +196,7 @@ class Outcome(structseq[Any], tuple[Any, ...]):
         "reason",
         "residual",
         "steps",
-        "preconditioner",
-        "last_switch",
+        "stages",
         "layout",
         "threads",
         "bytes",
@@ -213,9 +214,7 @@ class Outcome(structseq[Any], tuple[Any, ...]):
     @property
     def steps(self) -> _Array: ...
     @property
-    def preconditioner(self) -> str: ...
-    @property
-    def last_switch(self) -> int: ...
+    def stages(self) -> list[tuple[str, int]]: ...
     @property
     def layout(self) -> str: ...
     @property
@@ -234,6 +233,20 @@ class Outcome(structseq[Any], tuple[Any, ...]):
     def is_doubtful(self) -> bool: ...
     @property
     def is_at_rounding(self) -> bool: ...
+
+@final
+class Built(structseq[Any], tuple[Any, ...]):
+    __match_args__: Final = ("operator", "cache", "summary", "entries", "logdet")
+    @property
+    def operator(self) -> object: ...
+    @property
+    def cache(self) -> object: ...
+    @property
+    def summary(self) -> str: ...
+    @property
+    def entries(self) -> int: ...
+    @property
+    def logdet(self) -> float: ...
 
 @final
 class Components(structseq[Any], tuple[Any, ...]):
@@ -286,8 +299,9 @@ def preconditioner(
     near_nullity: int = 0,
     single_entries: bool = False,
     expects_updates: bool = False,
+    exact: bool = False,
     earlier: object = None,
-) -> tuple[object, object, str]: ...
+) -> Built: ...
 def plan(
     call: _Call,
     A: object,

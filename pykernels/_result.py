@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NotRequired, TypedDict, cast
@@ -59,6 +60,7 @@ class Fields(TypedDict):
     _steps: Array  # rows of |r| / |b|, alpha, beta
     _last_switch: int  # the iterations made before the last preconditioner took over
     _rtol: float
+    _stages: NotRequired[Sequence[tuple[str, int]]]  # each preconditioner, and its iterations
     _doubt: NotRequired[str]  # the text of an AccuracyWarning
     _is_at_rounding: NotRequired[bool]  # it has stagnated where a direct solver would end
     _bytes: NotRequired[int]  # that an iteration moves on this rank, by count
@@ -84,6 +86,7 @@ class Result(tuple[Any, int]):
     _last_switch: int
     _rtol: float
     scaled_residual = math.nan
+    _stages: Sequence[tuple[str, int]] = ()
     _doubt = ""
     _is_at_rounding = False
 
@@ -152,6 +155,9 @@ class Result(tuple[Any, int]):
             f"  time            {self.setup_seconds:.3g} s set-up, "
             f"{self.solve_seconds:.3g} s solve",
         ]
+        if len(self._stages) > 1:
+            stages = (f"{name} ({_count(made, 'iteration')})" for name, made in self._stages)
+            lines.insert(4, f"  stages          {', '.join(stages)}")
         if self.discarded > self._rtol:
             lines.insert(3, f"  discarded       {self.discarded:.2e} of b, in the nullspace")
         return "\n".join(lines)

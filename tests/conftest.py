@@ -81,7 +81,14 @@ def threads(request):
 
 
 @pytest.fixture(
-    params=[None, "jacobi", pytest.param("ic", marks=pytest.mark.cpu_only), "amg", "auto"]
+    params=[
+        None,
+        "jacobi",
+        pytest.param("ic", marks=pytest.mark.cpu_only),
+        "amg",
+        "cholesky",
+        "auto",
+    ]
 )
 def builtin_M(request):
     """No preconditioner, and each one that can be asked for by name."""

@@ -6,6 +6,7 @@ prepare(A, b)     does the set-up, and returns `iterate(k)`, which runs k unprec
 solver(A, b, method, modes)
                   returns `solve()`, which sets up the named preconditioner, solves to `RTOL`,
                   and returns the iterations and the recomputed relative residual.
+factor(A, method) returns `factorise()`, which returns a direct solver's `solve(b)`.
 cg                SciPy's function, or one with its signature.
 dot, axpy         `dot(x, y)` and `axpy(alpha, x, y)` on NumPy arrays.
 absent()          why the peer cannot run here, or None.
@@ -15,10 +16,34 @@ launcher(ranks)   the command that starts the peer's Python, such as
 """
 
 import pkgutil
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+from scipy.sparse import csr_array
+from workloads import Vector
+
 RTOL = 1e-8
+
+
+def residual(A: csr_array, x: Vector, b: Vector) -> float:
+    return float(np.linalg.norm(b - A @ x) / np.linalg.norm(b))
+
+
+def refined(
+    A: csr_array, b: Vector, factorise: Callable[[], Callable[[Vector], Vector]]
+) -> Callable[[], tuple[int, float]]:
+    """A `solver` from a direct one. It refines x, a few times at most, if that misses `RTOL`."""
+
+    def solve() -> tuple[int, float]:
+        inverse = factorise()
+        x, steps = inverse(b), 1
+        while (reached := residual(A, x, b)) > RTOL and steps < 4:
+            x, steps = x + inverse(b - A @ x), steps + 1
+        return steps, reached
+
+    return solve
 
 
 def load(name: str) -> ModuleType:

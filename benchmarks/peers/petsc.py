@@ -14,13 +14,16 @@ from workloads import Vector
 
 from peers import RTOL
 
+BOOMERAMG = (
+    "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS "
+    "-pc_hypre_boomeramg_interp_type ext+i -pc_hypre_boomeramg_P_max 4"
+)
 METHODS = {
     "jacobi": "-pc_type jacobi",
     "gamg": "-pc_type gamg",
     "gamg 0.02": "-pc_type gamg -pc_gamg_threshold 0.02",
-    "boomeramg": "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS "
-    "-pc_hypre_boomeramg_interp_type ext+i -pc_hypre_boomeramg_P_max 4 "
-    "-pc_hypre_boomeramg_agg_nl 1",
+    "boomeramg": f"{BOOMERAMG} -pc_hypre_boomeramg_agg_nl 1",
+    "boomeramg 0.5": f"{BOOMERAMG} -pc_hypre_boomeramg_strong_threshold 0.5",
 }
 
 
@@ -29,7 +32,8 @@ def absent() -> str | None:
 
 
 def launcher(ranks: int | None) -> list[str]:
-    return on_ranks([str(PEERS / "bin/mpirun")], str(PEERS / "bin/python"), ranks)
+    quiet = ["env", "PETSC_OPTIONS=-no_signal_handler"]  # when a slow solve is stopped
+    return quiet + on_ranks([str(PEERS / "bin/mpirun")], str(PEERS / "bin/python"), ranks)
 
 
 def _block_size(A: csr_array) -> int:

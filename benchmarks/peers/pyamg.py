@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 
-import numpy as np
-from environment import PEERS, missing_from_peers
+from environment import missing_from_peers, peers_python
 from scipy.sparse import csr_array, csr_matrix
 from scipy.sparse.linalg import cg
 from workloads import Vector
 
-from peers import RTOL
+from peers import RTOL, residual
 
 
 def absent() -> str | None:
     return missing_from_peers("lib/python*/site-packages/pyamg")
 
 
-def launcher(_ranks: int | None) -> list[str]:
-    return [str(PEERS / "bin/python")]
+launcher = peers_python
 
 
 def solver(
@@ -29,6 +27,6 @@ def solver(
     def solve() -> tuple[int, float]:
         M, steps = smoothed_aggregation_solver(matrix, B=modes).aspreconditioner(), []
         x, _ = cg(matrix, b, rtol=RTOL, M=M, callback=lambda _: steps.append(None))
-        return len(steps), np.linalg.norm(b - matrix @ x) / np.linalg.norm(b)
+        return len(steps), residual(A, x, b)
 
     return solve

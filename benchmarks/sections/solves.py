@@ -53,7 +53,7 @@ def solve_seconds(
 def collection_seconds(peer: ModuleType, name: str) -> list[float]:
     A = csr_array(scipy.io.mmread(MATRICES / f"{name}.mtx")) * 1.0
     b = A @ np.random.default_rng(0).standard_normal(A.shape[0])
-    solves = [peer.solver(A, b, method, None) for method in ("auto", *FIXED)]
+    solves = [peer.solver(A, b, method, None) for method in ("auto", *FIXED, "cholesky")]
     return [best_seconds(s, repeat=3) if s()[1] <= peers.RTOL else math.inf for s in solves]
 
 
@@ -123,11 +123,11 @@ def _collection_times() -> dict[str, Times]:
     if not MATRICES.is_dir():
         print(f"\nSkipping the collection matrices: {MATRICES} is absent (PYKERNELS_MATRICES).")
         return {}
-    table.start("Collection matrices, in ms", "matrix", "auto", *FIXED)
+    table.start("Collection matrices, in ms", "matrix", "auto", *FIXED, "cholesky")
     times = {}
     for name in COLLECTION.split():
         seconds = measure_all("pykernels", collection_seconds, name)
-        times[name] = dict(zip(("auto", *FIXED), seconds, strict=True))
+        times[name] = dict(zip(("auto", *FIXED, "cholesky"), seconds, strict=True))
         table.row(name, *(1e3 * each for each in seconds))
     return times
 
@@ -138,7 +138,7 @@ def _report_auto(times: dict[str, Times]) -> None:
     costs = []
     for problem, row in times.items():
         if row["auto"] >= SHORTEST:
-            best = min(FIXED, key=row.__getitem__)
+            best = min((M for M in row if M != "auto"), key=row.__getitem__)
             costs.append(row["auto"] / row[best])
             table.row(problem, best, table.ratio(costs[-1]))
     if costs:

@@ -12,9 +12,10 @@
 typedef enum {
     PK_OK,
     PK_NO_MEMORY,
-    PK_INVALID,     /* malformed input */
-    PK_UNAVAILABLE, /* the back end or its driver refused */
-    PK_CALLER,      /* a hook failed, and its owner knows why */
+    PK_INVALID,      /* malformed input */
+    PK_NOT_DEFINITE, /* A has no Cholesky factor */
+    PK_UNAVAILABLE,  /* the back end or its driver refused */
+    PK_CALLER,       /* a hook failed, and its owner knows why */
     PK_OTHER_RANK,
 } pk_status;
 

@@ -5,6 +5,7 @@
 #define PK_KERNELS_H
 
 #include "core/formats.h"
+#include "core/supernodal.h"
 #include "core/team.h"
 
 #include "core/packed_batch.h"
@@ -106,6 +107,20 @@ struct pk_kernels {
     void (*cg_measure)(pk_team *, pk_range, const void *vectors);
     /* apply the deferred updates alone */
     void (*cg_apply_deferred)(pk_team *, pk_range, const pk_cg_vectors *);
+
+    /* For real types: the steps of a Cholesky factor. */
+    int (*front_stride)(int width);
+    /* front -= rows columns^T, at least on and below the diagonal */
+    void (*front_update)(const pk_front *, const pk_trapezium *rows, const pk_trapezium *columns);
+    /* rows = front T^-T, where T is the diagonal block; if the rows start with T, it is factored
+     * first. Returns the column of a fatal pivot, or -1. */
+    int (*front_finish)(const pk_front *, void *T, const pk_trapezium *rows, pk_pivoting);
+    /* own = T^-1 own, or T^-T own */
+    void (*triangle)(const void *T, int width, int lanes, bool transposed, double *own);
+    /* y[L's rows - first] -= L own; and own -= L^T y[L's rows] */
+    void (*forward_rows)(const pk_trapezium *L, int lanes, const double *own, double *y,
+                         int32_t first);
+    void (*backward_rows)(const pk_trapezium *L, int lanes, const double *y, double *own);
 
     /* about the largest |re| or |im|; infinity if any is not finite */
     double (*largest)(pk_range, const void *x);

@@ -29,11 +29,12 @@ struct pk_operator {
     int64_t entries;    /* stored on this rank, if it is the caller's sparse matrix; else 0 */
     double magnitude;   /* about the largest entry; 0 if unknown */
     const char *name;
-    bool foreign;        /* runs the caller's code, so on a team of one */
-    bool definite;       /* known to be */
-    bool prefers_panels; /* the caller's code has a product for several columns */
-    const void *weights; /* if it is a real diagonal: its entries, as (w, w) for complex types */
-    _Atomic int sharers; /* its owners, beyond the first */
+    bool foreign;          /* runs the caller's code, so on a team of one */
+    bool definite;         /* known to be */
+    bool prefers_panels;   /* the caller's code has a product for several columns */
+    const void *weights;   /* if it is a real diagonal: its entries, as (w, w) for complex types */
+    const pk_dense *dense; /* if it is a dense matrix: its entries, on the host */
+    _Atomic int sharers;   /* its owners, beyond the first */
 
     /* The whole team calls these. x is complete on entry; y is after the next barrier. */
     void (*apply)(const pk_operator *, pk_team *, const void *x, void *y);

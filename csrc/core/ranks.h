@@ -29,6 +29,11 @@ void pk_max_over_ranks(pk_context *context, double *values, int count);
 /* This rank's place among all, if it has `count` items. */
 pk_share pk_share_of(pk_context *context, int64_t count);
 
+static inline pk_share pk_all_on_rank_0(const pk_context *context, int64_t total)
+{
+    return context->ranks.rank == 0 ? (pk_share){0, total, total} : (pk_share){total, 0, total};
+}
+
 /* Not collective: between these two, the context is that of one process. An error made meanwhile
  * travels with the next sum. */
 typedef struct {

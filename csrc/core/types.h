@@ -103,12 +103,18 @@ static inline void pk_move(pk_type type, void *to, int64_t i, const void *from, 
         __builtin_memcpy((char *)to + 16 * i, (const char *)from + 16 * j, 16);
 }
 
+/* Every bit of it depends on every bit of the key. */
+static inline uint64_t pk_hash(int64_t key)
+{
+    uint64_t bits = ((uint64_t)key + 1) * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
+    return bits ^ bits >> 32;
+}
+
 /* A fixed sequence that looks random, between -1 and 1. */
 static inline double pk_noise(int64_t i)
 {
-    uint64_t bits = (uint64_t)(i + 1) * 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
-    return (double)(int32_t)(bits >> 32) * 0x1p-31;
+    return (double)(int32_t)(pk_hash(i) >> 32) * 0x1p-31;
 }
 
 static inline int64_t pk_min(int64_t a, int64_t b)

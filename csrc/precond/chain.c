@@ -52,3 +52,11 @@ pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_op
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }
+
+pk_operator *pk_chain_adopting(pk_context *context, pk_operator *first, pk_operator *second)
+{
+    pk_operator *both = pk_chain(context, first, second);
+    pk_operator_destroy(first);
+    pk_operator_destroy(second);
+    return both;
+}

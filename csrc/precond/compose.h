@@ -6,6 +6,18 @@
 
 /* chain.c: y = second (first x) */
 pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_operator *second);
+pk_operator *pk_chain_adopting(pk_context *context, pk_operator *first, pk_operator *second);
+
+/* placement.c. Each takes its operator over. The first two are collective, and make one on the
+ * ranks' `own` rows from one on whole vectors: that every rank has, or that rank 0 has in double.
+ */
+pk_operator *pk_on_every_rank(pk_context *context, pk_operator *whole, pk_share own, pk_type type);
+pk_operator *pk_on_rank_0(pk_context *context, pk_operator *whole, pk_share own);
+/* One on a device's vectors, from one on the host's. */
+pk_operator *pk_through_host(pk_context *context, pk_operator *inner);
+
+/* y = A x, for an operator that runs on the host whatever the back end. */
+void pk_multiply_on_host(pk_context *context, const pk_operator *op, const void *x, void *y);
 
 /* adapter.c: a definite preconditioner of any type, y = scale inner(x), from a real `inner` of
  * either precision. Inner's row position[i] is the caller's row i; NULL if they are the same.

@@ -2,7 +2,7 @@
 #ifndef PK_PRECOND_H
 #define PK_PRECOND_H
 
-#include "core/operator.h"
+#include "precond/cost.h"
 
 /* What one set-up leaves for the next, on new values of the same matrix. It is never changed. */
 typedef struct pk_precond_cache {
@@ -17,24 +17,21 @@ typedef struct {
     int64_t near_nullity;            /* its columns */
     bool single_entries;             /* A was given in single precision, whatever its type is now */
     bool expects_updates;            /* so the cache may be as large as A */
+    bool exact;                      /* a factor is to be A's own, or else an error */
+    bool may_lag;                    /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
 } pk_precond_options;
 
 typedef struct {
     pk_operator *op;         /* it borrows nothing from A */
     pk_precond_cache *cache; /* or NULL */
+    bool lags;               /* it keeps something that was made for earlier values */
+    bool is_provisional;     /* a new one might be better: it lags, or is in single precision */
+    bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
+    int64_t entries;         /* of a factor */
+    double log_determinant;  /* of A, from an exact factor */
     char summary[512];
 } pk_precond;
-
-/* Of a sparse A, over all ranks. */
-typedef struct {
-    int64_t rows, entries;
-} pk_extent;
-
-/* In iterations of Jacobi. */
-typedef struct {
-    int64_t setup, solve;
-} pk_cost;
 
 typedef enum {
     PK_NEEDS_DIAGONAL = 1,
@@ -45,14 +42,25 @@ typedef enum {
 typedef struct {
     const char *name;
     int needs;
-    bool tunes;           /* its set-up tunes A, so the iteration starts on the tuned form */
-    int setup_iterations; /* what a new one costs, in its own; 0 if a refreshed one is as good */
+    bool tunes;     /* its set-up tunes A, so the iteration starts on the tuned form */
+    bool is_factor; /* a whole one, which is applied on the CPUs of rank 0 */
     void (*build)(pk_context *, pk_operator *A, const pk_precond_options *, pk_precond *out);
-    pk_cost (*cost)(pk_extent); /* NULL if "auto" never moves on to it */
+
+    /* NULL if "auto" never moves on to it. It may keep what it finds out in `cache`. Collective. */
+    pk_cost (*estimate)(pk_context *, const pk_operator *A, const pk_inquiry *,
+                        pk_precond_cache **cache);
+    /* Of a new one in the place of a provisional one. NULL if it has no such. */
+    pk_cost (*renewal)(const pk_model *, const pk_precond_cache *);
+    /* What that new one can keep of it. NULL if nothing; if not, its `build` takes an estimate's
+     * cache too. */
+    pk_precond_cache *(*wear_out)(pk_context *, const pk_precond *);
 } pk_precond_kind;
 
 /* Each is defined in its own file, and listed in registry.c. */
-extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind;
+extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind, pk_cholesky_kind;
+enum { PK_KINDS = 4 };
+
+int pk_precond_index(const pk_precond_kind *kind);
 
 /* NULL past the last; and for an unknown name. */
 const pk_precond_kind *pk_precond_at(int index);
@@ -66,6 +74,7 @@ int pk_precond_unmet_needs(const pk_context *context, const pk_precond_kind *kin
 pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk_operator *A,
                             const pk_precond_options *options);
 void pk_precond_free(pk_precond *M);
+void pk_precond_drop_cache(pk_precond_cache **cache);
 
 /* For a `build`: add to the summary; and write a count as 1,234,567. */
 void pk_summarise(pk_precond *M, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -26,14 +26,18 @@ static void scale_values(pk_context *context, pk_rows *A, double scale)
     A->owns_values = true;
 }
 
+pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_options *options)
+{
+    bool single = options->single_entries || pk_is_single(A->type);
+    return (pk_problem){
+        .type = A->type, .parts = pk_is_complex(A->type) ? 2 : 1, .noise = single ? 1e-5 : 1e-11};
+}
+
 pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
                              const pk_precond_options *options)
 {
-    bool single = options->single_entries || pk_is_single(A->type);
-    pk_problem problem = {.A = A->local_rows(A, context),
-                          .type = A->type,
-                          .parts = pk_is_complex(A->type) ? 2 : 1,
-                          .noise = single ? 1e-5 : 1e-11};
+    pk_problem problem = pk_problem_without_entries(A, options);
+    problem.A = A->local_rows(A, context);
     if (pk_ok(context) && pk_is_complex(A->type))
         to_real_form(context, &problem.A);
     else if (pk_ok(context) && pk_is_single(A->type))
@@ -116,6 +120,8 @@ pk_operator *pk_problem_finish(pk_context *context, pk_problem *problem, pk_oper
     pk_rows_free(&problem->A);
     pk_free(problem->diagonal);
     pk_free(problem->order);
+    if (!inner)
+        return NULL;
     pk_operator *M =
         pk_adapter(context, inner, problem->type, problem->sign * scale, problem->position);
     pk_operator_destroy(inner);

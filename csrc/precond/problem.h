@@ -20,12 +20,15 @@ typedef struct {
 pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
                              const pk_precond_options *options);
 
+/* Only its type, parts and noise. Not collective. */
+pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_options *options);
+
 /* Move each unknown to its `position`, which is borrowed; unless that is NULL, or splits a node. */
 void pk_problem_reorder(pk_context *context, pk_problem *problem, const int32_t *position,
                         int64_t block_size);
 
 /* The preconditioner, from an `inner` that approximates the inverse of scale times the problem's
- * matrix. It takes `inner` over, and frees the problem. */
+ * matrix. It takes `inner` over, and frees the problem. NULL for NULL. */
 pk_operator *pk_problem_finish(pk_context *context, pk_problem *problem, pk_operator *inner,
                                double scale);
 

@@ -4,11 +4,20 @@
 #include <stdio.h>
 #include <string.h>
 
-static const pk_precond_kind *const KINDS[] = {&pk_jacobi_kind, &pk_ic_kind, &pk_amg_kind, NULL};
+static const pk_precond_kind *const KINDS[PK_KINDS + 1] = {&pk_jacobi_kind, &pk_ic_kind,
+                                                           &pk_amg_kind, &pk_cholesky_kind};
 
 const pk_precond_kind *pk_precond_at(int index)
 {
     return KINDS[index];
+}
+
+int pk_precond_index(const pk_precond_kind *kind)
+{
+    int index = 0;
+    while (index < PK_KINDS - 1 && KINDS[index] != kind)
+        index++;
+    return index;
 }
 
 const pk_precond_kind *pk_precond_named(const char *name)
@@ -58,10 +67,15 @@ pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk
 void pk_precond_free(pk_precond *M)
 {
     pk_operator_destroy(M->op);
-    if (M->cache)
-        M->cache->destroy(M->cache);
-    M->op = NULL;
-    M->cache = NULL;
+    pk_precond_drop_cache(&M->cache);
+    *M = (pk_precond){0};
+}
+
+void pk_precond_drop_cache(pk_precond_cache **cache)
+{
+    if (*cache)
+        (*cache)->destroy(*cache);
+    *cache = NULL;
 }
 
 void pk_summarise(pk_precond *M, const char *format, ...)

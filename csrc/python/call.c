@@ -66,6 +66,16 @@ void py_call_begin(py_call *call)
     call->thread = PyEval_SaveThread();
 }
 
+static void raise_linalg_error(const char *message)
+{
+    PyObject *module = PyImport_ImportModule("numpy.linalg");
+    PyObject *type = module ? PyObject_GetAttrString(module, "LinAlgError") : NULL;
+    if (type)
+        PyErr_SetString(type, message);
+    Py_XDECREF(type);
+    Py_XDECREF(module);
+}
+
 bool py_call_end(py_call *call)
 {
     PyEval_RestoreThread(call->thread);
@@ -76,6 +86,8 @@ bool py_call_end(py_call *call)
         PyErr_SetString(PyExc_MemoryError, message);
     else if (call->context.status == PK_INVALID)
         PyErr_SetString(PyExc_ValueError, message);
+    else if (call->context.status == PK_NOT_DEFINITE)
+        raise_linalg_error(message);
     else if (call->context.status == PK_UNAVAILABLE)
         PyErr_SetString(py_backend_error, message);
     else if (call->context.status != PK_OK)

@@ -14,6 +14,7 @@ static const struct {
 } constants[] = {
     {"MAX_THREADS", PK_MAX_THREADS},
     {"MAX_SUMS", PK_MAX_SUMS},
+    {"PANEL", PK_PANEL},
 
     /* pk_type */
     {"FLOAT32", PK_FLOAT32},

@@ -127,7 +127,7 @@ int py_operator_from(PyObject *capsule, void *op);
 PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 
 extern PyObject *py_backend_error, *py_other_rank_error;
-extern py_record py_outcome, py_batch_outcome, py_csr_report, py_components;
+extern py_record py_outcome, py_batch_outcome, py_csr_report, py_components, py_built;
 extern py_record py_entries_report, py_cuda_system, py_cuda_device, py_cuda_block, py_dlpack_tensor;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],

@@ -79,9 +79,9 @@ PyMODINIT_FUNC PyInit__core(void)
     for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
         if (PyModule_AddFunctions(module, parts[k]) < 0)
             Py_CLEAR(module);
-    py_record *records[] = {&py_outcome,     &py_batch_outcome,  &py_csr_report,
-                            &py_components,  &py_entries_report, &py_cuda_system,
-                            &py_cuda_device, &py_cuda_block,     &py_dlpack_tensor};
+    py_record *records[] = {&py_outcome,    &py_batch_outcome,  &py_csr_report,  &py_components,
+                            &py_built,      &py_entries_report, &py_cuda_system, &py_cuda_device,
+                            &py_cuda_block, &py_dlpack_tensor};
     for (size_t k = 0; module && k < sizeof records / sizeof(py_record *); k++)
         if (py_add_record(module, records[k]) < 0)
             Py_CLEAR(module);

@@ -36,7 +36,11 @@ static PyObject *names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument
     return list;
 }
 
-/* Returns the operator, the cache and the summary. */
+static PyStructSequence_Field built_fields[] = {{"operator", NULL}, {"cache", NULL},
+                                                {"summary", NULL},  {"entries", NULL},
+                                                {"logdet", NULL},   {0}};
+py_record py_built = {.name = "pykernels._core.Built", .fields = built_fields};
+
 static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
     static char *keys[] = {"",
@@ -48,6 +52,7 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
                            "near_nullity",
                            "single_entries",
                            "expects_updates",
+                           "exact",
                            "earlier",
                            NULL};
     py_call call;
@@ -55,12 +60,12 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     pk_operator *A;
     py_view vectors = {0};
     long long block_size = 0, nullity = 0;
-    int single_entries = 0, expects_updates = 0;
+    int single_entries = 0, expects_updates = 0, exact = 0;
     pk_precond_options options = {0};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&sO&|$LiO&LppO&", keys, py_call_from,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&sO&|$LiO&LpppO&", keys, py_call_from,
                                      &call, &name, py_operator_from, &A, &block_size, &options.fill,
                                      py_optional_view_from, &vectors, &nullity, &single_entries,
-                                     &expects_updates, cache_from, &options.earlier))
+                                     &expects_updates, &exact, cache_from, &options.earlier))
         return NULL;
     const pk_precond_kind *kind = pk_precond_named(name);
     if (!py_require(kind && A && A->rows == A->cols && A->rows % pk_max(1, block_size) == 0))
@@ -74,12 +79,14 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     options.near_nullity = nullity;
     options.single_entries = single_entries;
     options.expects_updates = expects_updates;
+    options.exact = exact;
     py_call_begin(&call);
     pk_precond M = pk_precond_build(&call.context, kind, A, &options);
     if (!py_call_end(&call))
         return NULL;
     PyObject *cache = cache_capsule(M.cache);
-    return Py_BuildValue("NNs", py_operator_capsule(M.op, NULL), cache, M.summary);
+    return py_record_new(&py_built, "NNsLd", py_operator_capsule(M.op, NULL), cache, M.summary,
+                         (long long)M.entries, M.log_determinant);
 }
 
 PyMethodDef py_preconditioner_methods[] = {

@@ -106,12 +106,24 @@ static int show_progress(void *state, int64_t iterations, double residual)
 }
 
 static PyStructSequence_Field outcome_fields[] = {
-    {"reason", NULL},         {"residual", NULL},       {"steps", NULL},
-    {"preconditioner", NULL}, {"last_switch", NULL},    {"layout", NULL},
-    {"threads", NULL},        {"bytes", NULL},          {"shared", NULL},
-    {"setup_seconds", NULL},  {"solve_seconds", NULL},  {"scaled_residual", NULL},
-    {"is_doubtful", NULL},    {"is_at_rounding", NULL}, {0}};
+    {"reason", NULL},          {"residual", NULL},
+    {"steps", NULL},           {"stages", NULL},
+    {"layout", NULL},          {"threads", NULL},
+    {"bytes", NULL},           {"shared", NULL},
+    {"setup_seconds", NULL},   {"solve_seconds", NULL},
+    {"scaled_residual", NULL}, {"is_doubtful", NULL},
+    {"is_at_rounding", NULL},  {0}};
 py_record py_outcome = {.name = "pykernels._core.Outcome", .fields = outcome_fields};
+
+static PyObject *stages_of(const pk_outcome *outcome)
+{
+    PyObject *stages = PyList_New(0);
+    for (const pk_stage_report *stage = outcome->stages;
+         stages && stage < outcome->stages + outcome->stage_count; stage++)
+        py_append(&stages,
+                  Py_BuildValue("sL", stage->preconditioner, (long long)stage->iterations));
+    return stages;
+}
 
 static PyObject *record_of(const pk_outcome *outcome)
 {
@@ -121,12 +133,12 @@ static PyObject *record_of(const pk_outcome *outcome)
         return NULL;
     memcpy(PyArray_DATA((PyArrayObject *)steps), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
-    return py_record_new(
-        &py_outcome, "sdNsLsiLLdddNN", pk_reason_name(outcome->reason), outcome->residual, steps,
-        outcome->preconditioner, (long long)outcome->last_switch, outcome->layout, outcome->threads,
-        (long long)outcome->bytes, (long long)outcome->shared, outcome->setup_seconds,
-        outcome->solve_seconds, outcome->scaled_residual, PyBool_FromLong(outcome->is_doubtful),
-        PyBool_FromLong(outcome->is_at_rounding));
+    return py_record_new(&py_outcome, "sdNNsiLLdddNN", pk_reason_name(outcome->reason),
+                         outcome->residual, steps, stages_of(outcome), outcome->layout,
+                         outcome->threads, (long long)outcome->bytes, (long long)outcome->shared,
+                         outcome->setup_seconds, outcome->solve_seconds, outcome->scaled_residual,
+                         PyBool_FromLong(outcome->is_doubtful),
+                         PyBool_FromLong(outcome->is_at_rounding));
 }
 
 static bool column_from(PyObject *columns, Py_ssize_t k, pk_space space, void **data)

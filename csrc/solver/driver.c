@@ -66,6 +66,8 @@ static void record(pk_solve *solve, double residual, double alpha, double beta)
     solve->residual = residual;
     solve->least_residual = fmin(solve->least_residual, residual);
     solve->gain += pow(solve->first_residual / residual, 2);
+    solve->rz = solve->iterations == 0 ? 1 : beta == 0 ? solve->rz : solve->rz * fabs(beta);
+    solve->rz_gain += solve->iterations == 0 ? 0 : 1 / solve->rz;
 }
 
 pk_reason pk_driver_begin(pk_solve *solve)
@@ -123,6 +125,8 @@ int pk_driver_next_steps(const pk_solve *solve)
     if (!pk_on_host(solve->context) && pk_either_is_foreign(solver->A, solver->M))
         return 1; /* queued steps would call the caller's code after the end */
     while (!solver->tuned && stride > 4 && stride > made)
+        stride /= 2;
+    while (solve->request->stage.is_slow && stride > 2 && stride > made)
         stride /= 2;
     double bytes = solver->bytes_per_rank * (solve->in_panel ? solver->fewest_lanes : 1);
     while (pk_on_host(solve->context) && stride > 1 && (double)stride * bytes > BYTES_PER_POLL)
@@ -194,15 +198,17 @@ static void keep_if_best(pk_solve *solve, double residual)
     }
 }
 
-/* By the rate over the latter half, of the smooth residual that the gain gives. */
+/* A gain gives a smooth residual. The rate is that of r.z over the latter half, since it does not
+ * depend on the rows' scales. */
 static pk_forecast forecast(const pk_solve *solve)
 {
     double rounding =
         pk_epsilon(solve->space.type) * (solve->is_refining ? solve->first_residual : 1);
     double goal = fmax(solve->goal / solve->at_zero.r, rounding);
-    double fallen = log(solve->gain / solve->last_gain) / 2;
+    double fallen = log(solve->rz_gain / solve->last_rz_gain) / 2;
     double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
-    return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen};
+    return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen,
+                         to_fall / log(10), pk_recurrence_bytes(solve)};
 }
 
 static pk_reason at_checkpoint(pk_solve *solve)
@@ -210,13 +216,14 @@ static pk_reason at_checkpoint(pk_solve *solve)
     int64_t made = solve->iterations;
     if (made % PK_CG_MAX_STEPS == 0)
         keep_if_best(solve, solve->residual);
-    if (made < PK_CG_MAX_STEPS / 2 || !is_power_of_two(made))
+    if (made == 0 || !is_power_of_two(made))
         return PK_UNDECIDED;
     pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
     const pk_stage *stage = &solve->request->stage;
     if (reason == PK_UNDECIDED && stage->is_slow && stage->is_slow(stage->state, forecast(solve)))
         return pk_driver_end(solve, PK_SLOW);
     solve->last_gain = solve->gain;
+    solve->last_rz_gain = solve->rz_gain;
     return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);
 }
 

@@ -1,45 +1,19 @@
-#include "solver/plan.h"
-
 #include "core/clock.h"
 #include "core/memory.h"
 #include "core/ranks.h"
 #include "core/stopping.h"
 #include "core/vector.h"
 #include "precond/jacobi.h"
-#include "precond/precond.h"
+#include "solver/stages.h"
 
-#include <math.h>
 #include <string.h>
 
-struct pk_plan {
-    pk_system system; /* with the present M */
-    pk_extent extent;
-    bool M_is_local;
-    pk_precond_options options;
-
-    const pk_precond_kind *kind; /* NULL if M is none, or the caller's own */
-    pk_precond built;            /* empty unless it was built here */
-    pk_operator *jacobi;         /* which owns the system's weights; or NULL */
-    pk_solver *solver;           /* NULL after a failed move to another M */
-    double setup_seconds;        /* of such moves */
-    pk_history *histories;       /* one for each column of the widest solve so far */
-    int64_t history_count;
-
-    /* For an M that has been refreshed from an earlier one. */
-    bool is_refreshed;
-    double pace; /* the iterations that a digit took when M was new; 0 if none was solved for */
-    double wear; /* the iterations beyond that pace, since */
-
-    /* For "auto". Costs are in iterations of Jacobi. */
-    const pk_precond_kind *next; /* or NULL */
-    pk_cost next_cost;
-    int64_t spent; /* by all solves so far, beyond what `next` would have cost them */
-};
-
-/* When to leave Jacobi, in one call. */
+/* For pk_stage. */
 typedef struct {
-    double patience; /* the iterations that each column's share of the next stage would cost */
-} stage;
+    pk_context *context;
+    pk_plan *plan;
+    int64_t columns; /* that the call has yet to solve */
+} watch;
 
 static const char *name_of(const pk_plan *plan)
 {
@@ -53,89 +27,88 @@ static void create_workspace(pk_context *context, pk_plan *plan)
     plan->solver = context->failed ? NULL : pk_solver_create(context, &system);
 }
 
-/* If it fails, only the workspace is lost. */
+/* Where A proves unfit for the kind, the plan is left with Jacobi. */
 static void build(pk_context *context, pk_plan *plan, const pk_precond_kind *kind,
-                  const pk_precond_cache *earlier)
+                  const pk_precond_cache *earlier, bool may_lag)
 {
-    pk_solver_destroy(plan->solver);
-    plan->solver = NULL;
     pk_precond_options options = plan->options;
     options.earlier = earlier;
+    options.may_lag = may_lag;
     pk_precond M = pk_precond_build(context, kind, plan->system.A, &options);
     if (context->failed)
         return;
-    if (M.cache && !options.expects_updates) {
-        M.cache->destroy(M.cache);
-        M.cache = NULL;
-    }
-    pk_precond_free(&plan->built);
+    if (!options.expects_updates && !M.is_provisional)
+        pk_precond_drop_cache(&M.cache);
+    plan->candidates[pk_precond_index(kind)].is_barred |= M.is_unfit;
     plan->built = M;
-    plan->kind = kind;
+    plan->kind = M.is_unfit ? &pk_jacobi_kind : kind;
     plan->system.M = M.op;
-    plan->is_refreshed = earlier;
-    if (kind == plan->next)
-        plan->next = NULL;
+    plan->next = NULL;
 }
 
-/* Build this kind anew. */
-static void move_on(pk_context *context, pk_plan *plan, const pk_precond_kind *kind)
+/* The old M is freed first, since it may be as large as the new. After an error the move is still
+ * to be made. */
+static void move_on(pk_context *context, pk_plan *plan)
 {
     double started = pk_seconds();
-    build(context, plan, kind, NULL);
-    if (!context->failed)
-        plan->pace = plan->wear = 0;
+    const pk_precond_kind *kind = plan->next;
+    pk_candidate *candidate = &plan->candidates[pk_precond_index(kind)];
+    if (kind == plan->kind && kind->wear_out && plan->built.op) {
+        pk_precond_drop_cache(&candidate->cache);
+        candidate->cache = kind->wear_out(context, &plan->built);
+        if (!pk_agree(context))
+            return;
+    }
+    pk_solver_destroy(plan->solver);
+    plan->solver = NULL;
+    pk_precond_free(&plan->built);
+    plan->system.M = NULL;
+    build(context, plan, kind, kind->wear_out ? candidate->cache : NULL, false);
+    if (!context->failed) {
+        plan->ledger = (pk_ledger){0};
+        plan->spent += kind->renewal ? kind->renewal(&plan->model, plan->built.cache).setup : 0;
+    }
     create_workspace(context, plan);
     plan->setup_seconds += pk_seconds() - started;
 }
 
-static int64_t total(pk_cost cost)
+/* Go on from the plan for earlier values. Returns what its M leaves, for a refresh. */
+static const pk_precond_cache *inherit(pk_plan *plan, const pk_plan *earlier)
 {
-    return cost.setup + cost.solve;
-}
-
-/* Jacobi where there is a diagonal; after it, for a sparse A, the cheapest kind that names a cost.
- */
-static const pk_precond_kind *plan_stages(const pk_context *context, pk_plan *plan)
-{
-    const pk_operator *A = plan->system.A;
-    const pk_precond_kind *kind;
-    for (int k = 0; plan->extent.entries > 0 && (kind = pk_precond_at(k)); k++) {
-        if (!kind->cost || pk_precond_unmet_needs(context, kind, A))
-            continue;
-        pk_cost cost = kind->cost(plan->extent);
-        if (!plan->next || total(cost) < total(plan->next_cost)) {
-            plan->next = kind;
-            plan->next_cost = cost;
-        }
-    }
-    return pk_precond_unmet_needs(context, &pk_jacobi_kind, A) ? NULL : &pk_jacobi_kind;
+    plan->spent = earlier->spent;
+    plan->ledger = earlier->ledger;
+    plan->ledger.setups++;
+    for (int index = 0; index < PK_KINDS; index++)
+        plan->candidates[index].is_barred = earlier->candidates[index].pace > 0;
+    if (pk_plan_is_worn(earlier))
+        plan->ledger.pace = plan->ledger.wear = 0;
+    bool is_alike = pk_is_complex(earlier->system.A->type) == pk_is_complex(plan->system.A->type);
+    return is_alike ? earlier->built.cache : NULL;
 }
 
 static void choose_preconditioner(pk_context *context, pk_plan *plan,
                                   const pk_plan_options *options)
 {
+    const pk_operator *A = plan->system.A;
     const pk_plan *earlier = options->earlier;
     const pk_precond_kind *kind = pk_precond_named(options->M);
+    const pk_precond_cache *cache = earlier ? inherit(plan, earlier) : NULL;
     bool refreshes = earlier && !pk_plan_is_worn(earlier);
-    plan->pace = refreshes ? earlier->pace : 0;
-    plan->wear = refreshes ? earlier->wear : 0;
     if (plan->system.M) {
         plan->kind = kind;
-        plan->is_refreshed = refreshes;
+        plan->built.lags = refreshes && kind && kind->renewal && !kind->wear_out;
         return;
     }
     if (strcmp(options->M, "auto") == 0) {
-        kind = plan_stages(context, plan);
-        if (earlier && earlier->kind && earlier->kind == plan->next)
-            kind = earlier->kind;
-        plan->spent = earlier ? earlier->spent : 0;
+        plan->is_auto = A->local_rows;
+        kind = earlier && earlier->kind ? earlier->kind : &pk_jacobi_kind;
+        kind = pk_precond_unmet_needs(context, kind, A) ? NULL : kind;
     } else if (!kind && strcmp(options->M, "none") != 0) {
         pk_fail(context, PK_INVALID, "there is no preconditioner named %s", options->M);
     }
-    bool is_alike = earlier && earlier->kind == kind &&
-                    pk_is_complex(earlier->system.A->type) == pk_is_complex(plan->system.A->type);
+    bool is_useful = earlier && kind && earlier->kind == kind && (refreshes || kind->wear_out);
     if (kind)
-        build(context, plan, kind, is_alike && refreshes ? earlier->built.cache : NULL);
+        build(context, plan, kind, is_useful ? cache : NULL, refreshes);
 }
 
 static void choose_weights(pk_context *context, pk_plan *plan)
@@ -151,11 +124,10 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
                         const pk_plan_options *options)
 {
     pk_plan *plan = pk_alloc_zeros(context, 1, sizeof *plan);
-    double sizes[3] = {(double)system->A->rows, (double)system->A->entries};
-    pk_add_ranks(context, sizes, 2);
+    pk_model model = pk_model_of(context, system->A);
     if (plan && !context->failed) {
         plan->system = *system;
-        plan->extent = (pk_extent){(int64_t)sizes[0], (int64_t)sizes[1]};
+        plan->model = model;
         plan->M_is_local = options->M_is_local;
         plan->options = (pk_precond_options){.single_entries = options->single_entries,
                                              .expects_updates = options->expects_updates};
@@ -170,11 +142,15 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
     return plan;
 }
 
-/* The first iterations say little, so a tenth of the patience is always spent. */
+/* The time that an estimate takes counts as set-up. */
 static bool is_slow(const void *state, pk_forecast forecast)
 {
-    double patience = ((const stage *)state)->patience;
-    return (double)forecast.made >= patience / 10 && forecast.remaining > patience;
+    const watch *self = state;
+    double started = pk_seconds();
+    bool moves = self->plan->next ||
+                 pk_choose_during_solve(self->context, self->plan, self->columns, forecast);
+    self->plan->setup_seconds += pk_seconds() - started;
+    return moves;
 }
 
 /* x = M b */
@@ -183,8 +159,8 @@ static void guess_from_M(pk_context *context, const pk_plan *plan, const pk_requ
     const pk_operator *A = plan->system.A, *M = plan->system.M;
     if (!M) {
         pk_vector_copy((pk_space){context, A->type, A->rows}, request->b, request->x);
-    } else if (plan->M_is_local && !M->foreign) { /* it may take a norm on some ranks only */
-        pk_membership membership = pk_leave_ranks(context);
+    } else if (plan->M_is_local && (M->definite || !M->foreign)) {
+        pk_membership membership = pk_leave_ranks(context); /* it may take a norm on some alone */
         pk_operator_multiply(context, M, request->b, request->x);
         pk_rejoin_ranks(context, membership);
     } else {
@@ -192,95 +168,86 @@ static void guess_from_M(pk_context *context, const pk_plan *plan, const pk_requ
     }
 }
 
-static void run_stage(pk_context *context, const pk_plan *plan, int count,
-                      const pk_request *requests, pk_outcome *outcomes)
+/* Add a stage's outcome to that of the stages before it. */
+static void append_stage(pk_context *context, const pk_plan *plan, const pk_request *request,
+                         pk_outcome last, pk_outcome *whole)
 {
-    if (context->failed)
-        return;
-    pk_solver_solve(context, plan->solver, count, requests, outcomes);
-    for (int k = 0; k < count; k++)
-        outcomes[k].preconditioner = name_of(plan);
+    bool is_semidefinite =
+        plan->kind && plan->kind->is_factor && plan->built.op && !plan->built.lags;
+    if (is_semidefinite && (last.reason == PK_INDEFINITE || last.reason == PK_STAGNATED))
+        last.reason = last.residual > 0.1 ? PK_INCONSISTENT : PK_STAGNATED;
+    bool has_failed =
+        pk_is_fault(last.reason) || (last.reason == PK_MAXITER && !request->callers_maxiter);
+    if ((whole->stage_count > 0 || is_semidefinite) && has_failed && last.residual > 1) {
+        const pk_operator *A = plan->system.A; /* it went astray before it was found out */
+        pk_vector_zero((pk_space){context, A->type, A->rows}, request->x);
+        last.residual = last.scaled_residual = 1;
+    }
+    memcpy(last.stages, whole->stages, sizeof last.stages);
+    last.stages[whole->stage_count] = (pk_stage_report){name_of(plan), last.iterations};
+    last.stage_count = whole->stage_count + 1;
+    last.iterations += whole->iterations;
+    last.shared += whole->shared;
+    *whole = last;
 }
 
-/* Finish the columns that left their stage, each from its x and with the iterations it has left. */
-static void finish_slow_columns(pk_context *context, pk_plan *plan, int count,
-                                const pk_request *requests, pk_outcome *outcomes)
+/* Solve the columns that are new, or have left the last stage: each from its x, and with the
+ * iterations that it has left. Returns whether any leaves this one. */
+static bool run_stage(const watch *watcher, bool is_last, int count, const pk_request *given,
+                      pk_outcome *outcomes)
 {
-    pk_request again[PK_PANEL];
-    pk_outcome later[PK_PANEL] = {0};
-    int columns[PK_PANEL], slow = 0;
+    pk_context *context = watcher->context;
+    pk_plan *plan = watcher->plan;
+    pk_request requests[PK_PANEL];
+    pk_outcome results[PK_PANEL];
+    int columns[PK_PANEL], running = 0;
     for (int k = 0; k < count; k++) {
-        if (outcomes[k].reason != PK_SLOW)
+        if (outcomes[k].stage_count > 0 && outcomes[k].reason != PK_SLOW)
             continue;
-        pk_request *request = &again[slow];
-        *request = requests[k];
-        request->has_guess = true;
+        pk_request *request = &requests[running];
+        *request = given[k];
+        request->has_guess |= outcomes[k].stage_count > 0;
         request->maxiter -= request->callers_maxiter ? outcomes[k].iterations : 0;
-        request->stage = (pk_stage){.iterations_before = outcomes[k].iterations};
-        columns[slow++] = k;
+        request->stage = (pk_stage){pk_has_choice(plan) && !is_last ? is_slow : NULL, watcher,
+                                    outcomes[k].iterations};
+        columns[running++] = k;
     }
-    if (slow == 0 || context->failed)
-        return;
-    move_on(context, plan, plan->next);
-    run_stage(context, plan, slow, again, later);
-    for (int k = 0; k < slow; k++) {
-        if (pk_is_fault(later[k].reason) && later[k].residual > 1) { /* it went astray earlier */
-            const pk_operator *A = plan->system.A;
-            pk_vector_zero((pk_space){context, A->type, A->rows}, again[k].x);
-            later[k].residual = later[k].scaled_residual = 1;
-        }
-        pk_outcome *outcome = &outcomes[columns[k]];
-        later[k].last_switch = outcome->iterations;
-        later[k].iterations += outcome->iterations;
-        later[k].shared += outcome->shared;
-        *outcome = later[k];
+    pk_solver_solve(context, plan->solver, running, requests, results);
+    bool any_leaves = false;
+    for (int k = 0; k < running && !context->failed; k++) {
+        if (plan->options.expects_updates || results[k].reason == PK_SLOW)
+            pk_enter_in_ledger(context, plan, &results[k], outcomes[columns[k]].iterations);
+        append_stage(context, plan, &requests[k], results[k], &outcomes[columns[k]]);
+        any_leaves |= results[k].reason == PK_SLOW;
     }
-}
-
-/* Solves with a new M set the pace, and those with a refreshed one are held to it. */
-static void count_wear(pk_plan *plan, const pk_outcome *outcome)
-{
-    static const double USUAL_PACE = 1.5;
-    double made = (double)(outcome->iterations - outcome->last_switch);
-    double digits = log10(outcome->history[outcome->last_switch][0] /
-                          fmax(outcome->residual, pk_epsilon(plan->system.A->type)));
-    if (plan->is_refreshed)
-        plan->wear +=
-            fmax(0, made - 1 - (plan->pace > 0 ? plan->pace : USUAL_PACE) * fmax(digits, 0));
-    else if (digits >= 1)
-        plan->pace = fmax(plan->pace, made / digits);
-}
-
-bool pk_plan_is_worn(const pk_plan *plan)
-{
-    return plan->kind && plan->kind->setup_iterations > 0 &&
-           plan->wear >= plan->kind->setup_iterations;
+    return any_leaves;
 }
 
 /* For as many columns as share a panel. */
-static void solve_some(pk_context *context, pk_plan *plan, const stage *first, int count,
-                       const pk_request *given, pk_history *histories, pk_outcome *outcomes)
+static void solve_some(const watch *watcher, int count, const pk_request *given,
+                       pk_history *histories, pk_outcome *outcomes)
 {
+    pk_context *context = watcher->context;
+    pk_plan *plan = watcher->plan;
     double started = pk_seconds() - plan->setup_seconds;
+    int64_t rows = (int64_t)plan->model.rows / (pk_is_complex(plan->system.A->type) ? 2 : 1);
     pk_request requests[PK_PANEL];
     for (int k = 0; k < count; k++) {
         requests[k] = given[k];
         requests[k].history = &histories[k];
         if (!given[k].callers_maxiter)
-            requests[k].maxiter = pk_default_maxiter(plan->extent.rows);
-        if (plan->next)
-            requests[k].stage = (pk_stage){.is_slow = is_slow, .state = first};
+            requests[k].maxiter = pk_default_maxiter(rows);
         if (given[k].guess_is_Mb)
             guess_from_M(context, plan, &given[k]);
     }
-    run_stage(context, plan, count, requests, outcomes);
-    finish_slow_columns(context, plan, count, requests, outcomes);
-    for (int k = 0; k < count && !context->failed; k++) {
-        if (plan->options.expects_updates)
-            count_wear(plan, &outcomes[k]);
+    for (int stage = 1; !context->failed; stage++) {
+        if (!run_stage(watcher, stage == PK_MOST_STAGES, count, requests, outcomes) || !plan->next)
+            break;
+        move_on(context, plan);
+    }
+    for (int k = 0; k < count; k++) {
         outcomes[k].setup_seconds = plan->setup_seconds;
         outcomes[k].solve_seconds = (pk_seconds() - plan->setup_seconds - started) / count;
-        plan->spent += pk_max(0, outcomes[k].iterations - plan->next_cost.solve);
     }
 }
 
@@ -298,25 +265,32 @@ static void reserve_histories(pk_context *context, pk_plan *plan, int64_t count)
     plan->history_count = count;
 }
 
+static void prepare(pk_context *context, pk_plan *plan)
+{
+    if (!plan->next && plan->options.expects_updates)
+        pk_choose_between_solves(context, plan);
+    if (context->failed)
+        return;
+    if (plan->next)
+        move_on(context, plan);
+    else if (!plan->solver)
+        create_workspace(context, plan);
+}
+
 void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_request *requests,
                    pk_outcome *outcomes)
 {
     memset(outcomes, 0, (size_t)count * sizeof *outcomes);
-    if (plan->next && plan->spent > total(plan->next_cost))
-        move_on(context, plan, plan->next);
-    else if (plan->built.op && pk_plan_is_worn(plan))
-        move_on(context, plan, plan->kind);
-    else if (!plan->solver)
-        create_workspace(context, plan);
+    prepare(context, plan);
     if (count > plan->history_count)
         reserve_histories(context, plan, count);
-
-    int64_t setup_share = plan->next_cost.setup / count;
-    stage first = {.patience = (double)(setup_share + plan->next_cost.solve)};
     int width = requests->observer.iterate ? 1 : PK_PANEL; /* which sees one column at a time */
     for (int64_t k = 0; k < count && !context->failed; k += width)
-        solve_some(context, plan, &first, (int)pk_min(width, count - k), requests + k,
+        solve_some(&(watch){context, plan, count - k}, (int)pk_min(width, count - k), requests + k,
                    plan->histories + k, outcomes + k);
+    if (context->failed) /* an estimate may have got further on some ranks than on others */
+        for (int index = 0; index < PK_KINDS; index++)
+            pk_precond_drop_cache(&plan->candidates[index].cache);
 }
 
 const pk_system *pk_plan_system(const pk_plan *plan)
@@ -331,6 +305,8 @@ void pk_plan_destroy(pk_plan *plan)
     pk_solver_destroy(plan->solver);
     pk_precond_free(&plan->built);
     pk_operator_destroy(plan->jacobi);
+    for (int index = 0; index < PK_KINDS; index++)
+        pk_precond_drop_cache(&plan->candidates[index].cache);
     for (int64_t k = 0; k < plan->history_count; k++)
         pk_free(plan->histories[k].rows);
     pk_free(plan->histories);

@@ -108,7 +108,8 @@ static pk_reason restart(pk_solve *solve, double tolerance)
     solve->scaled_target = tolerance / 2;
     solve->least_target = pk_epsilon(solve->space.type) * norm;
     solve->residual = solve->first_residual = norm / solve->at_zero.r;
-    solve->gain = solve->last_gain = 0;
+    solve->gain = solve->last_gain = solve->rz_gain = solve->last_rz_gain = 0;
+    solve->rz = 1;
     pk_driver_start(solve, r, norm, next_target(solve, norm, solve->at_x.scaled_r));
     return PK_UNDECIDED;
 }

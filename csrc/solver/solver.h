@@ -54,15 +54,16 @@ typedef struct {
     int64_t capacity;
 } pk_history;
 
-/* In iterations. */
 typedef struct {
-    int64_t made;
-    double remaining; /* at the recent rate */
+    int64_t made;     /* iterations */
+    double remaining; /* iterations, at the recent rate */
+    double digits;    /* that are still to be gained */
+    int64_t bytes;    /* as in pk_outcome */
 } pk_forecast;
 
 /* A solve's place in a plan of several preconditioners. Zeros for the only one. */
 typedef struct {
-    /* Asked at iterations 16, 32, 64, ...: end as PK_SLOW? Every rank must answer alike. */
+    /* Asked at iterations 2, 4, 8, ...: end as PK_SLOW? Every rank must answer alike. */
     bool (*is_slow)(const void *state, pk_forecast);
     const void *state;
     int64_t iterations_before; /* in earlier stages, whose history this one goes on with */
@@ -82,6 +83,13 @@ typedef struct {
     pk_stage stage;
 } pk_request;
 
+enum { PK_MOST_STAGES = 6 };
+
+typedef struct {
+    const char *preconditioner;
+    int64_t iterations;
+} pk_stage_report;
+
 typedef struct {
     pk_reason reason;
     int64_t iterations;
@@ -96,8 +104,8 @@ typedef struct {
     double (*history)[3]; /* the rows of the request's */
 
     /* A plan adds these. */
-    const char *preconditioner;
-    int64_t last_switch;  /* the iterations made before that one took over */
+    pk_stage_report stages[PK_MOST_STAGES];
+    int stage_count;
     double setup_seconds; /* that the plan has spent on later stages, so far */
     double solve_seconds;
 } pk_outcome;

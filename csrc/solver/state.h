@@ -71,6 +71,7 @@ typedef struct {
     /* Of the recurrence, relative to |b|. */
     double residual, first_residual, least_residual, best_residual;
     double gain, last_gain; /* the sum of 1 / residual^2, now and at the last checkpoint */
+    double rz, rz_gain, last_rz_gain; /* the same for r.z, relative to the first */
     bool has_best;
 } pk_solve;
 

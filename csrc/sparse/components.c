@@ -125,7 +125,7 @@ static void add_shared(pk_context *context, const projector *self, pk_number *su
         pk_number sum;
     } *mine = pk_alloc(context, self->parts, sizeof *mine);
     int64_t count = 0, total = 0;
-    for (int64_t part = 0; mine && part < self->parts; part++)
+    for (int64_t part = 0; mine && sums && part < self->parts; part++)
         if (self->slot_of[part] >= 0)
             mine[count++] = (struct share){self->slot_of[part], sums[part]};
     struct share *all = pk_gather(context, mine, count, sizeof *mine, &total);
@@ -134,7 +134,7 @@ static void add_shared(pk_context *context, const projector *self, pk_number *su
         of_slot[all[k].slot].re += all[k].sum.re;
         of_slot[all[k].slot].im += all[k].sum.im;
     }
-    for (int64_t part = 0; of_slot && part < self->parts; part++)
+    for (int64_t part = 0; of_slot && sums && part < self->parts; part++)
         if (self->slot_of[part] >= 0)
             sums[part] = of_slot[self->slot_of[part]];
     pk_free(mine);
@@ -167,7 +167,7 @@ static void weigh_parts(pk_context *context, const pk_csr *A, double limit, proj
     }
     add_shared(context, self, tally);
     self->weight = pk_alloc(context, self->parts, sizeof *self->weight);
-    for (int64_t part = 0; self->weight && part < self->parts; part++)
+    for (int64_t part = 0; self->weight && tally && part < self->parts; part++)
         self->weight[part] = tally[part].re > 0 && tally[part].im == 0 ? 1 / tally[part].re : 0;
     double count = 0;
     for (int64_t i = 0; self->weight && i < A->rows; i++)

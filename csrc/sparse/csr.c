@@ -9,8 +9,7 @@ typedef struct {
     void *out;
 } extraction;
 
-/* Where entry (i, j) is stored, or -1. */
-static int64_t find(const pk_csr *A, int64_t i, int64_t j)
+int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j)
 {
     int64_t first = A->offsets[i], count = A->offsets[i + 1] - first;
     while (count > 1) {
@@ -27,7 +26,7 @@ static void extract_diagonal(pk_team *team, void *argument)
     const pk_csr *A = task->A;
     pk_range rows = pk_team_share(team, pk_min(A->rows, A->cols));
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        int64_t k = find(A, i, i);
+        int64_t k = pk_csr_find(A, i, i);
         if (k < 0)
             pk_set(A->type, task->out, i, (pk_number){0, 0});
         else
@@ -44,7 +43,7 @@ double pk_csr_typical_diagonal(const pk_csr *A)
 {
     double mean = 1, count = 0;
     for (int64_t i = 0; i < A->rows; i += 1 + A->rows / 1024) {
-        int64_t k = find(A, i, i);
+        int64_t k = pk_csr_find(A, i, i);
         double size = k < 0 ? 0 : fabs(pk_get(A->type, A->values, k).re);
         if (size > 0)
             mean = count++ == 0 ? size : mean + (size - mean) / count;

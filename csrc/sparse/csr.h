@@ -81,6 +81,9 @@ static inline int32_t pk_view_column(const pk_csr_view *view, int64_t k)
     return view->position ? view->position[column] : column;
 }
 
+/* Where entry (i, j) is stored, or -1. */
+int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j);
+
 void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out);
 
 /* About the mean size of the diagonal entries that are not zero, or 1. */

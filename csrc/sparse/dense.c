@@ -157,6 +157,7 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .cols = A->cols,
                                .bytes = bytes,
                                .name = "dense",
+                               .dense = &matrix->host,
                                .apply = apply,
                                .residual = residual,
                                .diagonal = diagonal,

@@ -157,3 +157,59 @@ pk_rows pk_rows_gather(pk_context *context, const pk_rows *A, pk_share rows)
     pk_rows_free(&unsorted);
     return pk_rows_owning(sorted, empty.own, NULL);
 }
+
+static void *send_to_rank_0(pk_context *context, const void *items, int64_t count, int64_t size)
+{
+    int64_t *counts = pk_alloc_zeros(context, 2 * (int64_t)context->ranks.size, sizeof *counts);
+    if (counts)
+        counts[0] = count;
+    void *all =
+        pk_exchange(context, items, size, counts, counts ? counts + context->ranks.size : NULL);
+    pk_free(counts);
+    return all;
+}
+
+/* A's columns are its own and then its ghosts; in global order, the lower ghosts come first. */
+static void number_globally(const pk_rows *A, int32_t *lengths, int32_t *columns, double *values)
+{
+    const pk_csr *csr = &A->csr;
+    for (int64_t i = 0, at = 0; i < csr->rows; i++) {
+        lengths[i] = (int32_t)(csr->offsets[i + 1] - csr->offsets[i]);
+        for (int is_lower = 1; is_lower >= 0; is_lower--)
+            for (int64_t k = csr->offsets[i]; k < csr->offsets[i + 1]; k++) {
+                int64_t j = csr->columns[k] - A->own.count;
+                int64_t number = j < 0 ? A->own.first + csr->columns[k] : A->ghosts[j];
+                if ((number < A->own.first) == is_lower) {
+                    columns[at] = (int32_t)number;
+                    values[at++] = ((const double *)csr->values)[k];
+                }
+            }
+    }
+}
+
+pk_rows pk_rows_collect(pk_context *context, const pk_rows *A)
+{
+    if (A->own.total > INT32_MAX / 2)
+        pk_fail(context, PK_NO_MEMORY, "a matrix of %lld rows is too large for one rank",
+                (long long)A->own.total);
+    int64_t entries = pk_ok(context) ? pk_csr_entries(&A->csr) : 0;
+    int32_t *lengths = pk_alloc(context, A->csr.rows, sizeof *lengths);
+    int32_t *columns = pk_alloc(context, entries, sizeof *columns);
+    double *values = pk_alloc(context, entries, sizeof *values);
+    if (values)
+        number_globally(A, lengths, columns, values);
+    pk_share held = pk_all_on_rank_0(context, A->own.total);
+    pk_csr whole = {.type = PK_FLOAT64, .rows = held.count, .cols = held.count};
+    int32_t *all_lengths = send_to_rank_0(context, lengths, A->csr.rows, sizeof *lengths);
+    whole.columns = send_to_rank_0(context, columns, entries, sizeof *columns);
+    whole.values = send_to_rank_0(context, values, entries, sizeof *values);
+    int64_t *offsets = pk_alloc_zeros(context, held.count + 1, sizeof *offsets);
+    for (int64_t i = 0; offsets && i < held.count; i++)
+        offsets[i + 1] = offsets[i] + all_lengths[i];
+    whole.offsets = offsets;
+    pk_free(lengths);
+    pk_free(columns);
+    pk_free(values);
+    pk_free(all_lengths);
+    return pk_rows_owning(whole, held, NULL);
+}

@@ -48,7 +48,7 @@ class Solver:
             if isinstance(source, Explicit):
                 source = Copy.of(source, choose_space(backend, [source.space]))
             self._operators = operators = Operators(source, M, nullspace)
-            if hasattr(operators.nullspace, "copy"):
+            if operators.nullspace is not None and not isinstance(operators.nullspace, str):
                 operators.nullspace = operators.nullspace.copy()
             self._space = operators.space_for(backend)
             dtype = operators.dtype_for(source.dtype or FLOAT64)

@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from pykernels._vectors.kinds import on_host
 
 
-def _from_torch(tensor: Any, name: str) -> Any:
-    entries = tensor.detach().to_sparse_coo().coalesce().cpu()
+def _from_torch(array: Any, name: str) -> Any:
+    entries = array.detach().to_sparse_coo().coalesce().cpu()
     if entries.dense_dim():
         return entries.to_dense().numpy()
     values = on_host(entries.values().resolve_conj(), name)
-    return sp.coo_array((values, tuple(entries.indices().numpy())), tuple(tensor.shape))
+    return sp.coo_array((values, tuple(entries.indices().numpy())), tuple(array.shape))
 
 
 def _from_jax(array: Any, name: str) -> Any:

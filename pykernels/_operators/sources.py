@@ -59,6 +59,11 @@ class Source(ABC):
         partition = self.space.partition if self.space else None
         return (partition.local_size,) * 2 if partition else self.shape
 
+    @property
+    def prefers_panels(self) -> bool:
+        """Whether even a few columns are multiplied much faster together."""
+        return False
+
     @abstractmethod
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
         """The C operator. The caller's own code gets its vectors through `wrap`."""

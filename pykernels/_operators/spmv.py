@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pykernels import _core
-from pykernels._arrays import promote, scalar_type
+from pykernels._arrays import Array, promote, scalar_type
 from pykernels._operators.sources import Source, as_source
 from pykernels._runtime.space import Operation, choose_space
 from pykernels._vectors.kinds import (
@@ -83,6 +83,23 @@ class _Product:
             space.map(Operation.COPY, space.convert(y, target.dtype), 0j, target)
         return y
 
+    def _multiply_panels(self, x: Array) -> Array:
+        """In a panel, each real of a row is followed by the same real of the other columns."""
+        backend, (n, count), lanes = self.space.backend, x.shape, _core.PANEL
+        panels, real = -(-count // lanes), np.finfo(self.dtype).dtype
+        packed = np.zeros((panels, n, self.dtype.itemsize // real.itemsize, lanes), real)
+        for k, panel in enumerate(packed):
+            columns = x[:, k * lanes : k * lanes + lanes]
+            panel[:, 0, : columns.shape[1]] = columns.real
+            if columns.dtype.kind == "c":
+                panel[:, 1, : columns.shape[1]] = columns.imag
+        y = backend.empty(panels * n * lanes, self.dtype)
+        given = backend.upload(packed.reshape(-1).view(self.dtype), self.dtype)
+        _core.multiply_panels(self.space.call(), self.handle, panels, given, y)
+        by_rows = backend.download(y).view(real).reshape(packed.shape).transpose(1, 0, 3, 2)
+        result = np.ascontiguousarray(by_rows).view(self.dtype).reshape(n, panels * lanes)
+        return np.ascontiguousarray(result[:, :count])
+
     def _run_columns(self) -> Any:
         """Through the host, a column at a time."""
         x = self.x if isinstance(self.x, np.ndarray) else self.x.to_numpy()
@@ -92,6 +109,8 @@ class _Product:
             )
             if result.shape != self.shape:
                 raise ValueError(f"matmat must return shape {self.shape}, not {result.shape}")
+        elif self.A.prefers_panels and self.shape[1] > 2:
+            result = self._multiply_panels(x)
         else:
             result = np.empty(self.shape, self.dtype, order="F")
             for k in range(self.shape[1]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +21,13 @@ class Settings(NamedTuple):
     block_size: int = 0
     fill: int = 0
     near_nullspace: Array | None = None
+    exact: bool = False
 
 
 class Built(CachedSource):
     """It refers to A, to build again for another back end or type."""
+
+    factor_entries, logdet = 0, math.nan
 
     def __init__(self, A: Source, title: str, settings: Settings) -> None:
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
@@ -36,7 +40,8 @@ class Built(CachedSource):
         needs_only_diagonal = self.title == "jacobi" and self.settings.block_size <= 1
         if not (A.has_diagonal if needs_only_diagonal else A.has_entries):
             return self
-        fresh = Built(A if self.is_spread else A.owned_block(), self.title, self.settings)
+        settings = self.settings._replace(exact=False)  # a solve says what is wrong with A
+        fresh = Built(A if self.is_spread else A.owned_block(), self.title, settings)
         fresh.dtype, fresh.expects_updates = self.dtype, True
         fresh.caches = {} if anew else dict(self.caches)
         return fresh
@@ -47,7 +52,7 @@ class Built(CachedSource):
         if vectors is not None:
             vectors = plain(vectors, COMPLEX128 if dtype.kind == "c" else FLOAT64)
         space.backend.load(dtype)
-        handle, self.caches[key], self.summary = _core.preconditioner(
+        built = _core.preconditioner(
             space.call(),
             self.title,
             self.A.native(space, dtype, np.asarray),
@@ -57,9 +62,17 @@ class Built(CachedSource):
             near_nullity=0 if vectors is None else vectors.shape[1],
             single_entries=is_single(self.A.dtype or dtype),
             expects_updates=self.expects_updates,
+            exact=self.settings.exact,
             earlier=self.caches.get(key),
         )
-        return handle
+        self.caches[key], self.summary = built.cache, built.summary
+        if dtype == self.dtype:
+            self.factor_entries, self.logdet = built.entries, built.logdet
+        return built.operator
+
+    @property
+    def prefers_panels(self) -> bool:
+        return self.title == "cholesky"
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"caches": {}}

@@ -28,10 +28,11 @@ def checked_nullspace(nullspace: Any, n: int) -> Any:
                 f'nullspace must be "constant", "components" or an array, not {nullspace!r}'
             )
         return nullspace if nullspace == COMPONENTS else np.ones((n, 1))
-    columns = nullspace if sp.issparse(nullspace) else on_host(nullspace, "nullspace")
+    is_sparse = sp.issparse(nullspace)
+    columns: Any = nullspace if is_sparse else on_host(nullspace, "nullspace")
     if columns.ndim not in (1, 2) or columns.shape[0] != n:
         raise ValueError(f"nullspace must have shape ({n}, m), not {columns.shape}")
-    if sp.issparse(columns):
+    if is_sparse:
         columns = columns.reshape((n, 1)) if columns.ndim == 1 else columns
         dtype = scalar_type(columns.dtype, "nullspace")
         return checked_csr(columns, dtype, named_space("serial"), "nullspace").csr.to_scipy()

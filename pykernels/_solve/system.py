@@ -125,7 +125,8 @@ class System:
                 bar.close()
 
     def _fields(self, call: Call, outcome: _core.Outcome, rtol: float, discarded: float) -> Fields:
-        reason = REASON_NAMED[outcome.reason]
+        reason, steps, stages = REASON_NAMED[outcome.reason], outcome.steps, outcome.stages
+        preconditioner, iterations = stages[-1]
         fields: Fields = {
             "reason": reason,
             "message": self._explain(call, reason, outcome),
@@ -135,12 +136,13 @@ class System:
             "backend": call.space.backend.name,
             "threads": outcome.threads,
             "ranks": call.space.ranks.size,
-            "preconditioner": outcome.preconditioner,
+            "preconditioner": preconditioner,
             "layout": outcome.layout,
             "setup_seconds": self.setup_seconds + outcome.setup_seconds,
             "solve_seconds": outcome.solve_seconds,
-            "_steps": outcome.steps,
-            "_last_switch": outcome.last_switch,
+            "_steps": steps,
+            "_stages": stages,
+            "_last_switch": len(steps) - 1 - iterations,
             "_rtol": rtol,
             "_bytes": outcome.bytes,
             "_shared": outcome.shared,
@@ -156,4 +158,4 @@ class System:
             parts = null_components(A, self.handle, call.space, call.dtype).parts
             if parts > 1 and not (self.nullspace and self.nullspace.is_components):
                 return explain_components(parts)
-        return explain(reason, outcome.residual, A, call.dtype, outcome.preconditioner)
+        return explain(reason, outcome.residual, A, call.dtype, outcome.stages[-1][0])

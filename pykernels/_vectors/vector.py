@@ -265,7 +265,7 @@ def _norm(x: Vector, ord: Any = None) -> Any:
     with ranks.together():
         mine = np.array([np.linalg.norm(share, ord)] if share.size else [], float)
         norms = np.concatenate(ranks.gather_arrays(mine))
-    return real_scalar(np.linalg.norm(norms, ord or 1) if norms.size else 0.0, x.dtype)
+    return real_scalar(float(np.linalg.norm(norms, ord or 1)) if norms.size else 0.0, x.dtype)
 
 
 def _zeros_like(x: Vector) -> Vector:

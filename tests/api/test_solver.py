@@ -137,12 +137,6 @@ def test_an_operator_is_updated_by_another_and_keeps_a_preconditioner_of_entries
     assert result.iterations <= 12
 
 
-def test_auto_moves_on_once_repeated_solves_have_paid_for_it():
-    solver, b = pk.Solver(P(80)), random(6400)
-    used = [solver.solve(b).preconditioner for _ in range(8)]
-    assert (used[0], used[-1]) == ("jacobi", "amg")
-
-
 def test_threads_take_turns_and_a_callback_cannot_re_enter():
     solver, rhs = pk.Solver(P(30), "amg"), random((8, 900))
     with ThreadPoolExecutor(4) as pool:
@@ -177,7 +171,7 @@ def test_solves_alone_replace_a_worn_multigrid():
     solver = pk.Solver(with_a_disc(A, 0.3) + 1e-300 * A, "amg")
     solver.update(with_a_disc(A, 0.7))
     made = [solver.solve(b).iterations for _ in range(4)]
-    assert made[0] > 2 * made[-1]
+    assert made[-1] <= pk.cg(with_a_disc(A, 0.7), b, rtol=1e-8, M="amg").iterations + 1 < made[0]
 
 
 @pytest.mark.parametrize(

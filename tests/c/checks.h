@@ -29,6 +29,10 @@ void check_batch(pk_context *context, const problem *system);
 void check_blocks(pk_context *context, const problem *system);
 void check_ic(pk_context *context, const problem *system);
 void check_multigrid(pk_context *context, const problem *system);
+void check_cholesky(pk_context *context, const problem *system);
 void check_auto(pk_context *context, const problem *system);
+
+/* limits.c */
+void check_limits(pk_context *context, const problem *system);
 
 #endif

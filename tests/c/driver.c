@@ -35,23 +35,16 @@ static const struct {
     const pattern *shape;
     int types;
 } CHECKS[] = {
-    {"tuned", check_tuned, &scattered, ALL},
-    {"plain", check_plain, &banded, ALL},
-    {"tuned", check_tuned, &stencil, F32 | C128},
-    {"tuned", check_tuned, &banded, F32 | F64},
-    {"tuned", check_tuned, &pairs, F32 | F64},
-    {"tuned", check_tuned, &triples, F32 | F64},
-    {"columns", check_columns, &banded, F32},
-    {"columns", check_columns, &scattered, C64},
-    {"columns", check_columns, &pairs, F64},
-    {"columns", check_columns, &triples, F32},
-    {"dense", check_dense, &small, F32 | F64},
-    {"batch", check_batch, &small, ALL},
-    {"ic", check_ic, &banded, F64},
-    {"blocks", check_blocks, &triples, C64},
-    {"auto", check_auto, &laplacian, F64},
-    {"multigrid", check_multigrid, &banded, F64},
-    {"multigrid", check_multigrid, &pairs, C128},
+    {"tuned", check_tuned, &scattered, ALL},       {"plain", check_plain, &banded, ALL},
+    {"tuned", check_tuned, &stencil, F32 | C128},  {"tuned", check_tuned, &banded, F32 | F64},
+    {"tuned", check_tuned, &pairs, F32 | F64},     {"tuned", check_tuned, &triples, F32 | F64},
+    {"columns", check_columns, &banded, F32},      {"columns", check_columns, &scattered, C64},
+    {"columns", check_columns, &pairs, F64},       {"columns", check_columns, &triples, F32},
+    {"dense", check_dense, &small, F32 | F64},     {"batch", check_batch, &small, ALL},
+    {"limits", check_limits, &small, F32},         {"ic", check_ic, &banded, F64},
+    {"blocks", check_blocks, &triples, C64},       {"auto", check_auto, &laplacian, F64},
+    {"cholesky", check_cholesky, &laplacian, F64}, {"cholesky", check_cholesky, &triples, C64},
+    {"multigrid", check_multigrid, &banded, F64},  {"multigrid", check_multigrid, &pairs, C128},
 };
 
 static bool open_backend(pk_backend *backend, const char *name, const char *isa)

@@ -12,7 +12,8 @@ static pk_plan *create_plan(pk_context *context, pk_operator *A, pk_plan_options
 
 static bool ran(pk_outcome outcome, const char *name)
 {
-    return outcome.preconditioner && strcmp(outcome.preconditioner, name) == 0;
+    int last = outcome.stage_count - 1;
+    return last >= 0 && strcmp(outcome.stages[last].preconditioner, name) == 0;
 }
 
 static int64_t iterations_with(pk_context *context, const problem *system, pk_operator *A,
@@ -45,6 +46,13 @@ void check_multigrid(pk_context *context, const problem *system)
     require_gain(context, system, "amg");
 }
 
+void check_cholesky(pk_context *context, const problem *system)
+{
+    pk_operator *A = operator_of(context, &system->A, true);
+    require(context, iterations_with(context, system, A, "cholesky") <= 2, "it is not direct");
+    pk_operator_destroy(A);
+}
+
 void check_blocks(pk_context *context, const problem *system)
 {
     pk_operator *A = operator_of(context, &system->A, true);
@@ -62,15 +70,15 @@ void check_auto(pk_context *context, const problem *system)
     pk_plan_options options = {.M = "auto", .expects_updates = true};
     pk_plan *plan = create_plan(context, A, options);
     pk_outcome first = solve(context, system, plan, 1);
-    require(context, ran(first, "amg") && first.last_switch > 0, "it did not move on");
-    require(context, first.iterations - first.last_switch < 20, "multigrid is slow");
+    require(context, first.stage_count == 2 && !ran(first, "jacobi"), "it did not move on");
+    require(context, first.stages[1].iterations < 20, "the second stage is slow");
 
     options.earlier = plan;
     pk_plan *refreshed = create_plan(context, A, options);
     pk_plan_destroy(plan);
     pk_outcome later = solve(context, system, refreshed, 1);
-    require(context, ran(later, "amg") && later.last_switch == 0, "it began with Jacobi again");
-    require(context, later.iterations < 20, "the refreshed multigrid is slow");
+    require(context, later.stage_count == 1 && !ran(later, "jacobi"), "it began with Jacobi again");
+    require(context, later.iterations < 20, "the refreshed stage is slow");
     pk_plan_destroy(refreshed);
     pk_operator_destroy(A);
 }

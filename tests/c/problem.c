@@ -8,7 +8,7 @@ enum { LINKS = 5 };
 
 static pk_number answer(pk_type type, int64_t i)
 {
-    return (pk_number){(double)(i % 17 - 8) / 8, pk_is_complex(type) ? (double)(i % 5) / 8 : 0};
+    return (pk_number){(double)(i % 17 - 7) / 8, pk_is_complex(type) ? (double)(i % 5) / 8 : 0};
 }
 
 /* But for the Laplacian, the diagonal dominates, so a few iterations suffice. */

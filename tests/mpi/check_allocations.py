@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.models import P, T, random
+from support.pdes import floating
 from support.refusals import walk, walk_on
 from support.spread import LAST, RANK, SIZE, WORLD, band, by_rows
 from support.structures import grid
@@ -55,14 +56,20 @@ def test_a_preconditioner_survives_another_type():
 
 
 @only_on(2)
-def test_a_solver_survives_an_update_and_the_move_to_multigrid():
+def test_a_solver_survives_an_update_and_a_move():
     x = np.round(9 * random(1000).cumsum())
     D, new, b = by_rows(T(1000)), by_rows(2 * T(1000)), (2 * T(1000) @ x)[band(1000)]
 
     def task(solver):
         solver.update(new)
         result = solver.solve(b, rtol=1e-11)
-        assert result.preconditioner == "amg"
+        assert result.preconditioner != "jacobi"
         return np.round(result.x, 2)  # a second try may start at a later stage
 
     walk_on(lambda: pk.Solver(D), task, REFUSING)
+
+
+@only_on(2)
+def test_a_factor_and_components():
+    D, b = by_rows(floating(5)), random(25)[band(25)]
+    walk(lambda: pk.solve(D, b, M="cholesky", nullspace="components"), REFUSING)

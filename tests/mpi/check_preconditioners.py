@@ -6,13 +6,14 @@ import scipy.sparse as sp
 from support.checks import assert_solved, residual, tight
 from support.definite import BUILDERS, assert_hermitian_and_positive
 from support.galerkin import assert_galerkin
-from support.models import P, T, easy_system, random, typed
+from support.models import P, T, diagonal, easy_system, random, typed
 from support.pdes import elasticity, elasticity_nodes, floating, jumping
 from support.spread import (
     LAST,
     RANK,
     SIZE,
     WORLD,
+    assert_share,
     band,
     by_rows,
     everyone,
@@ -60,7 +61,7 @@ def test_elasticity_with_modes():
 
 
 @large
-@pytest.mark.parametrize("M", ["ic", "amg"])
+@pytest.mark.parametrize("M", ["ic", "amg", "cholesky"])
 @pytest.mark.parametrize("A", [-P(48), floating(48)], ids=["negative", "singular"])
 def test_one_rank_holds_everything(M, A):
     D, b = mpi.from_rows(on(LAST, A, sp.csr_array((0, 48 * 48)))), A @ random(48 * 48)
@@ -71,7 +72,8 @@ def test_one_rank_holds_everything(M, A):
 def test_auto_moves_on_together():
     result = pk.cg(T(4000), np.ones(4000), M="auto", comm=WORLD)
     assert residual(T(4000), result.x, np.ones(4000)) <= 1e-5
-    assert set(everyone((result.preconditioner, result.iterations))) == {("amg", result.iterations)}
+    assert len(set(everyone((result.preconditioner, result.iterations)))) == 1
+    assert result.preconditioner != "jacobi"
 
 
 @pytest.mark.parametrize("m", [1, 5])
@@ -96,3 +98,27 @@ def test_own_blocks_that_differ_in_type(build):
     M = build(A[rows, rows].astype(on(0, "float32", "float64")))
     x = pk.solve(by_rows(A), (A @ np.ones(28))[rows], "Mb", M=M)
     np.testing.assert_allclose(x, 1, rtol=1e-6)
+
+
+def test_cholesky(dtype):
+    A, X = typed(shuffled(jumping(12, 2, 4, 30)), dtype), random((144, 3), dtype)
+    D = mpi.distribute(A)
+    F, expected = pk.Cholesky(D), np.linalg.solve(A.toarray().astype(complex), X)
+    assert_share(F @ X[D.rows], expected, D, 100 * tight(dtype))
+    assert F.logdet == pytest.approx(np.linalg.slogdet(A.toarray())[1], rel=1e-5)
+    assert len(set(everyone((F.nnz, repr(F))))) == 1
+    result = pk.cg(D, X[D.rows, 0], rtol=1e-3, M="cholesky")
+    assert (result.preconditioner, result.iterations) == ("cholesky", 1)
+
+
+def test_a_matrix_with_no_factor_raises_everywhere():
+    with pytest.raises(np.linalg.LinAlgError, match="row 17"):
+        pk.Cholesky(by_rows(diagonal(np.where(np.arange(20) == 17, -1, 1))))
+
+
+def test_an_old_factor_is_replaced_together():
+    new, b = jumping(20, 2, 3, 1e6), random(400)
+    solver = pk.Solver(P(20), "cholesky", comm=WORLD)
+    solver.update(new)
+    assert residual(new, solver.solve(b).x, b) <= 1e-8
+    assert solver.solve(b).iterations <= 2

@@ -1,4 +1,6 @@
-"""M="auto" starts with Jacobi, and moves to multigrid when that is slow."""
+"""M="auto" starts with Jacobi, and moves to multigrid or a factor when that is slow."""
+
+import re
 
 import numpy as np
 import pytest
@@ -6,11 +8,12 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import laplacian
 from support.checks import failed_solve, residual
-from support.models import T, easy_system, random
-from support.pdes import floating
+from support.models import P, T, easy_system, random
+from support.pdes import anisotropic, floating, jumping
 
 import pykernels as pk
 
+STRONG = "amg", "cholesky"
 SLOW, B = T(4000), np.ones(4000)  # Jacobi takes 2,000 iterations
 
 
@@ -37,7 +40,7 @@ def test_easy_system_stays_with_jacobi(backend):
 
 def test_slow_system_moves_on(cpu_backend):
     result, seen = run("auto", backend=cpu_backend)
-    assert result.preconditioner == "amg"
+    assert result.preconditioner in STRONG
     assert len(seen) == result.iterations == len(result.history) - 1 < 300
     assert residual(SLOW, result.x, B) <= 1e-7
     true = [residual(SLOW, x, B) for x in seen]
@@ -47,29 +50,37 @@ def test_slow_system_moves_on(cpu_backend):
 
 def test_slow_system_moves_on_on_every_back_end(backend):
     result = pk.cg(T(1500), np.ones(1500), M="auto", backend=backend)
-    assert (result.converged, result.preconditioner) == (True, "amg")
+    assert result.converged
+    assert result.preconditioner in STRONG
 
 
 def test_x_is_kept(switch):
-    _, seen = run("auto")
+    result, seen = run("auto")
     assert switch > 0
-    _, expected = run("amg", x0=seen[switch - 1], maxiter=2)
-    assert seen[switch : switch + 2] == pytest.approx(expected, rel=1e-9)
+    _, expected = run(result.preconditioner, x0=seen[switch - 1], maxiter=1)
+    assert seen[switch] == pytest.approx(expected[0], rel=1e-9)
 
 
-@pytest.mark.parametrize("beyond", [-1, 0, 1, 2])
+@pytest.mark.parametrize("beyond", [-1, 0])
 def test_maxiter_counts_both_stages(switch, beyond):
     result, seen = run("auto", maxiter=switch + beyond)
     assert (result.reason, result.info, len(seen)) == ("maxiter", *[switch + beyond] * 2)
-    assert result.preconditioner == ("amg" if beyond > 0 else "jacobi")
+    assert result.preconditioner == "jacobi"
     assert_array_equal(result.x, seen[-1])
 
 
-@pytest.mark.parametrize("beyond", [0, 1])
-def test_callback_stops_at_the_switch(switch, beyond):
-    left = iter(range(switch + beyond - 1))
+def test_callback_stops_at_the_switch(switch):
+    left = iter(range(switch - 1))
     result = pk.cg(SLOW, B, rtol=1e-7, M="auto", callback=lambda _: next(left))
-    assert (result.reason, result.iterations) == ("stopped", switch + beyond)
+    assert (result.reason, result.iterations) == ("stopped", switch)
+
+
+def test_maxiter_and_the_callback_count_a_second_stage():
+    A, b, left = jumping(30, 3, 5, 1e4), random(27_000), iter(range(10**6))
+    total = pk.cg(A, b, M="auto").iterations
+    result = pk.cg(A, b, M="auto", maxiter=total - 2, callback=lambda _: next(left))
+    assert (result.reason, result.info, next(left)) == ("maxiter", total - 2, total - 2)
+    assert result.preconditioner == "amg"
 
 
 def test_choice_repeats_to_the_bit():
@@ -114,3 +125,59 @@ def test_another_type_starts_at_the_stage_that_the_solver_has_reached():
     result = solver.solve(1j * b, maxiter=20)
     assert result.converged
     assert result.preconditioner == stage != "jacobi"
+
+
+def stages(result):
+    return re.findall(r"(\w+) \(\d+ iterations?\)", repr(result))
+
+
+def test_a_shell_gets_a_factor_and_no_multigrid(collection):
+    A = collection("bcsstk14")
+    assert stages(pk.cg(A, random(A.shape[0]), rtol=1e-8, M="auto")) == ["jacobi", "cholesky"]
+
+
+def test_a_plate_ends_with_a_factor():
+    assert pk.cg(P(100) @ P(100), random(10_000), M="auto").preconditioner == "cholesky"
+
+
+def test_a_diffusion_in_space_gets_multigrid_and_no_factor():
+    assert stages(pk.cg(jumping(36, 3, 5, 1e4), random(36**3), M="auto")) == ["jacobi", "amg"]
+
+
+def test_a_multigrid_that_does_not_pay_is_left():
+    """A diffusion by its entries, but with signs that hide its smooth vectors."""
+    phases = sp.diags_array(np.exp(0.25j * random(150**2)))
+    A = sp.csr_array(phases @ anisotropic(150, [1, 1]) @ phases.conj())
+    result = pk.cg(A, np.ones(150**2), rtol=1e-8, M="auto")
+    assert result.converged
+    assert result.preconditioner != "amg"
+
+
+@pytest.mark.parametrize(("noise", "last"), [(100, "jacobi"), (1e-6, "cholesky")])
+def test_dense(noise, last):
+    points = np.linspace(0, 1, 900)
+    A = np.exp(-abs(points[:, None] - points)) + noise * np.eye(900)
+    assert pk.cg(A, random(900), M="auto").preconditioner == last
+
+
+def test_an_indefinite_matrix_is_not_factored_twice():
+    A, b = sp.csr_array(P(40) - 0.05 * sp.eye_array(1600)), random(1600)
+    result = pk.cg(A, b, M="auto")
+    assert residual(A, result.x, b) <= 1e-5
+    assert "cholesky" not in stages(result)
+
+
+def test_many_solves_pay_for_a_factor():
+    A, b = P(60) + 0.3 * sp.eye_array(3600), random(3600)
+    solver = pk.Solver(A)
+    used = [solver.solve(b).preconditioner for _ in range(40)]
+    assert (used[0], used[-1]) == ("jacobi", "cholesky")
+
+
+def test_a_gpu_stays_with_jacobi_for_longer():
+    if pk.backends()["cuda"]:
+        pytest.skip("needs the CUDA back end")
+    A, b = jumping(24, 3, 5, 1e4), random(24**3)
+    options = {"rtol": 1e-8, "M": "auto", "maxiter": 34}
+    assert pk.cg(A, b, backend="serial", **options).preconditioner != "jacobi"
+    assert pk.cg(A, b, backend="cuda", **options).preconditioner == "jacobi"

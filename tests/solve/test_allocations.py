@@ -7,8 +7,8 @@ from support import graphs
 from support.chance import normal
 from support.definite import BUILDERS
 from support.drawn import on_threads
-from support.models import N, P, T, easy_system, penalised, random, typed
-from support.pdes import elasticity
+from support.models import N, P, T, easy_system, penalised, random, typed, whole
+from support.pdes import elasticity, with_fixed
 from support.refusals import walk, walk_on
 from support.structures import grid
 
@@ -82,17 +82,17 @@ def test_a_solve_that_reorders_on_the_way(M):
 
 
 @pytest.mark.unsanitized
-def test_a_long_solve_that_moves_on_to_multigrid():
+def test_a_long_solve_that_moves_on():
     A, b = T(1500), random(1500)
 
     def task():
         result = pk.cg(A, b, M="auto")
-        assert result.preconditioner == "amg"
+        assert result.preconditioner != "jacobi"
         return result.x
 
     walk(task)
     walk(lambda: pk.cg(A, b, rtol=0, maxiter=600).history)
-    walk_on(lambda: pk.Solver(A), lambda solver: np.array(solver.solve(b).preconditioner))
+    walk_on(lambda: pk.Solver(A), lambda solver: np.array(solver.solve(b).converged))
 
 
 @pytest.mark.filterwarnings("ignore::pykernels.ConvergenceWarning")
@@ -171,3 +171,38 @@ def test_components_and_the_scaled_test():
     heavy, b, _ = penalised(6, 1e30)
     A = sp.block_diag([heavy, N(5)], "csr")
     walk(lambda: pk.solve(A, np.append(b, random(5)), nullspace="components"))
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray])
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_cholesky(form, dtype):
+    A = form(typed(grid((5, 6), full=True), dtype))
+    B = eight_columns(A)
+    walk(lambda: pk.Cholesky(A) @ B)
+    walk(lambda: pk.cg(A, B[:, 0], M="cholesky").x)
+
+
+def test_cholesky_on_threads_with_an_unsymmetric_pattern():
+    A = with_fixed(P(90), np.arange(8100) % 50 == 0, columns_too=False)
+    walk(lambda: pk.cg(A, random(8100), M="cholesky", **BRIEFLY).x)
+
+
+def test_a_solver_survives_a_new_factor():
+    A, new, x = P(20), grid((20, 20)), whole(400)
+
+    def task(solver):
+        solver.update(new)
+        return np.round(solver.solve(new @ x, rtol=1e-12).x, 5)
+
+    walk_on(lambda: pk.Solver(A, "cholesky"), task)
+
+
+def test_a_solve_that_weighs_a_factor():
+    A, b = P(20) @ P(20), random(400)
+
+    def task():
+        result = pk.cg(A, b, M="auto")
+        assert result.preconditioner == "cholesky"
+        return result.x
+
+    walk(task)

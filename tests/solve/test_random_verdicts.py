@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::pykernels.ConvergenceWarning", "ignore::pykernels.AccuracyWarning"
 )
 
-NAMES = (None, "jacobi", "ic", "amg", "auto")
+NAMES = (None, "jacobi", "ic", "amg", "cholesky", "auto")
 ENOUGH = 40  # results, to judge the share that converged
 
 

@@ -167,7 +167,9 @@ def test_random_systems_are_never_silently_wrong():
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                x = pk.solve(A, b, M=chance.pick(rng, None, "jacobi", "ic", "amg", "auto"))
+                x = pk.solve(
+                    A, b, M=chance.pick(rng, None, "jacobi", "ic", "amg", "cholesky", "auto")
+                )
             except pk.ConvergenceError:
                 continue
         assert caught or error(x, expected) <= 1e-5, case

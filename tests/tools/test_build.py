@@ -170,7 +170,7 @@ def setup(monkeypatch):
 def configure(setup, folder, *options):
     """The words of each command that would compile a file."""
     options += tuple(f"-D{name}={value}" for name, value in setup["definitions"]().items())
-    command = [setup["CMAKE"], "-S", ROOT, "-B", folder, "-G", "Ninja", *options]
+    command = [*setup["CMAKE"], "-S", ROOT, "-B", folder, "-G", "Ninja", *options]
     subprocess.run([*command, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"], check=True)
     jobs = json.loads((folder / "compile_commands.json").read_text())
     return [job["command"].split() for job in jobs]

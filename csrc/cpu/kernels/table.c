@@ -35,5 +35,11 @@ const pk_kernels PK_VARIANT(kernels) = {
     .tile = PK_VARIANT(tile),
     .panel_diagonals = PK_VARIANT(panel_diagonals),
     .panel_blocks = PK_VARIANT(panel_blocks),
+    .front_stride = PK_VARIANT(front_stride),
+    .front_update = PK_VARIANT(front_update),
+    .front_finish = PK_VARIANT(front_finish),
+    .triangle = PK_VARIANT(triangle),
+    .forward_rows = PK_VARIANT(forward_rows),
+    .backward_rows = PK_VARIANT(backward_rows),
 #endif
 };

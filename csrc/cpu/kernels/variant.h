@@ -39,5 +39,11 @@ PK_KERNEL(panel_csr);
 PK_KERNEL(panel_slices);
 PK_KERNEL(panel_diagonals);
 PK_KERNEL(panel_blocks);
+PK_KERNEL(front_stride);
+PK_KERNEL(front_update);
+PK_KERNEL(front_finish);
+PK_KERNEL(triangle);
+PK_KERNEL(forward_rows);
+PK_KERNEL(backward_rows);
 
 #endif

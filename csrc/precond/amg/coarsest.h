@@ -11,8 +11,4 @@ pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, 
 /* The whole grid, on every rank. Collective. */
 pk_amg_grid pk_amg_gather_grid(pk_context *context, const pk_amg_grid *grid);
 
-/* Gather the vector, apply `whole`, which is taken over, and keep the `own` rows. Collective. */
-pk_operator *pk_amg_on_every_rank(pk_context *context, pk_operator *whole, pk_share own,
-                                  pk_type type);
-
 #endif

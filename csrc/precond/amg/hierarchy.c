@@ -5,6 +5,8 @@
 #include "precond/amg/amg.h"
 #include "precond/amg/cache.h"
 #include "precond/amg/coarsest.h"
+#include "precond/amg/estimate.h"
+#include "precond/compose.h"
 #include "precond/jacobi.h"
 #include "sparse/nodes.h"
 
@@ -18,6 +20,11 @@ enum {
 };
 static const double SAFETY = 1.1; /* Lanczos falls short of the largest eigenvalue */
 
+/* Over all ranks. */
+typedef struct {
+    int64_t rows, entries;
+} extent;
+
 typedef struct {
     pk_context *context;
     pk_amg_cache *cache;
@@ -26,7 +33,7 @@ typedef struct {
     pk_type type; /* of the cycle */
     double scale; /* of its matrices: a power of two that brings the diagonal below 1 */
     int depth;
-    pk_extent sizes[PK_MOST_LEVELS];
+    extent sizes[PK_MOST_LEVELS];
 } hierarchy;
 
 static int64_t count_entries(pk_context *context, const pk_amg_grid *grid)
@@ -92,7 +99,7 @@ static pk_operator *build_on_every_rank(hierarchy *h, pk_amg_grid *grid)
     pk_membership membership = pk_leave_ranks(h->context);
     pk_operator *cycle = build_cycle(h, &whole);
     pk_rejoin_ranks(h->context, membership);
-    return pk_amg_on_every_rank(h->context, cycle, own, h->type);
+    return pk_on_every_rank(h->context, cycle, own, h->type);
 }
 
 static pk_operator *build_level(hierarchy *h, pk_amg_grid *grid, pk_amg_cached_level *cached)
@@ -124,7 +131,7 @@ static pk_operator *build_level(hierarchy *h, pk_amg_grid *grid, pk_amg_cached_l
 static pk_operator *build_cycle(hierarchy *h, pk_amg_grid *grid)
 {
     pk_context *context = h->context;
-    pk_extent size = {grid->A.own.total, count_entries(context, grid)};
+    extent size = {grid->A.own.total, count_entries(context, grid)};
     int64_t few_nodes = (int64_t)8 * context->ranks.size * grid->node_size;
     pk_operator *cycle = NULL;
     bool is_copied = pk_has_ranks(context) && size.rows <= pk_max(COPIED_ROWS, few_nodes);
@@ -196,25 +203,12 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
     }
     M->op = pk_problem_finish(context, &problem, cycle, h.scale);
     M->cache = (pk_precond_cache *)cache;
-}
-
-/* Set-up and iteration both grow with the entries, so it is nearly a constant. Small stiffness
- * matrices are the exception: they stay in the cache, and without their modes multigrid gains
- * little on them. */
-static pk_cost cost(pk_extent A)
-{
-    enum { SOLVE = 100 };
-    int64_t total;
-    if (A.rows >= 50000) /* half the true cost, since early rates promise twice what they keep */
-        total = A.entries > 40 * A.rows ? 300 : 200;
-    else
-        total = pk_min(A.entries > 10 * A.rows ? 8000 : 500 + 1000000 / A.entries, 5 * A.rows);
-    return (pk_cost){.setup = pk_max(0, total - SOLVE), .solve = pk_min(total, SOLVE)};
+    M->is_provisional = M->lags = options->earlier;
 }
 
 const pk_precond_kind pk_amg_kind = {.name = "amg",
                                      .needs = PK_NEEDS_ENTRIES,
                                      .tunes = true,
-                                     .setup_iterations = 20,
                                      .build = build,
-                                     .cost = cost};
+                                     .estimate = pk_amg_estimate,
+                                     .renewal = pk_amg_renewal};

@@ -1,0 +1,30 @@
+"""The real systems: those of field.py, and some from the SuiteSparse Matrix Collection."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+from scipy.sparse import csr_array
+from workloads import Vector, _csr, cached
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+FOLDER = Path(os.environ.get("PYKERNELS_COLLECTION") or SHARED / "collection")
+
+FIELD = (
+    *("quadratic", "quartic", "beam", "bracket", "rubber", "topology", "plate", "eddy"),
+    *("reservoir", "rotated", "rescaled", "scan", "matting", "hubs", "network", "spline"),
+)
+COLLECTION = "bcsstk24", "bcsstk38", "s3rmt3m3", "cvxbqp1", "gridgena", "apache1", "wathen120"
+NAMES = FIELD + COLLECTION
+GRAPHS = "reservoir", "hubs", "network"  # Laplacians, with some nodes tied down
+
+
+def load(name: str) -> tuple[csr_array, Vector]:
+    """The named matrix and a seeded right-hand side, of the size of each row's own scale."""
+    if name in COLLECTION:
+        A = _csr(scipy.io.loadmat(FOLDER / f"{name}.mat")["Problem"]["A"][0, 0])
+    else:  # a peer's Python has no scikit-fem, and finds the matrix made
+        A = cached(name, lambda: import_module("field").FIELD[name]())
+    return A, np.sqrt(A.diagonal()) * np.random.default_rng(0).standard_normal(A.shape[0])

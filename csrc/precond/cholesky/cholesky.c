@@ -1,0 +1,291 @@
+/* M = A^-1, by a sparse or dense factor that rank 0 holds on its host.
+ *
+ * Under CG the factor need not be exact. It may be in single precision, be that of earlier values,
+ * or be that of a singular A with its diagonal raised a little. */
+#include "precond/cholesky/cholesky.h"
+
+#include "core/memory.h"
+#include "core/memory_limit.h"
+#include "precond/compose.h"
+#include "precond/jacobi.h"
+
+#include <math.h>
+
+static const double LEAST_SINGLE_PIVOT = 3e-5; /* a smaller one has lost most of its digits */
+
+typedef struct {
+    pk_context *context;
+    const pk_precond_options *options;
+    pk_cholesky_cache *cache;
+    pk_entries entries;
+} builder;
+
+static void destroy_cache(pk_precond_cache *base)
+{
+    pk_cholesky_cache *cache = (pk_cholesky_cache *)base;
+    pk_analysis_destroy(cache->analysis);
+    pk_operator_destroy(cache->inverse);
+    pk_free(cache);
+}
+
+pk_cholesky_cache *pk_cholesky_cache_create(pk_context *context, const pk_precond_cache *earlier)
+{
+    pk_cholesky_cache *cache = pk_alloc_zeros(context, 1, sizeof *cache);
+    if (!cache)
+        return NULL;
+    if (earlier)
+        *cache = *(const pk_cholesky_cache *)earlier;
+    if (cache->analysis)
+        cache->analysis->sharers++;
+    cache->inverse = NULL;
+    cache->base.destroy = destroy_cache;
+    return cache;
+}
+
+double pk_factor_bytes(double entries, double n, pk_type type)
+{
+    return 1.1 * entries * (double)pk_sizeof(type) + 100 * n;
+}
+
+/* It halves the flops' time, and costs some more iterations, each of which reads the factor. */
+bool pk_single_pays(double entries, double flops)
+{
+    return flops > 600 * entries;
+}
+
+static bool fits(const builder *b, double entries, pk_type type)
+{
+    return pk_memory_has_room(pk_factor_bytes(entries, (double)b->entries.A.n, type));
+}
+
+static void require_room(const builder *b, double entries, pk_type type, const char *about)
+{
+    if (!fits(b, entries, type))
+        pk_fail(b->context, PK_NO_MEMORY,
+                "the Cholesky factor would have %s %.3g entries and take %.3g GB, but this process "
+                "has room for %.3g GB: use M=\"amg\"",
+                about, entries, pk_factor_bytes(entries, (double)b->entries.A.n, type) / 1e9,
+                pk_memory_room() / 1e9);
+}
+
+/* `type` is the narrowest that the factor may have. */
+static void analyse(builder *b, pk_type type)
+{
+    pk_cholesky_cache *cache = b->cache;
+    const pk_symmetric *A = &b->entries.A;
+    uint64_t pattern = pk_entries_hash_pattern(&b->entries);
+    if (cache->analysis && cache->analysis->pattern == pattern)
+        return;
+    pk_analysis_destroy(cache->analysis);
+    cache->analysis = NULL;
+
+    /* No factor that fits takes more flops than a dense one of that size. */
+    double most = pk_memory_has_room(4 * (double)A->n * (double)A->n)
+                      ? INFINITY
+                      : pk_memory_room() / (double)pk_sizeof(type);
+    pk_ordering ordering =
+        A->dense ? pk_dense_ordering(b->context, A->n)
+                 : pk_ordering_of(b->context, A->sparse,
+                                  (pk_effort){pow(2 * most, 1.5) / 3, INFINITY}, INFINITY);
+    require_room(b, ordering.method ? ordering.tree.entries : most, type,
+                 ordering.method ? "about" : "over");
+    if (ordering.method)
+        cache->analysis = pk_analyse(b->context, &ordering);
+    if (cache->analysis)
+        cache->analysis->pattern = pattern;
+    pk_ordering_free(&ordering);
+}
+
+static pk_factor *factorise(const builder *b, pk_factor_options options, int64_t *row)
+{
+    require_room(b, b->cache->analysis->entries, options.type, "about");
+    return pk_factorise(b->context, b->cache->analysis, &b->entries.A, options, row);
+}
+
+/* NULL if A is indefinite. */
+static pk_factor *factor_for_cg(builder *b)
+{
+    const pk_precond_options *options = b->options;
+    pk_cholesky_cache *cache = b->cache;
+    bool has_single_entries = options->single_entries || pk_is_single(b->entries.problem.type);
+    analyse(b, cache->single_has_failed ? PK_FLOAT64 : PK_FLOAT32);
+    if (!cache->analysis)
+        return NULL;
+    double entries = cache->analysis->entries;
+    bool pays = pk_is_single(b->entries.problem.type) ||
+                (!options->expects_updates && pk_single_pays(entries, cache->analysis->flops));
+    int64_t row;
+    if (!cache->single_has_failed && (pays || !fits(b, entries, PK_FLOAT64))) {
+        pk_factor_options single = {.type = PK_FLOAT32, .least_pivot = LEAST_SINGLE_PIVOT};
+        pk_factor *factor = factorise(b, single, &row);
+        if (factor)
+            return factor;
+        cache->single_has_failed = true;
+    }
+    double noise = has_single_entries ? FLT_EPSILON : DBL_EPSILON;
+    pk_factor_options plain = {PK_FLOAT64, .least_pivot = 16 * noise, .noise = noise,
+                               .may_be_singular = true};
+    pk_factor *factor = factorise(b, plain, &row);
+
+    /* Past a zero pivot, rounding would grow without bound. A shift far above the rounding keeps it
+     * down, and keeps x clear of the null space. */
+    double shift = has_single_entries ? 1e-4 : 1e-10;
+    for (int left = has_single_entries ? 1 : 2; left > 0 && !factor && pk_ok(b->context); left--) {
+        pk_factor_options shifted = {PK_FLOAT64, shift, .least_pivot = shift / 2};
+        factor = factorise(b, shifted, &row);
+        shift *= 100;
+    }
+    return factor;
+}
+
+/* Rounding can leave a singular matrix with positive pivots. One step of inverse iteration finds
+ * the least eigenvalue of S A S. Returns the row in which its vector is largest, if it is zero. */
+static int64_t singular_row(const builder *b, const pk_operator *inverse, pk_type type)
+{
+    int64_t n = inverse->rows, row = 0;
+    const double *scale = b->entries.scale;
+    double *u = pk_alloc(b->context, n, sizeof *u), *x = pk_alloc(b->context, n, sizeof *x);
+    double xu = 0, xx = 0;
+    for (int64_t i = 0; x && i < n; i++)
+        u[i] = (0.5 + pk_noise(i)) / scale[i];
+    pk_multiply_on_host(b->context, inverse, u, x);
+    for (int64_t i = 0; x && pk_ok(b->context) && i < n; i++) {
+        xu += x[i] * u[i];
+        x[i] /= scale[i];
+        xx += x[i] * x[i];
+        row = fabs(x[i]) > fabs(x[row]) ? i : row;
+    }
+    pk_free(u);
+    pk_free(x);
+    return xu >= 2 * pk_epsilon(type) * xx ? -1 : row;
+}
+
+static pk_factor *exact_factor(builder *b, pk_asymmetry asymmetry)
+{
+    pk_context *context = b->context;
+    pk_type type = b->options->single_entries ? PK_FLOAT32 : pk_real_type(b->entries.problem.type);
+    int parts = b->entries.problem.parts;
+    if (asymmetry.gap > 0)
+        pk_fail(context, PK_NOT_DEFINITE, "A is not %s: see row %lld, column %lld",
+                parts > 1 ? "Hermitian" : "symmetric", (long long)(asymmetry.row / parts),
+                (long long)(asymmetry.column / parts));
+    analyse(b, type);
+    if (!pk_ok(context) || !b->cache->analysis)
+        return NULL;
+    int64_t row = -1;
+    pk_factor *factor =
+        factorise(b, (pk_factor_options){type, .least_pivot = 4 * pk_epsilon(type)}, &row);
+    pk_operator *inverse = factor ? pk_factor_inverse(context, factor) : NULL;
+    if (inverse)
+        row = singular_row(b, inverse, type);
+    pk_operator_destroy(inverse);
+    if (row >= 0)
+        pk_fail(context, PK_NOT_DEFINITE, "A is %s in %s precision: see row %lld",
+                factor ? "singular" : "singular or not definite",
+                type == PK_FLOAT32 ? "single" : "double", (long long)(row / parts));
+    return factor;
+}
+
+/* What rank 0 tells the others. */
+enum { HAS_FACTOR, IS_SINGLE, SINGLE_HAS_FAILED, ENTRIES, FLOPS, BYTES, LOGDET, METHOD, FACTS };
+
+static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
+{
+    double facts[FACTS + 1] = {0}, parts = b->entries.problem.parts;
+    if (factor && b->context->ranks.rank == 0) {
+        const pk_analysis *analysis = factor->analysis;
+        facts[HAS_FACTOR] = 1;
+        facts[IS_SINGLE] = factor->type == PK_FLOAT32;
+        facts[SINGLE_HAS_FAILED] = b->cache->single_has_failed;
+        facts[ENTRIES] = analysis->entries;
+        facts[FLOPS] = analysis->flops;
+        facts[BYTES] = (double)(analysis->stored * pk_sizeof(factor->type));
+        facts[LOGDET] = b->options->exact ? pk_factor_log_determinant(factor) / parts : NAN;
+        facts[METHOD] = analysis->method;
+    }
+    pk_add_ranks(b->context, facts, FACTS);
+    b->cache->is_single = facts[IS_SINGLE] > 0;
+    b->cache->single_has_failed = facts[SINGLE_HAS_FAILED] > 0;
+    b->cache->entries = facts[ENTRIES];
+    b->cache->flops = facts[FLOPS];
+    M->is_unfit = facts[HAS_FACTOR] == 0;
+    M->is_provisional = b->cache->is_single && !b->options->exact;
+    M->log_determinant = facts[LOGDET];
+    /* A complex entry is four real ones, or three on the diagonal. */
+    M->entries = (int64_t)facts[ENTRIES];
+    M->entries = parts > 1 ? (M->entries + b->entries.own.total / 2) / 4 : M->entries;
+    pk_summarise(M, "%s order, ", pk_method_name((pk_method)facts[METHOD]));
+    pk_summarise_count(M, M->entries);
+    pk_summarise(M, " entries in %s precision, %.3g MB, %.3g Gflop",
+                 b->cache->is_single ? "single" : "double", facts[BYTES] / 1e6, facts[FLOPS] / 1e9);
+}
+
+/* As an operator on every rank's rows, in the back end's memory. */
+static pk_operator *placed_inverse(const builder *b, pk_factor *factor)
+{
+    pk_context *context = b->context;
+    pk_operator *inverse = factor ? pk_factor_inverse(context, factor) : NULL;
+    pk_backend_load(context, PK_FLOAT64);
+    if (!pk_on_host(context))
+        inverse = pk_through_host(context, inverse);
+    return pk_has_ranks(context) ? pk_on_rank_0(context, inverse, b->entries.own) : inverse;
+}
+
+static void build_anew(builder *b, pk_operator *A, pk_precond *M)
+{
+    pk_context *context = b->context;
+    pk_entries_read(context, A, b->options, &b->entries);
+    pk_factor *factor = NULL;
+    if (pk_agree(context)) {
+        pk_membership membership = pk_leave_ranks(context);
+        pk_asymmetry asymmetry = pk_entries_even_out(context, &b->entries, b->options->exact);
+        if (pk_ok(context))
+            factor = b->options->exact ? exact_factor(b, asymmetry) : factor_for_cg(b);
+        pk_rejoin_ranks(context, membership);
+    }
+    share_facts(b, factor, M);
+    pk_entries_free(&b->entries);
+    pk_operator *inverse = context->failed || M->is_unfit ? NULL : placed_inverse(b, factor);
+    pk_factor_destroy(factor);
+    M->op = pk_problem_finish(context, &b->entries.problem, inverse, 1);
+    if (M->op)
+        M->op->foreign = !pk_on_host(context); /* so that no step is queued past the last */
+    if (M->is_unfit && !context->failed)
+        M->op = pk_jacobi(context, A);
+}
+
+static void build(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                  pk_precond *M)
+{
+    const pk_cholesky_cache *earlier = (const pk_cholesky_cache *)options->earlier;
+    builder b = {context, options, .cache = pk_cholesky_cache_create(context, options->earlier)};
+    M->cache = (pk_precond_cache *)b.cache;
+    if (!pk_agree(context) || !b.cache)
+        return;
+    if (options->may_lag && earlier && earlier->inverse && earlier->inverse->type == A->type) {
+        M->op = pk_operator_share(earlier->inverse);
+        M->is_provisional = M->lags = true;
+    } else {
+        build_anew(&b, A, M);
+    }
+    if (options->expects_updates && !M->is_unfit)
+        b.cache->inverse = pk_operator_share(M->op);
+}
+
+/* The analysis stays. A factor in single precision that was slow from the first is not tried again.
+ */
+static pk_precond_cache *wear_out(pk_context *context, const pk_precond *M)
+{
+    pk_cholesky_cache *cache = pk_cholesky_cache_create(context, M->cache);
+    if (cache && !M->lags)
+        cache->single_has_failed = true;
+    return (pk_precond_cache *)cache;
+}
+
+const pk_precond_kind pk_cholesky_kind = {.name = "cholesky",
+                                          .needs = PK_NEEDS_ENTRIES,
+                                          .is_factor = true,
+                                          .build = build,
+                                          .estimate = pk_cholesky_estimate,
+                                          .renewal = pk_cholesky_renewal,
+                                          .wear_out = wear_out};

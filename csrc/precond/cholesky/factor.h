@@ -1,0 +1,60 @@
+/* P S A S P^T = L L^T, where S brings the diagonal near 1 by powers of two. */
+#ifndef PK_FACTOR_H
+#define PK_FACTOR_H
+
+#include "core/operator.h"
+#include "precond/cholesky/analysis.h"
+
+/* A real symmetric matrix with a positive diagonal, on this rank. */
+typedef struct {
+    int64_t n;
+    const pk_csr *sparse;  /* in double; or else: */
+    const pk_dense *dense; /* of any type. If that is complex, its real form is meant. */
+    double sign;           /* of the dense one */
+    const double *scale;   /* S */
+} pk_symmetric;
+
+typedef struct {
+    pk_type type; /* of L */
+    double shift; /* is added to the scaled diagonal */
+    /* A pivot is fatal if it is at most least_pivot + noise (the columns that led to it). */
+    double least_pivot, noise;
+    bool may_be_singular; /* so a root's last pivots, on which nothing depends, may be zero */
+} pk_factor_options;
+
+typedef struct {
+    _Atomic int sharers; /* its owners, beyond the first */
+    pk_analysis *analysis;
+    pk_type type;
+    void *values;
+    double *scale; /* in L's order */
+} pk_factor;
+
+static inline double pk_dense_real_entry(const pk_dense *A, int64_t i, int64_t j)
+{
+    if (!pk_is_complex(A->type))
+        return pk_get(A->type, A->values, i * A->cols + j).re;
+    pk_number value = pk_get(A->type, A->values, i / 2 * A->cols + j / 2);
+    return i % 2 == j % 2 ? value.re : i % 2 ? value.im : -value.im;
+}
+
+/* factor.c. NULL after an error; and after a fatal pivot, whose row of A is then left in `row`. */
+pk_factor *pk_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
+                        pk_factor_options options, int64_t *row);
+double pk_factor_log_determinant(const pk_factor *factor);
+void pk_factor_destroy(pk_factor *factor);
+
+/* solve.c. y = A^-1 x in double, on the host, with a workspace of its own. */
+pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor);
+
+static inline pk_trapezium pk_rows_of(const pk_factor *factor, const pk_supernode *node,
+                                      int64_t begin, int64_t end)
+{
+    return (pk_trapezium){
+        .values = pk_at(factor->type, factor->values, node->values + begin * node->width),
+        .rows = factor->analysis->rows + node->rows + begin,
+        .width = node->width,
+        .count = end - begin};
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* The graph of a matrix, and fill-reducing orders of its nodes. */
+#ifndef PK_GRAPH_H
+#define PK_GRAPH_H
+
+#include "sparse/csr.h"
+
+/* No node is its own neighbour. The arrays are from pk_alloc. */
+typedef struct {
+    int32_t nodes;
+    int32_t *offsets, *neighbours;
+    int32_t *weights; /* the unknowns of each node */
+} pk_graph;
+
+/* graph.c. Rows with equal patterns become one node; `node_of` receives each row's. */
+pk_graph pk_graph_of(pk_context *context, const pk_csr *A, int32_t *node_of);
+pk_graph pk_graph_alloc(pk_context *context, int64_t nodes, int64_t ends);
+void pk_graph_free(pk_graph *graph);
+
+static inline int32_t pk_graph_ends(const pk_graph *graph)
+{
+    return graph->offsets[graph->nodes];
+}
+
+/* Where an ordering gives up. */
+typedef struct {
+    double flops; /* of the factor */
+    double steps; /* of its own, each of which reads one entry of a list */
+} pk_effort;
+
+/* minimum_degree.c. With `stages`, no node goes before one of an earlier stage. Returns false if it
+ * has given up. */
+bool pk_order_by_minimum_degree(pk_context *context, const pk_graph *graph, const uint8_t *stages,
+                                pk_effort most, int32_t *order);
+
+/* dissection.c. The stages of a nested dissection: its domains, then ever larger separators. */
+uint8_t *pk_dissect(pk_context *context, const pk_graph *graph);
+
+/* separator.c. Put each node on side 0 or 1, or in a light separator between them. */
+enum { PK_SEPARATOR = 2 };
+void pk_find_separator(pk_context *context, const pk_graph *graph, uint8_t *side);
+
+/* The elimination tree of an order. Nodes are known by their places in it, which is a postorder. */
+typedef struct {
+    int32_t *order, *position;
+    int32_t *parent; /* -1 for a root */
+    int32_t *below;  /* the unknowns under a node's diagonal block in L */
+    double entries, flops;
+} pk_etree;
+
+/* etree.c. It takes the order over. */
+pk_etree pk_etree_of(pk_context *context, const pk_graph *graph, int32_t *order);
+void pk_etree_free(pk_etree *tree);
+
+/* Of `width` consecutive columns of L, which have `below` more rows under their triangle. */
+static inline double pk_trapezium_entries(double width, double below)
+{
+    return width * (below + (width + 1) / 2);
+}
+
+static inline double pk_trapezium_flops(double width, double below)
+{
+    return width * (below * (below + width) + width * width / 3);
+}
+
+#endif

@@ -1,0 +1,82 @@
+/* Minimum degree first; and nested dissection too, where the factor's work would repay it. */
+#include "precond/cholesky/analysis.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+
+/* Dissection and a second order take about as long as this many flops for each end of an edge, and
+ * on solids save a third to two thirds of the work. */
+static const double DISSECTION_FLOPS = 16e3;
+static const double MOST_SAVING = 3;
+
+/* It has no order if it has given up. */
+static pk_etree try_order(pk_context *context, const pk_graph *graph, const uint8_t *stages,
+                          pk_effort most)
+{
+    int32_t *order = pk_alloc(context, graph->nodes, sizeof *order);
+    if (order && pk_order_by_minimum_degree(context, graph, stages, most, order))
+        return pk_etree_of(context, graph, order);
+    pk_free(order);
+    return (pk_etree){.flops = INFINITY};
+}
+
+pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
+                           double useful_flops)
+{
+    pk_ordering result = {.n = A->rows, .node_of = pk_alloc(context, A->rows, sizeof(int32_t))};
+    if (result.node_of)
+        result.graph = pk_graph_of(context, A, result.node_of);
+    if (!pk_ok(context) || !result.graph.offsets)
+        return result;
+    pk_method method = PK_MINIMUM_DEGREE;
+    double price = DISSECTION_FLOPS * (pk_graph_ends(&result.graph) + result.graph.nodes);
+    result.tree = try_order(context, &result.graph, NULL, most);
+    double hoped = result.tree.flops / MOST_SAVING + price;
+    if (result.tree.order && result.tree.flops > 2.5 * price && hoped <= useful_flops) {
+        uint8_t *stages = pk_dissect(context, &result.graph);
+        pk_etree other =
+            try_order(context, &result.graph, stages, (pk_effort){result.tree.flops, INFINITY});
+        bool is_better = other.flops < result.tree.flops;
+        pk_etree_free(is_better ? &result.tree : &other);
+        result.tree = is_better ? other : result.tree;
+        method = is_better ? PK_DISSECTION : method;
+        pk_free(stages);
+    }
+    result.least_flops = fmin(hoped > useful_flops ? hoped : INFINITY, result.tree.flops);
+    bool is_useful = result.tree.order && result.least_flops <= useful_flops;
+    result.method = pk_ok(context) && is_useful ? method : PK_NO_ORDER;
+    return result;
+}
+
+/* One node, which holds all the unknowns. */
+pk_ordering pk_dense_ordering(pk_context *context, int64_t n)
+{
+    pk_ordering result = {.method = PK_NATURAL,
+                          .n = n,
+                          .node_of = pk_alloc_zeros(context, n, sizeof(int32_t)),
+                          .graph = pk_graph_alloc(context, n > 0, 0)};
+    if (result.graph.weights && n > 0) {
+        result.graph.offsets[0] = result.graph.offsets[1] = 0;
+        result.graph.weights[0] = (int32_t)n;
+    }
+    result.tree = pk_etree_of(context, &result.graph, pk_alloc_zeros(context, 1, sizeof(int32_t)));
+    return result;
+}
+
+void pk_ordering_free(pk_ordering *ordering)
+{
+    pk_free(ordering->node_of);
+    pk_graph_free(&ordering->graph);
+    pk_etree_free(&ordering->tree);
+    *ordering = (pk_ordering){0};
+}
+
+const char *pk_method_name(pk_method method)
+{
+    static const char *const names[] = {[PK_NO_ORDER] = "no",
+                                        [PK_NATURAL] = "natural",
+                                        [PK_MINIMUM_DEGREE] = "minimum degree",
+                                        [PK_DISSECTION] = "nested dissection"};
+    return names[method];
+}

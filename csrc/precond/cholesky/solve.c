@@ -1,0 +1,216 @@
+/* y = S P^T L^-T L^-1 P S x.
+ *
+ * Each part of the branches is solved by one thread, which keeps what it has for the trunk's rows
+ * apart. In the trunk, the threads share each supernode's rows. */
+#include "precond/cholesky/factor.h"
+
+#include "core/memory.h"
+#include "core/panels.h"
+
+#include <string.h>
+
+enum { FEWEST_SHARED = 4096 }; /* entries of a supernode, to be worth two barriers */
+
+typedef struct {
+    pk_operator op;
+    pk_factor *factor;
+    int lanes;
+    double *y;       /* in L's order */
+    double *apart;   /* each part's sums, for the trunk's rows and then for one supernode's */
+    int64_t stretch; /* of each part in that */
+} inverse;
+
+typedef struct {
+    const inverse *self;
+    const pk_analysis *analysis;
+    const pk_kernels *kernels;
+    pk_team *team;
+} sweep;
+
+static double *own_part(const inverse *self, const pk_supernode *node)
+{
+    return self->y + (int64_t)node->first * self->lanes;
+}
+
+static void solve_triangle(const sweep *s, const pk_supernode *node, bool transposed)
+{
+    const pk_factor *factor = s->self->factor;
+    s->kernels->triangle(pk_at(factor->type, factor->values, node->values), node->width,
+                         s->self->lanes, transposed, own_part(s->self, node));
+}
+
+/* `to` starts at row `first`. */
+static void push_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to,
+                      int32_t first)
+{
+    pk_trapezium L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
+    if (L.count > 0)
+        s->kernels->forward_rows(&L, s->self->lanes, own_part(s->self, node), to, first);
+}
+
+static void pull_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to)
+{
+    pk_trapezium L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
+    if (L.count > 0)
+        s->kernels->backward_rows(&L, s->self->lanes, s->self->y, to);
+}
+
+static void sweep_branches(const sweep *s, int part, bool backward)
+{
+    const pk_analysis *analysis = s->analysis;
+    double *apart = s->self->apart + part * s->self->stretch;
+    if (!backward)
+        memset(apart, 0, (size_t)s->self->stretch * sizeof *apart);
+    for (int b = 0; b < analysis->branch_count; b++) {
+        pk_range range = analysis->branches[b].supernodes;
+        for (int64_t k = 0; analysis->branches[b].part == part && k < range.end - range.begin;
+             k++) {
+            const pk_supernode *node =
+                &analysis->supernodes[backward ? range.end - 1 - k : range.begin + k];
+            if (backward)
+                pull_rows(s, node, (pk_range){node->width, node->height}, own_part(s->self, node));
+            solve_triangle(s, node, backward);
+            if (backward)
+                continue;
+            push_rows(s, node, (pk_range){node->width, node->inside}, s->self->y, 0);
+            push_rows(s, node, (pk_range){node->inside, node->height}, apart,
+                      analysis->trunk_column);
+        }
+    }
+}
+
+/* to += the parts' sums */
+static void add_parts(const sweep *s, pk_range range, double *to)
+{
+    for (int part = 0; part < s->analysis->parts; part++)
+        for (int64_t i = range.begin; i < range.end; i++)
+            to[i] += s->self->apart[part * s->self->stretch + i];
+}
+
+static bool is_shared(const pk_supernode *node)
+{
+    return (int64_t)node->width * (node->height - node->width) >= FEWEST_SHARED;
+}
+
+static pk_range rows_of_part(const sweep *s, const pk_supernode *node, int part)
+{
+    int64_t below = node->height - node->width, parts = s->analysis->parts;
+    return (pk_range){node->width + below * part / parts, node->width + below * (part + 1) / parts};
+}
+
+static void forward_in_trunk(const sweep *s, const pk_supernode *node)
+{
+    if (s->team->index == 0)
+        solve_triangle(s, node, false);
+    if (!is_shared(node)) {
+        if (s->team->index == 0)
+            push_rows(s, node, (pk_range){node->width, node->height}, s->self->y, 0);
+        return;
+    }
+    pk_team_barrier(s->team);
+    for (int part = s->team->index; part < s->analysis->parts; part += s->team->size)
+        push_rows(s, node, rows_of_part(s, node, part), s->self->y, 0);
+    pk_team_barrier(s->team);
+}
+
+static void backward_in_trunk(const sweep *s, const pk_supernode *node)
+{
+    pk_range own = {0, (int64_t)node->width * s->self->lanes};
+    if (is_shared(node)) {
+        pk_team_barrier(s->team);
+        for (int part = s->team->index; part < s->analysis->parts; part += s->team->size) {
+            double *sums = s->self->apart + part * s->self->stretch;
+            memset(sums, 0, (size_t)own.end * sizeof *sums);
+            pull_rows(s, node, rows_of_part(s, node, part), sums);
+        }
+        pk_team_barrier(s->team);
+    }
+    if (s->team->index > 0)
+        return;
+    if (is_shared(node))
+        add_parts(s, own, own_part(s->self, node));
+    else
+        pull_rows(s, node, (pk_range){node->width, node->height}, own_part(s->self, node));
+    solve_triangle(s, node, true);
+}
+
+/* Into L's order, or out of it. */
+PK_SPECIALISED void permute(const sweep *s, int lanes, bool inward, const double *x, double *y)
+{
+    const double *scale = s->self->factor->scale;
+    const int32_t *source = inward ? s->analysis->order : s->analysis->position;
+    pk_range rows = pk_team_share(s->team, s->analysis->n);
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int c = 0; c < lanes; c++)
+            y[i * lanes + c] = scale[inward ? i : source[i]] * x[(int64_t)source[i] * lanes + c];
+}
+
+static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const inverse *self = (const inverse *)op;
+    const pk_analysis *analysis = self->factor->analysis;
+    sweep s = {self, analysis, pk_kernels_of(team, self->factor->type), team};
+    int64_t trunk_start = (int64_t)analysis->trunk_column * self->lanes;
+    self->lanes == 1 ? permute(&s, 1, true, x, self->y) : permute(&s, PK_PANEL, true, x, self->y);
+    pk_team_barrier(team);
+    for (int part = team->index; part < analysis->parts; part += team->size)
+        sweep_branches(&s, part, false);
+    pk_team_barrier(team);
+    add_parts(&s, pk_team_share(team, op->rows - trunk_start), self->y + trunk_start);
+    pk_team_barrier(team);
+    for (int32_t k = analysis->trunk; k < analysis->count; k++)
+        forward_in_trunk(&s, &analysis->supernodes[k]);
+    for (int32_t k = analysis->count - 1; k >= analysis->trunk; k--)
+        backward_in_trunk(&s, &analysis->supernodes[k]);
+    pk_team_barrier(team);
+    for (int part = team->index; part < analysis->parts; part += team->size)
+        sweep_branches(&s, part, true);
+    pk_team_barrier(team);
+    self->lanes == 1 ? permute(&s, 1, false, self->y, y) : permute(&s, PK_PANEL, false, self->y, y);
+}
+
+static void destroy(pk_operator *op)
+{
+    inverse *self = (inverse *)op;
+    pk_factor_destroy(self->factor);
+    pk_free(self->y);
+    pk_free(self->apart);
+    pk_free(self);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels);
+
+static pk_operator *create(pk_context *context, pk_factor *factor, int lanes)
+{
+    inverse *self = pk_alloc(context, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    const pk_analysis *analysis = factor->analysis;
+    int64_t rows = analysis->n * lanes;
+    factor->sharers++;
+    *self = (inverse){.op = {.type = PK_FLOAT64,
+                             .rows = rows,
+                             .cols = rows,
+                             .bytes = 2 * analysis->stored * pk_sizeof(factor->type) + 64 * rows,
+                             .name = "cholesky",
+                             .apply = apply,
+                             .on_panels = on_panels,
+                             .destroy = destroy},
+                      .factor = factor,
+                      .lanes = lanes,
+                      .stretch = (analysis->n - analysis->trunk_column + 8) * lanes};
+    self->y = pk_alloc(context, rows, sizeof *self->y);
+    self->apart = pk_alloc(context, analysis->parts * self->stretch, sizeof *self->apart);
+    return pk_operator_if_ok(context, &self->op);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    return pk_panels_keep(context, panels,
+                          create(context, ((const inverse *)op)->factor, PK_PANEL));
+}
+
+pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor)
+{
+    return create(context, factor, 1);
+}

@@ -1,0 +1,306 @@
+/* From an elimination tree to the structure of L.
+ *
+ * A node joins its parent's group if that stores few zeros (Ashcraft and Grimes, 1989). A group is
+ * a supernode, or several if it is wide. */
+#include "precond/cholesky/analysis.h"
+
+#include "core/memory.h"
+#include "core/supernodal.h"
+#include "core/team.h"
+
+#include <stdlib.h>
+
+enum {
+    FREE_ZEROS = 24,       /* cost less than another supernode does */
+    BRANCHES_PER_PART = 6, /* at least, so that the parts can be made even */
+};
+static const double ZERO_SHARE = 0.06;
+
+typedef struct {
+    int32_t width, below;
+    int32_t parent; /* -1 for a root */
+    int32_t descendants;
+    int32_t first, last_row; /* the latter is the node that it has last been given */
+    int64_t rows, filled;
+    double entries; /* of its subtree */
+} group;
+
+typedef struct {
+    const pk_ordering *ordering;
+    int32_t count;
+    group *groups;     /* in postorder */
+    int32_t *group_of; /* each place in the tree */
+    int32_t *sequence; /* of the groups in L */
+    int32_t trunk;     /* where it starts in that */
+    double branch_entries;
+    int32_t *column_of; /* each place's first */
+} grouping;
+
+static int32_t weight_at(const pk_ordering *ordering, int32_t place)
+{
+    return ordering->graph.weights[ordering->tree.order[place]];
+}
+
+/* Leaves in `width` that of the group which each node tops, or 0. Returns how many there are. */
+static int32_t amalgamate(const pk_ordering *ordering, int32_t *width, float *zeros)
+{
+    const pk_etree *tree = &ordering->tree;
+    int32_t count = ordering->graph.nodes;
+    for (int32_t j = 0; j < ordering->graph.nodes; j++)
+        width[j] = weight_at(ordering, j);
+    for (int32_t j = 0; j < ordering->graph.nodes; j++) {
+        int32_t up = tree->parent[j];
+        if (up < 0)
+            continue;
+        double added = (double)width[j] * (width[up] + tree->below[up] - tree->below[j]);
+        double total = added + zeros[j] + zeros[up];
+        double entries = pk_trapezium_entries(width[j] + width[up], tree->below[up]);
+        if (added > 0 && total > FREE_ZEROS + ZERO_SHARE * entries)
+            continue;
+        zeros[up] = (float)total;
+        width[up] += width[j];
+        width[j] = 0;
+        count--;
+    }
+    return count;
+}
+
+static void form_groups(pk_context *context, grouping *g)
+{
+    const pk_etree *tree = &g->ordering->tree;
+    int32_t nodes = g->ordering->graph.nodes, *width = pk_alloc(context, nodes, sizeof *width);
+    float *zeros = pk_alloc_zeros(context, nodes, sizeof *zeros);
+    g->count = zeros ? amalgamate(g->ordering, width, zeros) : 0;
+    g->groups = pk_alloc(context, g->count, sizeof *g->groups);
+    g->group_of = pk_alloc(context, nodes, sizeof *g->group_of);
+    for (int32_t j = nodes - 1, k = g->count; zeros && g->group_of && j >= 0; j--) {
+        int32_t above = tree->parent[j] < 0 ? -1 : g->group_of[tree->parent[j]];
+        g->group_of[j] = width[j] ? --k : above;
+        if (width[j])
+            g->groups[k] = (group){.width = width[j], .below = tree->below[j], .parent = above};
+    }
+    for (group *self = g->groups; g->group_of && self < g->groups + g->count; self++) {
+        self->entries += pk_trapezium_entries(self->width, self->below);
+        self->descendants += self->width;
+        if (self->parent >= 0) {
+            g->groups[self->parent].entries += self->entries;
+            g->groups[self->parent].descendants += self->descendants;
+        }
+    }
+    pk_free(width);
+    pk_free(zeros);
+}
+
+static bool is_in_trunk(const grouping *g, int32_t k)
+{
+    return g->groups[k].entries > g->branch_entries;
+}
+
+/* Groups whose subtrees are too large for one thread go last. Returns the length of all rows. */
+static int64_t number_columns(grouping *g, pk_analysis *out)
+{
+    const pk_ordering *ordering = g->ordering;
+    int32_t placed = 0, column = 0;
+    int64_t rows = 0;
+    for (int in_trunk = 0; in_trunk < 2; in_trunk++) {
+        g->trunk = placed;
+        out->trunk_column = column;
+        for (int32_t k = 0; k < g->count; k++) {
+            if (is_in_trunk(g, k) != in_trunk)
+                continue;
+            group *self = &g->groups[g->sequence[placed++] = k];
+            self->first = column;
+            self->rows = rows;
+            column += self->width;
+            rows += self->width + self->below;
+        }
+    }
+    for (int32_t j = 0; j < ordering->graph.nodes; j++) {
+        group *self = &g->groups[g->group_of[j]];
+        g->column_of[j] = self->first + (int32_t)self->filled;
+        self->filled += weight_at(ordering, j);
+    }
+    for (int32_t i = 0; i < ordering->n; i++) {
+        out->position[i] = g->column_of[ordering->tree.position[ordering->node_of[i]]]++;
+        out->order[out->position[i]] = i;
+    }
+    return rows;
+}
+
+/* A node's rows are in every group on the way up from an earlier neighbour's to its own. Taking
+ * the nodes in order leaves each group's rows sorted. */
+static void list_rows(grouping *g, pk_analysis *out)
+{
+    const pk_ordering *ordering = g->ordering;
+    const pk_graph *graph = &ordering->graph;
+    int32_t *group_of_node = g->column_of;
+    for (int32_t node = 0; node < graph->nodes; node++)
+        group_of_node[node] = g->group_of[ordering->tree.position[node]];
+    for (group *self = g->groups; self < g->groups + g->count; self++) {
+        self->last_row = -1;
+        self->filled = self->rows;
+    }
+    for (int32_t row = 0, weight; row < ordering->n; row += weight) {
+        int32_t node = ordering->node_of[out->order[row]], own = group_of_node[node];
+        weight = graph->weights[node];
+        for (int32_t k = graph->offsets[node]; k <= graph->offsets[node + 1]; k++) {
+            int32_t at = k < graph->offsets[node + 1] ? group_of_node[graph->neighbours[k]] : own;
+            for (; 0 <= at && at <= own && g->groups[at].last_row != row;
+                 at = g->groups[at].parent) {
+                g->groups[at].last_row = row;
+                for (int32_t t = 0; t < weight; t++)
+                    out->rows[g->groups[at].filled++] = row + t;
+            }
+        }
+    }
+}
+
+static void add_supernodes(const group *self, pk_analysis *out)
+{
+    for (int32_t done = 0; done < self->width; done += PK_WIDEST) {
+        pk_supernode *added = &out->supernodes[out->count++];
+        *added = (pk_supernode){.first = self->first + done,
+                                .width = (int32_t)pk_min(PK_WIDEST, self->width - done),
+                                .height = self->width + self->below - done,
+                                .descendants = self->descendants,
+                                .rows = self->rows + done,
+                                .values = out->stored};
+        added->inside = added->first < out->trunk_column ? added->height : 0;
+        while (added->inside > 0 && out->rows[added->rows + added->inside - 1] >= out->trunk_column)
+            added->inside--;
+        out->stored += (int64_t)added->width * added->height;
+    }
+}
+
+static int larger_first(const void *left, const void *right)
+{
+    const pk_branch *one = left, *other = right;
+    if (one->entries != other->entries)
+        return one->entries > other->entries ? -1 : 1;
+    return one->supernodes.begin < other->supernodes.begin ? -1 : 1;
+}
+
+/* Each goes to the part that has least so far. */
+static void share_branches(pk_analysis *out)
+{
+    double load[PK_MAX_THREADS] = {0};
+    qsort(out->branches, (size_t)out->branch_count, sizeof *out->branches, larger_first);
+    for (pk_branch *branch = out->branches; branch < out->branches + out->branch_count; branch++) {
+        for (int part = 1; part < out->parts; part++)
+            branch->part = load[part] < load[branch->part] ? part : branch->part;
+        load[branch->part] += branch->entries;
+    }
+}
+
+static void cut_supernodes(pk_context *context, const grouping *g, pk_analysis *out)
+{
+    int64_t count = 0;
+    double entries = 0;
+    for (const group *self = g->groups; self < g->groups + g->count; self++) {
+        count += pk_ceil_div(self->width, PK_WIDEST);
+        entries += self->parent < 0 ? self->entries : 0;
+    }
+    double least = g->branch_entries / 4;
+    out->supernodes = pk_alloc(context, count, sizeof *out->supernodes);
+    out->branches = pk_alloc_zeros(context, (int64_t)(entries / least) + 2, sizeof *out->branches);
+    if (!out->branches)
+        return;
+    for (int32_t k = 0; k < g->trunk; k++) {
+        const group *self = &g->groups[g->sequence[k]];
+        add_supernodes(self, out);
+        if (self->parent >= 0 && !is_in_trunk(g, self->parent))
+            continue;
+        pk_branch *branch = &out->branches[out->branch_count];
+        branch->entries += self->entries;
+        branch->supernodes.end = out->count;
+        if (branch->entries >= least || k + 1 == g->trunk)
+            out->branches[++out->branch_count].supernodes.begin = out->count;
+    }
+    out->trunk = out->count;
+    for (int32_t k = g->trunk; k < g->count; k++)
+        add_supernodes(&g->groups[g->sequence[k]], out);
+    share_branches(out);
+}
+
+/* Count each supernode's updates in `next`, or else write them there, in the sources' order. */
+static void visit_updates(const pk_analysis *self, const int32_t *supernode_of, int64_t *next)
+{
+    for (int32_t s = 0; s < self->count; s++) {
+        const pk_supernode *source = &self->supernodes[s];
+        const int32_t *rows = self->rows + source->rows;
+        for (int32_t begin = source->width, end; begin < source->height; begin = end) {
+            int32_t target = supernode_of[rows[begin]];
+            for (end = begin + 1; end < source->height && supernode_of[rows[end]] == target;)
+                end++;
+            if (self->updates)
+                self->updates[next[target]] = (pk_update){s, begin, end};
+            next[target]++;
+        }
+    }
+}
+
+static void list_updates(pk_context *context, pk_analysis *self)
+{
+    int32_t *supernode_of = pk_alloc(context, self->n, sizeof *supernode_of);
+    int64_t *first = self->first_update = pk_alloc_zeros(context, self->count + 2, sizeof *first);
+    if (first && supernode_of && self->rows) {
+        for (int32_t s = 0; s < self->count; s++)
+            for (int32_t j = 0; j < self->supernodes[s].width; j++)
+                supernode_of[self->supernodes[s].first + j] = s;
+        visit_updates(self, supernode_of, first + 2);
+        for (int32_t s = 0; s < self->count; s++)
+            first[s + 2] += first[s + 1];
+        self->updates = pk_alloc(context, first[self->count + 1], sizeof *self->updates);
+        if (self->updates)
+            visit_updates(self, supernode_of, first + 1);
+    }
+    pk_free(supernode_of);
+}
+
+pk_analysis *pk_analyse(pk_context *context, const pk_ordering *ordering)
+{
+    pk_analysis *self = pk_alloc_zeros(context, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->method = ordering->method;
+    self->entries = ordering->tree.entries;
+    self->flops = ordering->tree.flops;
+    self->n = ordering->n;
+    self->parts =
+        context->backend->host->launch ? pk_threads_for(context, 4 * (int64_t)self->entries) : 1;
+    self->order = pk_alloc(context, self->n, sizeof *self->order);
+    self->position = pk_alloc(context, self->n, sizeof *self->position);
+
+    grouping g = {.ordering = ordering, .branch_entries = (double)INT64_MAX};
+    if (self->parts > 1)
+        g.branch_entries = self->entries / (BRANCHES_PER_PART * self->parts);
+    form_groups(context, &g);
+    g.sequence = pk_alloc(context, g.count, sizeof *g.sequence);
+    g.column_of = pk_alloc(context, ordering->graph.nodes, sizeof *g.column_of);
+    if (g.column_of)
+        self->rows = pk_alloc(context, number_columns(&g, self), sizeof *self->rows);
+    if (self->rows && g.column_of) {
+        list_rows(&g, self);
+        cut_supernodes(context, &g, self);
+    }
+    pk_free(g.groups);
+    pk_free(g.group_of);
+    pk_free(g.sequence);
+    pk_free(g.column_of);
+    list_updates(context, self);
+    if (pk_ok(context))
+        return self;
+    pk_analysis_destroy(self);
+    return NULL;
+}
+
+void pk_analysis_destroy(pk_analysis *analysis)
+{
+    if (!analysis || analysis->sharers-- > 0)
+        return;
+    void *arrays[] = {
+        analysis->order,        analysis->position, analysis->supernodes, analysis->rows,
+        analysis->first_update, analysis->updates,  analysis->branches,   analysis};
+    for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++)
+        pk_free(arrays[k]);
+}

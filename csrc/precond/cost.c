@@ -1,0 +1,56 @@
+#include "precond/cost.h"
+
+/* Bytes a second. A rank's cores share their way to memory. */
+static const double CORE_RATE = 12e9, MOST_CORES = 8, GPU_RATE = 1500e9, COPY_RATE = 10e9;
+static const double BYTES_PER_THREAD = 256 << 10; /* as in pk_threads_for */
+
+/* The seconds of a step that has nothing to do. */
+static const double CPU_STEP = 0.2e-6, GPU_STEP = 5e-6, RANKS_STEP = 3e-6;
+
+pk_model pk_model_of(pk_context *context, const pk_operator *A)
+{
+    enum { ROWS, ENTRIES, BYTES, THREADS, THREADS_OF_RANK_0, RANKS, TOTALS };
+    double parts = pk_is_complex(A->type) ? 2 : 1;
+    double threads = context->backend->host->launch ? context->threads : 1;
+    double total[TOTALS + 1] = {
+        [ROWS] = parts * (double)A->rows,
+        [ENTRIES] = parts * parts * (double)A->entries,
+        [BYTES] = (double)(A->bytes + 10 * A->rows * pk_sizeof(A->type)),
+        [THREADS] = threads,
+        [THREADS_OF_RANK_0] = context->ranks.rank == 0 ? threads : 0,
+        [RANKS] = 1,
+    };
+    pk_add_ranks(context, total, TOTALS);
+    pk_model model = {.rows = total[ROWS],
+                      .entries = total[ENTRIES],
+                      .ranks = total[RANKS],
+                      .threads = total[THREADS],
+                      .threads_of_rank_0 = total[THREADS_OF_RANK_0],
+                      .is_gpu = !pk_on_host(context)};
+    model.product = pk_seconds_to_move(&model, total[BYTES], 3);
+    return model;
+}
+
+static double on_cores(double bytes, double threads)
+{
+    return bytes / CORE_RATE / fmax(1, fmin(fmin(threads, MOST_CORES), bytes / BYTES_PER_THREAD));
+}
+
+double pk_seconds_to_move(const pk_model *model, double bytes, double steps)
+{
+    double each = bytes / model->ranks, step = model->ranks > 1 ? RANKS_STEP : 0;
+    if (model->is_gpu)
+        return each / GPU_RATE + steps * (step + GPU_STEP);
+    return on_cores(each, model->threads / model->ranks) + steps * (step + CPU_STEP);
+}
+
+double pk_seconds_on_one_host(const pk_model *model, double bytes)
+{
+    double copies = (model->is_gpu + (model->ranks > 1)) * 16 * model->rows / COPY_RATE;
+    return on_cores(bytes, model->threads_of_rank_0) + copies + pk_seconds_to_move(model, 0, 4);
+}
+
+double pk_seconds_to_start(const pk_model *model)
+{
+    return pk_seconds_to_move(model, 0, 400);
+}

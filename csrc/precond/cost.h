@@ -1,0 +1,54 @@
+/* What a step would cost, in the seconds of a model machine. It is counted from sizes and never
+ * timed, so that the same input gives the same choice; only ratios of its figures matter. */
+#ifndef PK_COST_H
+#define PK_COST_H
+
+#include "core/operator.h"
+
+#include <math.h>
+
+/* The same on every rank. */
+typedef struct {
+    double rows, entries; /* of A's real form, on all ranks; a dense A has no entries here */
+    double ranks, threads, threads_of_rank_0;
+    bool is_gpu;
+    double product; /* the seconds of an iteration with Jacobi */
+} pk_model;
+
+typedef struct {
+    double setup, iteration; /* seconds */
+    double iterations;       /* for 8 digits */
+    double sunk;             /* the seconds that it took to find this out */
+    bool is_direct;          /* so fewer digits take as many */
+} pk_cost;
+
+#define PK_NEVER ((pk_cost){.setup = INFINITY})
+
+/* What would another preconditioner cost, for the work that lies ahead? */
+typedef struct {
+    const pk_model *model;
+    double setups, solves, digits; /* that work; the digits are those of one solve */
+    double worth;                  /* of it, by the best other way so far */
+    double spent;                  /* on this system */
+    double patience;   /* early rates say little, so no set-up may cost more than this times that */
+    double least_gain; /* in prospect, for an estimate that is itself costly */
+    bool is_reused;
+} pk_inquiry;
+
+/* Collective. */
+pk_model pk_model_of(pk_context *context, const pk_operator *A);
+
+enum { PK_CYCLE_STEPS = 40 }; /* of a preconditioner that works on levels */
+
+/* To move bytes, which are counted over all ranks, in some steps that each wait for the last. */
+double pk_seconds_to_move(const pk_model *model, double bytes, double steps);
+double pk_seconds_to_start(const pk_model *model); /* any set-up, however small */
+double pk_seconds_on_one_host(const pk_model *model, double bytes);
+
+static inline double pk_cost_total(pk_cost cost, const pk_inquiry *inquiry)
+{
+    double iterations = cost.iterations * (cost.is_direct ? 1 : fmax(inquiry->digits, 2) / 8);
+    return inquiry->setups * cost.setup + inquiry->solves * iterations * cost.iteration;
+}
+
+#endif

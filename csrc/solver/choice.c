@@ -1,0 +1,149 @@
+/* When to leave a preconditioner for another, or for a new one of its kind.
+ *
+ * During a solve, the work ahead is the rest of that solve at its recent rate. Between solves, it
+ * is taken to be as much again as has been done. */
+#include "solver/stages.h"
+
+/* Jacobi starts fast on a rough right-hand side, so its early rates promise more than they keep. */
+static const double OPTIMISM = 2;
+static const double USUAL_PACE = 1.5; /* of a new multigrid, in iterations for a digit */
+enum { FEWEST_BEFORE_JACOBI = 32 };   /* iterations, to give up a set-up for it */
+enum { FEWEST_ITERATIONS = 4 };       /* that give a rate */
+
+static bool is_renewable(const pk_plan *plan)
+{
+    return plan->built.is_provisional;
+}
+
+bool pk_has_choice(const pk_plan *plan)
+{
+    return plan->is_auto || is_renewable(plan);
+}
+
+/* Of an iteration that moves these bytes on this rank. */
+static double iteration_seconds(pk_context *context, pk_plan *plan, int64_t bytes)
+{
+    const pk_operator *M = plan->system.M;
+    double own = M && !M->weights ? (double)M->bytes : 0;
+    double totals[3] = {(double)bytes - own, own};
+    pk_add_ranks(context, totals, 2);
+    plan->model.product = pk_seconds_to_move(&plan->model, totals[0], 3);
+    if (totals[1] == 0)
+        return plan->model.product;
+    return plan->model.product +
+           (plan->kind && plan->kind->is_factor
+                ? pk_seconds_on_one_host(&plan->model, totals[1])
+                : pk_seconds_to_move(&plan->model, totals[1], PK_CYCLE_STEPS));
+}
+
+/* Jacobi is known by the pace that it kept, which was an early one. */
+static void consider(pk_context *context, pk_plan *plan, int index, pk_inquiry *inquiry)
+{
+    const pk_precond_kind *kind = pk_precond_at(index);
+    pk_candidate *candidate = &plan->candidates[index];
+    if (candidate->is_barred || kind == plan->kind || (!kind->estimate && candidate->pace == 0))
+        return;
+    pk_cost cost = {.iteration = OPTIMISM * OPTIMISM * candidate->pace, .iterations = 8};
+    if (kind->estimate)
+        cost = kind->estimate(context, plan->system.A, inquiry, &candidate->cache);
+    inquiry->spent += cost.sunk;
+    plan->spent += cost.sunk;
+    double total = pk_cost_total(cost, inquiry);
+    if (total < inquiry->worth && !context->failed) {
+        inquiry->worth = total;
+        plan->next = cost.setup <= inquiry->patience * inquiry->spent ? kind : NULL;
+    }
+}
+
+static void choose(pk_context *context, pk_plan *plan, pk_inquiry inquiry)
+{
+    inquiry.model = &plan->model;
+    bool is_jacobi = plan->kind == &pk_jacobi_kind;
+    inquiry.patience = is_jacobi ? 8 : 1.5; /* a stronger M often starts slowly, and speeds up */
+    inquiry.least_gain = is_jacobi ? 1.25 : 2;
+    inquiry.is_reused = plan->options.expects_updates;
+    for (int index = 0; plan->is_auto && index < PK_KINDS; index++)
+        consider(context, plan, index, &inquiry);
+}
+
+/* It fades as the end comes within sight. */
+static double optimism_of(const pk_plan *plan, pk_forecast forecast)
+{
+    double distance = fmin(1, forecast.remaining / (8 * (double)forecast.made));
+    return plan->kind == &pk_jacobi_kind ? 1 + (OPTIMISM - 1) * distance : 1;
+}
+
+bool pk_choose_during_solve(pk_context *context, pk_plan *plan, int64_t columns,
+                            pk_forecast forecast)
+{
+    if (forecast.made < FEWEST_ITERATIONS || !(forecast.remaining > 0))
+        return false;
+    double each = iteration_seconds(context, plan, forecast.bytes);
+    double ahead = optimism_of(plan, forecast) * fmin(forecast.remaining, 1e6) * each;
+    pk_inquiry inquiry = {.setups = 1,
+                          .solves = (double)columns,
+                          .digits = forecast.digits,
+                          .worth = (double)columns * ahead,
+                          .spent = plan->spent + (double)(columns * forecast.made) * each};
+    if (is_renewable(plan)) {
+        pk_cost cost = plan->kind->renewal(&plan->model, plan->built.cache);
+        double total = pk_cost_total(cost, &inquiry) - plan->ledger.wear;
+        if (total < inquiry.worth) {
+            plan->next = plan->kind;
+            return true;
+        }
+    }
+    choose(context, plan, inquiry);
+    if (plan->next == &pk_jacobi_kind && forecast.made < FEWEST_BEFORE_JACOBI)
+        plan->next = NULL;
+    if (plan->next && plan->kind) {
+        pk_candidate *left = &plan->candidates[pk_precond_index(plan->kind)];
+        left->pace = ahead / forecast.digits;
+        left->is_barred = plan->kind->estimate; /* it would have to be set up again */
+    }
+    return plan->next;
+}
+
+bool pk_plan_is_worn(const pk_plan *plan)
+{
+    const pk_precond_kind *kind = plan->kind;
+    if (!kind || !kind->renewal || plan->ledger.wear == 0)
+        return false;
+    return plan->ledger.wear >= kind->renewal(&plan->model, plan->built.cache).setup;
+}
+
+void pk_choose_between_solves(pk_context *context, pk_plan *plan)
+{
+    const pk_ledger *done = &plan->ledger;
+    if (plan->built.op && pk_plan_is_worn(plan))
+        plan->next = plan->kind;
+    else if (done->solves > 0)
+        choose(context, plan,
+               (pk_inquiry){.setups = 1 + done->setups,
+                            .solves = done->solves,
+                            .digits = done->digits / done->solves,
+                            .worth = done->seconds,
+                            .spent = plan->spent});
+}
+
+/* Solves with a new M set the pace, and those with a refreshed one are held to it. */
+void pk_enter_in_ledger(pk_context *context, pk_plan *plan, const pk_outcome *outcome,
+                        int64_t iterations_before)
+{
+    pk_ledger *ledger = &plan->ledger;
+    double made = (double)outcome->iterations,
+           each = iteration_seconds(context, plan, outcome->bytes);
+    double reached = fmax(outcome->residual, pk_epsilon(plan->system.A->type));
+    double digits = fmax(0, log10(outcome->history[iterations_before][0] / reached));
+    plan->spent += made * each;
+    ledger->solves++;
+    ledger->digits += digits;
+    ledger->seconds += made * each;
+    if (!plan->built.lags && digits >= 1) {
+        ledger->pace = fmax(ledger->pace, made / digits);
+    } else if (plan->built.lags) {
+        double usual = plan->kind->is_factor ? 0 : USUAL_PACE;
+        ledger->wear +=
+            each * fmax(0, made - 1 - (ledger->pace > 0 ? ledger->pace : usual) * digits);
+    }
+}
