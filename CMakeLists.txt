@@ -29,6 +29,7 @@ target_link_libraries(pykernels PUBLIC ${system_libraries})
 # The CPU's kernels are compiled once for each instruction set and scalar type.
 include(csrc/cpu/instruction_sets.cmake)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS csrc/cpu/kernels/*.c)
+set_source_files_properties(csrc/cpu/kernels/folded.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 foreach(isa IN LISTS instruction_sets)
     foreach(type RANGE 3)
         set(variant kernels_${isa}_${type})

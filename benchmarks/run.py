@@ -18,6 +18,8 @@ SECTIONS = [
     "real",
     "dense",
     "iteration",
+    "field",
+    "loop",
     "solves",
     "layouts",
     "conditions",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
+import workloads
 from scipy.sparse import csr_array
 from workloads import Vector, _csr, cached
 
@@ -23,6 +24,8 @@ GRAPHS = "reservoir", "hubs", "network"  # Laplacians, with some nodes tied down
 
 def load(name: str) -> tuple[csr_array, Vector]:
     """The named matrix and a seeded right-hand side, of the size of each row's own scale."""
+    if name not in NAMES:
+        return workloads.load(name)
     if name in COLLECTION:
         A = _csr(scipy.io.loadmat(FOLDER / f"{name}.mat")["Problem"]["A"][0, 0])
     else:  # a peer's Python has no scikit-fem, and finds the matrix made

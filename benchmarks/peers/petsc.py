@@ -37,8 +37,9 @@ def launcher(ranks: int | None) -> list[str]:
 
 
 def _block_size(A: csr_array) -> int:
-    """3 where the entries nearly fill 3 x 3 blocks."""
-    return 3 if A.shape[0] % 3 == 0 and A.tobsr((3, 3)).nnz < 1.2 * A.nnz else 1
+    """3 or 2, where the entries nearly fill such blocks."""
+    sizes = (size for size in (3, 2) if A.shape[0] % size == 0)
+    return next((size for size in sizes if A.tobsr((size, size)).nnz < 1.2 * A.nnz), 1)
 
 
 def _solver(PETSc: Any, matrix: Any, share: Vector) -> Callable[[int], int]:

@@ -5,10 +5,11 @@ from statistics import geometric_mean
 from types import ModuleType
 
 import peers
+import systems
 import table
 from timing import best_seconds
 from worker import measure, measure_all
-from workloads import LARGE, load, reordered
+from workloads import LARGE, reordered
 
 from sections import kernels
 
@@ -30,13 +31,13 @@ def each_ms(iterate: Callable[[int], int]) -> float:
 
 
 def iteration_ms(peer: ModuleType, problem: str, reorder: bool = False) -> float:
-    A, b = load(problem)
+    A, b = systems.load(problem)
     return each_ms(peer.prepare(reordered(A) if reorder else A, b))
 
 
 def traffic(peer: ModuleType, problem: str) -> list[float | str]:
     """The layout, and the megabytes that an iteration moves by count."""
-    result = peer.cg(*load(problem), rtol=0, maxiter=30)
+    result = peer.cg(*systems.load(problem), rtol=0, maxiter=30)
     return [result.layout, result._bytes / 1e6]
 
 

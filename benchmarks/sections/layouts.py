@@ -5,9 +5,10 @@ from types import ModuleType
 
 import numpy as np
 import table
+from systems import load
 from timing import best_seconds
 from worker import measure, measure_all
-from workloads import LARGE, load
+from workloads import LARGE
 
 from sections.iteration import each_ms, iteration_ms
 from sections.memory import extra_bytes_of

@@ -5,6 +5,9 @@
 #include "core/codes.h"
 #include "core/types.h"
 
+/* Rows are handed out in chunks. Every slice height and block size divides this. */
+enum { PK_CHUNK = 96 };
+
 /* Compressed rows. Past pk_csr_check, the columns of each row increase. */
 typedef struct {
     pk_type type;
@@ -73,6 +76,30 @@ typedef struct {
     int32_t *columns;
     void *values;
 } pk_blocks;
+
+/* The lower half of a real symmetric matrix, with its diagonal apart. A chunk's rows are sorted by
+ * length, and stand side by side in slices, so that little is padding and few loops end. */
+enum { PK_HALF_HEIGHT = 4, PK_HALF_SLICES = PK_CHUNK / PK_HALF_HEIGHT };
+
+typedef struct {
+    int64_t values, columns; /* where its own start; the latter in bytes */
+    int32_t first_column;    /* from which its columns are counted */
+    bool is_near;            /* they have 16 bits, and not 32 */
+    uint8_t rows[PK_CHUNK];
+    int32_t widths[PK_HALF_SLICES];
+} pk_half_chunk;
+
+typedef struct {
+    int64_t n;
+    pk_half_chunk *chunks;
+    void *diagonal, *values;
+    char *columns;
+} pk_half;
+
+static inline uint32_t pk_half_column(bool is_near, const char *columns, int64_t k)
+{
+    return is_near ? ((const uint16_t *)columns)[k] : ((const uint32_t *)columns)[k];
+}
 
 /* On a CPU: as many rows as a cache line holds reals. */
 static inline int pk_slice_height(pk_type type)

@@ -88,9 +88,10 @@ struct pk_kernels {
     /* r = b - A x, summed in double */
     void (*csr_residual)(pk_range, const pk_csr *, const void *b, const void *x, void *r);
     void (*slices)(pk_range, const pk_slices *, const void *x, void *y);
-    /* For real types. y = A x on `rows`; blocks also add to earlier rows, within `window`. */
+    /* For real types. y = A x on `rows`; the last two also add to earlier rows, within `window`. */
     void (*diagonals)(pk_range rows, const pk_diagonals *, const void *x, void *y);
     void (*blocks)(pk_range rows, pk_range window, const pk_blocks *, const void *x, void *y);
+    void (*half)(pk_range rows, pk_range window, const pk_half *, const void *x, void *y);
     /* y_rows += T x_cols and y_cols += T^T x_rows; a tile T on the diagonal sets y_rows = T x_rows
      */
     void (*tile)(pk_range rows, pk_range cols, const pk_dense *, const void *x, void *y);
@@ -99,6 +100,11 @@ struct pk_kernels {
     void (*panel_slices)(pk_range, const pk_slices *, const void *x, void *y);
     void (*panel_diagonals)(pk_range, const pk_diagonals *, const void *x, void *y);
     void (*panel_blocks)(pk_range, pk_range window, const pk_blocks *, const void *x, void *y);
+    void (*panel_half)(pk_range, pk_range window, const pk_half *, const void *x, void *y);
+
+    /* For real types, with each product rounded. out = a x + b y, where out may be either */
+    void (*combine)(pk_range, double a, const void *x, double b, const void *y, void *out);
+    double (*sum_of_products)(pk_range, const void *x, const void *y);
 
     /* The merged recurrence; the first two are a pk_fusion on pk_cg_vectors. */
     /* apply the deferred updates of x and r; p = z + beta p */

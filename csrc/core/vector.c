@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-typedef enum { MAP, AXPY, GATHER, SCATTER, STRIDE, DOT, SQUARES } kernel_name;
+typedef enum { MAP, AXPY, COMBINE, GATHER, SCATTER, STRIDE, DOT, PRODUCTS, SQUARES } kernel_name;
 
 typedef struct {
     kernel_name kernel;
@@ -30,6 +30,10 @@ static void run_kernel(pk_team *team, const call *call)
     case AXPY:
         kernels->axpy(team, rows, call->alpha, call->x.vector, call->out);
         break;
+    case COMBINE:
+        kernels->combine(rows, call->x.constant.re, call->x.vector, call->y.constant.re,
+                         call->y.vector, call->out);
+        break;
     case GATHER:
         kernels->gather(team, rows, call->index, call->x.vector, call->out);
         break;
@@ -41,6 +45,9 @@ static void run_kernel(pk_team *team, const call *call)
         break;
     case DOT:
         kernels->dot(team, rows, call->conjugate, call->x.vector, call->y.vector);
+        break;
+    case PRODUCTS:
+        team->partial[0] += kernels->sum_of_products(rows, call->x.vector, call->y.vector);
         break;
     case SQUARES:
         kernels->squares(team, rows, call->alpha.re, call->x.vector);
@@ -101,6 +108,16 @@ void pk_vector_scale(pk_space space, double scale, const void *x, void *out)
 void pk_vector_axpy(pk_space space, pk_number alpha, const void *x, void *y)
 {
     run(space, (call){AXPY, .alpha = alpha, .x = {.vector = x}, .out = y});
+}
+
+void pk_vector_combine(pk_space space, double a, const void *x, double b, const void *y, void *out)
+{
+    run(space, (call){COMBINE, .x = {x, {a, 0}}, .y = {y, {b, 0}}, .out = out});
+}
+
+double pk_vector_sum_of_products(pk_space space, const void *x, const void *y)
+{
+    return run(space, (call){PRODUCTS, .x = {.vector = x}, .y = {.vector = y}}).re;
 }
 
 void pk_vector_gather(pk_space space, const int32_t *index, const void *x, void *out)

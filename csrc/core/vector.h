@@ -20,6 +20,10 @@ void pk_vector_copy(pk_space space, const void *x, void *out);
 void pk_vector_scale(pk_space space, double scale, const void *x, void *out);
 void pk_vector_axpy(pk_space space, pk_number alpha, const void *x, void *y);
 
+/* On the host, for real types: a x + b y, and the sum of x y, with the bits of separate steps. */
+void pk_vector_combine(pk_space space, double a, const void *x, double b, const void *y, void *out);
+double pk_vector_sum_of_products(pk_space space, const void *x, const void *y);
+
 /* out[i] = x[index[i]], and out[index[i]] = x[i]. Without an index, a copy. */
 void pk_vector_gather(pk_space space, const int32_t *index, const void *x, void *out);
 void pk_vector_scatter(pk_space space, const int32_t *index, const void *x, void *out);

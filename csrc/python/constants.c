@@ -28,6 +28,8 @@ static const struct {
     {"SUBTRACT", PK_SUBTRACT},
     {"MULTIPLY", PK_MULTIPLY},
     {"DIVIDE", PK_DIVIDE},
+    {"SCALE", PK_SCALE},
+    {"SCALE_BY_ABS", PK_SCALE_BY_ABS},
 
     /* pk_reason */
     {"UNDECIDED", PK_UNDECIDED},

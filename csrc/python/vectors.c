@@ -54,6 +54,47 @@ static PyObject *axpy(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_end_with_none(&call);
 }
 
+static bool is_real_like(PyObject *object, py_view *view, const py_view *like)
+{
+    return py_is_plain_array(object, view) && !pk_is_complex(view->type) &&
+           view->type == like->type && view->size == like->size;
+}
+
+/* out = a x + sign b y. Returns whether a and b are floats, and the arrays real and alike. */
+static PyObject *combine(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    py_view x, y, out;
+    PyObject *a, *b, *left, *right, *result;
+    double sign;
+    if (!PyArg_ParseTuple(arguments, "O&OOdOOO", py_call_from, &call, &a, &left, &sign, &b, &right,
+                          &result))
+        return NULL;
+    if (!PyFloat_Check(a) || !PyFloat_Check(b) || !py_is_plain_array(result, &out) ||
+        !is_real_like(left, &x, &out) || !is_real_like(right, &y, &out))
+        Py_RETURN_FALSE;
+    if (!py_view_fits(&out, space_of(&call, &out)))
+        return NULL;
+    double of_x = PyFloat_AsDouble(a), of_y = sign * PyFloat_AsDouble(b);
+    py_call_begin(&call);
+    pk_vector_combine(space_of(&call, &out), of_x, x.data, of_y, y.data, out.data);
+    return py_call_end(&call) ? Py_NewRef(Py_True) : NULL;
+}
+
+static PyObject *sum_of_products(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    py_view x, y;
+    PyObject *right;
+    if (!PyArg_ParseTuple(arguments, "O&O&O", py_call_from, &call, py_view_from, &x, &right) ||
+        !py_view_fits(&x, space_of(&call, &x)) ||
+        !py_require(x.on_host && is_real_like(right, &y, &x)))
+        return NULL;
+    py_call_begin(&call);
+    double sum = pk_vector_sum_of_products(space_of(&call, &x), x.data, y.data);
+    return py_call_end(&call) ? py_scalar(x.type, (pk_number){sum, 0}) : NULL;
+}
+
 /* out[i] = x[i step], for a view `x` of which only the address is true. */
 static PyObject *stride(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -134,6 +175,8 @@ static PyObject *short_axpy(PyObject *Py_UNUSED(module), PyObject *const *argume
 PyMethodDef py_vector_methods[] = {
     {"map", map, METH_VARARGS, NULL},
     {"axpy", axpy, METH_VARARGS, NULL},
+    {"combine", combine, METH_VARARGS, NULL},
+    {"sum_of_products", sum_of_products, METH_VARARGS, NULL},
     {"stride", stride, METH_VARARGS, NULL},
     {"dot", dot, METH_VARARGS, NULL},
     {"norm", norm, METH_VARARGS, NULL},

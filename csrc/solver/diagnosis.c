@@ -175,6 +175,8 @@ pk_reason pk_diagnose_failure(pk_solve *solve)
     pk_reason asymmetry = test_symmetry(solve);
     if (asymmetry != PK_UNDECIDED)
         return asymmetry;
+    if (cg->halt == PK_CG_FLAT && relative_product_norm(solve, solve->solver->v.p) <= sqrt(epsilon))
+        return PK_INCONSISTENT; /* on the way to a null vector, rounding may have changed a sign */
     if (cg->halt == PK_CG_ORTHOGONAL || cg->rz_changed_sign)
         return reason_for_bad_rz(solve);
     if (cg->pq_changed_sign)

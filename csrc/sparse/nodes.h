@@ -49,12 +49,7 @@ static inline bool pk_node_walk_next(pk_node_walk *walk)
     return least != INT32_MAX;
 }
 
-/* From a sample of the nodes. */
-typedef struct {
-    double fill;  /* the share of a block's entries that are stored; 0 if size does not divide A */
-    double reach; /* from a node to its furthest column, in rows */
-} pk_node_survey;
-
-pk_node_survey pk_survey_nodes(const pk_csr *A, int size);
+/* The share of a block's entries that are stored, in a sample; 0 if size does not divide A. */
+double pk_block_fill(const pk_csr *A, int size);
 
 #endif

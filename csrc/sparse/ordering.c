@@ -43,6 +43,25 @@ bool pk_is_scattered(const pk_csr *A, int node_size)
     return misses > reads * 2 / 5;
 }
 
+double pk_reach(const pk_csr_view *A)
+{
+    enum { ROWS = 128 };
+    double sum = 0;
+    for (int sample = 0; A->csr->rows > 0 && sample < ROWS; sample++) {
+        int64_t i = (int64_t)(pk_hash(sample) % (uint64_t)A->csr->rows), furthest = 0;
+        pk_range row = pk_view_row(A, i);
+        for (int64_t k = row.begin; k < pk_min(row.end, row.begin + 1024); k++)
+            furthest = pk_max(furthest, pk_max(pk_view_column(A, k) - i, i - pk_view_column(A, k)));
+        sum += (double)furthest;
+    }
+    return sum / ROWS;
+}
+
+bool pk_reaches_far(const pk_csr *A)
+{
+    return pk_reach(&(pk_csr_view){.csr = A}) > (double)pk_max(A->rows / 8, 4 * WINDOW);
+}
+
 /* Append to the queue, at `count`, all that `root` reaches and `seen` has not marked as `mark`.
  * A row far longer than the mean would put the whole graph in one level, so it is not followed. */
 static int64_t breadth_first(pk_context *context, const pk_csr *A, int size, int32_t root,

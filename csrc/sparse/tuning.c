@@ -100,10 +100,45 @@ static bool try_special_layouts(const tuning *t, const pk_layout_query *query)
         use(t, NULL);
         if (fit == PK_FITS_IF_REORDERED)
             reorder(t, true, kind->node_size);
-        if (try_layout(t, kind))
+        pk_csr_view view = view_of(t);
+        bool reaches_far =
+            view.order && kind->scatters && !pk_has_short_reach(&view, query->threads);
+        if (!reaches_far && try_layout(t, kind) && t->form->op->bytes <= query->most_bytes * 5 / 4)
             return true;
+        use(t, NULL);
     }
     return false;
+}
+
+/* Its rows reach far and the first ones, its vertices, are longer. */
+static bool is_mesh_of_high_order(const pk_csr *A)
+{
+    return pk_reaches_far(A) && A->offsets[A->rows / 8] > pk_csr_entries(A) / 8 * 6 / 5;
+}
+
+/* Few of some sampled rows start with the value that another does. */
+static bool has_varied_values(const pk_csr *A)
+{
+    enum { ROWS = 64 };
+    double firsts[ROWS];
+    int repeats = 0;
+    for (int k = 0; k < ROWS; k++) {
+        int64_t i = (int64_t)(pk_hash(k) % (uint64_t)A->rows), other = 0;
+        bool is_empty = A->offsets[i] == A->offsets[i + 1];
+        firsts[k] = is_empty ? 0 : pk_get(A->type, A->values, A->offsets[i]).re;
+        while (firsts[other] != firsts[k] && other < k)
+            other++;
+        repeats += other < k;
+    }
+    return repeats < ROWS / 4;
+}
+
+/* A stencil's slices repeat, so nothing beats them. Only building them tells for certain. */
+static bool may_be_stencil(const tuning *t)
+{
+    if (t->product->kind == &pk_slices_layout || unpadded_bytes(t->A) <= CACHED_BYTES)
+        return true;
+    return !has_varied_values(t->A) && (t->keeps_order || !is_mesh_of_high_order(t->A));
 }
 
 static void choose(const tuning *t)
@@ -111,25 +146,26 @@ static void choose(const tuning *t)
     const pk_csr *A = t->A;
     int64_t unpadded = unpadded_bytes(A);
     bool scattered = !t->keeps_order && pk_is_scattered(A, 1);
-    int64_t to_beat = unpadded * 4 / 5;
-    if (!scattered) {
-        use_slices(t);
-        if (!t->form->op || t->form->op->bytes < unpadded / 4)
-            return; /* a stencil, whose slices repeat */
-        to_beat = pk_min(to_beat, t->form->op->bytes * 4 / 5);
-    }
-    bool padded = !t->keeps_order && !scattered && is_padded(t->form->op, A);
     pk_layout_query query = {.A = A,
-                             .most_bytes = to_beat,
+                             .most_bytes = unpadded * 4 / 5,
                              .threads = pk_csr_threads(t->context, A),
                              .may_reorder = !t->keeps_order,
                              .scattered = scattered};
+    if (!scattered && may_be_stencil(t)) {
+        use_slices(t);
+        if (!t->form->op || t->form->op->bytes < unpadded / 4)
+            return;
+        query.most_bytes = pk_min(query.most_bytes, t->form->op->bytes * 4 / 5);
+    }
     if (unpadded > CACHED_BYTES && try_special_layouts(t, &query))
         return;
-    if (scattered || padded)
-        reorder(t, scattered, 1);
-    if (!t->form->op || t->form->order)
+    if (!scattered && !t->form->order && !t->form->op)
         use_slices(t);
+    if (scattered || t->form->order ||
+        (!t->keeps_order && t->form->op && is_padded(t->form->op, A))) {
+        reorder(t, scattered, 1);
+        use_slices(t);
+    }
 }
 
 static pk_form *create_form(pk_context *context)

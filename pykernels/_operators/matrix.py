@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
+from pykernels import _core
 from pykernels._arrays import Array, complex_like, require_finite, scalar_type
 from pykernels._operators.copy import Copy, as_explicit
 from pykernels._operators.sources import Function, Source, as_source
@@ -58,6 +59,19 @@ class Matrix(Operator):
         space = choose_space(backend, [] if backend else [given.space])
         super().__init__(Copy.of(as_explicit(A, "A"), space))
         self._source.native(self._source.space, self.dtype)
+
+    def dot(self, x: Any) -> Any:
+        """The product in a user's loop skips the checks that it cannot fail."""
+        space, dtype, (rows, cols) = self._source.space, self.dtype, self.shape
+        given = x._buffer if type(x) is Vector and x._space is space else None
+        if given is None or given.dtype is not dtype or given.size != cols:
+            return super().dot(x)
+        y = space.backend.temporary(rows, dtype)
+        _core.multiply(space.call(), self._source.native(space, dtype), given, y)
+        return Vector._wrap(space, y)
+
+    def __matmul__(self, x: Any) -> Any:
+        return self.dot(x) if type(x) is Vector else super().__matmul__(x)
 
     @property
     def nnz(self) -> int:

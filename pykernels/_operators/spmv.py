@@ -64,7 +64,7 @@ class _Product:
         """The buffer that `out` is, if it is one."""
         out: Any = self.out
         if not isinstance(out, np.ndarray):
-            return out._buffer if isinstance(out, Vector) else out.target()
+            return out._writable() if isinstance(out, Vector) else out.target()
         is_plain = type(out) is np.ndarray and out.flags.carray and out.dtype == self.dtype
         return out if is_plain and self.space.backend.on_host else None
 
@@ -122,7 +122,7 @@ class _Product:
 
 
 def _local_shape(values: Any) -> tuple[int, ...]:
-    return (values._buffer.size,) if isinstance(values, Vector) else tuple(values.shape)
+    return (values._values.size,) if isinstance(values, Vector) else tuple(values.shape)
 
 
 def spmv(A: Any, x: Any, out: Any = None, *, backend: str | None = None) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pykernels._arrays import Array, DType, plain
+from pykernels._runtime.pool import pooled_array
 
 
 class Backend:
@@ -23,6 +24,10 @@ class Backend:
 
     def empty(self, n: int, dtype: DType) -> Any:
         return np.empty(n, dtype)
+
+    def temporary(self, n: int, dtype: DType) -> Any:
+        """As `empty`, for a Vector, which a loop may make again and again."""
+        return pooled_array(n, dtype)
 
     def upload(self, array: Array, dtype: DType) -> Any:
         """A buffer with these values, which may be the array itself."""

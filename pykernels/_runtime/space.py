@@ -17,15 +17,19 @@ from pykernels._runtime.partition import Partition
 from pykernels._runtime.ranks import ALONE
 from pykernels._runtime.threads import get_threads
 
+BRIEF = 1 << 14  # a step on fewer entries takes one thread, whatever the setting
+
 
 class Operation(IntEnum):
-    """Those of pk_operation that Python uses."""
+    """As pk_operation."""
 
     COPY = _core.COPY
     ADD = _core.ADD
     SUBTRACT = _core.SUBTRACT
     MULTIPLY = _core.MULTIPLY
     DIVIDE = _core.DIVIDE
+    SCALE = _core.SCALE
+    SCALE_BY_ABS = _core.SCALE_BY_ABS
 
 
 class Space:
@@ -34,12 +38,13 @@ class Space:
     A buffer is a contiguous 1-D array in that back end's memory, with this rank's share.
     """
 
-    __slots__ = ("backend", "link", "partition", "ranks")
+    __slots__ = ("backend", "brief_call", "link", "partition", "ranks")
 
     def __init__(self, backend: Backend, partition: Partition | None = None) -> None:
         self.backend, self.partition = backend, partition
         self.ranks = partition.ranks if partition else ALONE
         self.link = link_to(self.ranks, backend) if self.ranks.size > 1 else None
+        self.brief_call = backend.handle, 1, self.link, backend.load  # for under BRIEF entries
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.partition:

@@ -69,7 +69,7 @@ def axpy(alpha: complex, x: Any, y: Target, *, backend: str | None = None) -> Ta
     target = as_target(y, with_scalar(scalar_type(source.dtype, "x"), alpha), "y")
     if not isinstance(source, Vector) and not isinstance(target, Vector):
         source, target = _borrow(backend, x=source, y=target)
-    space, written = common_space(source, target, backend), target._buffer
+    space, written = common_space(source, target, backend), target._writable()
     read = space.convert(source._buffer, written.dtype)
     if read is not written and overlap(read, written):
         read = space.copy(read)

@@ -46,7 +46,7 @@ def to_buffer(values: Any, space: Space, dtype: DType, n: int, name: str) -> Any
     """Values of shape (n,) or (n, 1) as a buffer, which may share their memory."""
     if type(values) is np.ndarray and values.shape == (n,):
         return space.backend.upload(values, dtype)
-    if isinstance(values, Vector) and values._buffer.size == n:
+    if isinstance(values, Vector) and values._values.size == n:
         buffer, backend = values._buffer, values._space.backend
     elif values.shape != (n,) and values.shape != (n, 1):
         raise ValueError(f"{name} must have shape ({n},) or ({n}, 1), not {values.shape}")

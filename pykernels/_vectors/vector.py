@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Number
 from typing import Any, NoReturn
 
@@ -21,8 +22,12 @@ from pykernels._arrays import (
     scalar_type,
 )
 from pykernels._runtime.backends import get_backend
-from pykernels._runtime.space import Operation, Space, choose_space
+from pykernels._runtime.space import BRIEF, Operation, Space, choose_space
+from pykernels._vectors.deferred import Deferred
 from pykernels._vectors.device_arrays import foreign_array, is_on_gpu
+from pykernels._vectors.on_host import extreme, norm_of_order
+
+_REALS = frozenset((float, int, np.float64, np.float32))
 
 
 def refuse(what: str) -> NoReturn:
@@ -50,33 +55,25 @@ def real_scalar(value: float, dtype: DType) -> Any:
         return (FLOAT32 if is_single(dtype) else FLOAT64).type(value)
 
 
-class Vector:
+class Vector(Deferred):
     """A copy of a 1-D array on a back end. Its arithmetic runs in C, with the GIL released."""
 
-    __slots__ = ("_buffer", "_space")
-    _buffer: Any
-    _space: Space
+    __slots__ = ()
 
     def __init__(self, array: Any, backend: str | None = None) -> None:
         if isinstance(array, Vector):
-            self._space = Space(get_backend(backend or array.backend), array._space.partition)
+            space = Space(get_backend(backend or array.backend), array._space.partition)
             array = array.to_numpy()
         elif backend in (None, "cuda") and is_on_gpu(array):
-            self._space = Space(foreign_array(array, "array").gpu)
+            space = Space(foreign_array(array, "array").gpu)
         else:
-            self._space = choose_space(backend, [])
-        self._buffer = copy_in(self._space, array)
-
-    @classmethod
-    def _wrap(cls, space: Space, buffer: Any) -> Vector:
-        vector = object.__new__(cls)
-        vector._space, vector._buffer = space, buffer
-        return vector
+            space = choose_space(backend, [])
+        self._hold(space, copy_in(space, array))
 
     @property
     def shape(self) -> tuple[int]:
         partition = self._space.partition
-        return (partition.size if partition else self._buffer.size,)
+        return (partition.size if partition else self._values.size,)
 
     @property
     def size(self) -> int:
@@ -88,7 +85,7 @@ class Vector:
 
     @property
     def dtype(self) -> DType:
-        dtype: DType = self._buffer.dtype
+        dtype: DType = self._values.dtype
         return dtype
 
     @property
@@ -103,11 +100,15 @@ class Vector:
 
     def to_numpy(self) -> Array:
         """A copy on the host: of this rank's share, if it is distributed."""
-        array = self._space.backend.download(self._buffer)
-        return array.copy() if array is self._buffer else array
+        buffer = self._buffer
+        array = self._space.backend.download(buffer)
+        return array.copy() if array is buffer else array
 
     def copy(self) -> Vector:
-        return self._wrap(self._space, self._space.copy(self._buffer))
+        return self._mapped(Operation.COPY, self._buffer, 0j)
+
+    def _mapped(self, operation: Operation, left: Any, right: Any) -> Vector:
+        return self._wrap(self._space, self._space.map(operation, left, right, self._new_buffer()))
 
     __copy__ = __pos__ = copy
 
@@ -118,8 +119,40 @@ class Vector:
         return inner(self, other, conjugate=False)
 
     def sum(self) -> Any:
+        if self._space.link is None:
+            return self._sum()
         with self._space.ranks.exclusively():
-            return _core.dot(self._space.call(), self._buffer, None, False)
+            return self._sum()
+
+    def max(self) -> Any:
+        return extreme(self._space, self._buffer, np.max)
+
+    def min(self) -> Any:
+        return extreme(self._space, self._buffer, np.min)
+
+    def conj(self) -> Vector:
+        return self._mapped(Operation.SCALE, self._buffer, 1 - 1j)
+
+    conjugate = conj
+
+    def __abs__(self) -> Vector:
+        if self.dtype.kind == "f":
+            return self._mapped(Operation.SCALE_BY_ABS, 1 + 0j, self._buffer)
+        sizes = np.abs(self._space.backend.download(self._buffer))
+        return self._wrap(self._space, self._space.backend.upload(sizes, sizes.dtype))
+
+    def __getitem__(self, key: Any) -> Vector:
+        """`v[:]` is `v`, as a view would be."""
+        if key is not ... and not (isinstance(key, slice) and key == slice(None)):
+            refuse("the only index of a Vector is [:]")
+        return self
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self[key] is value:
+            return
+        if not (isinstance(value, Vector) or is_scalar(value)):
+            value = self._wrap(self._space, copy_in(self._space, value))
+        combine(Operation.COPY, value, self if is_scalar(value) else 0.0, out=self)
 
     def __matmul__(self, other: Vector) -> Any:
         return inner(self, other, conjugate=False)
@@ -128,28 +161,28 @@ class Vector:
         refuse(f"cannot multiply {type(other).__name__} and Vector")
 
     def __add__(self, other: Any) -> Vector:
-        return combine(Operation.ADD, self, other)
+        return add(self, other)
 
     def __radd__(self, other: Any) -> Vector:
         return combine(Operation.ADD, other, self)
 
     def __iadd__(self, other: Any) -> Vector:
-        return combine(Operation.ADD, self, other, out=self)
+        return add(self, other, self)
 
     def __sub__(self, other: Any) -> Vector:
-        return combine(Operation.SUBTRACT, self, other)
+        return add(self, other, None, -1.0)
 
     def __rsub__(self, other: Any) -> Vector:
         return combine(Operation.SUBTRACT, other, self)
 
     def __isub__(self, other: Any) -> Vector:
-        return combine(Operation.SUBTRACT, self, other, out=self)
+        return add(self, other, self, -1.0)
 
     def __mul__(self, other: Any) -> Vector:
-        return combine(Operation.MULTIPLY, self, other)
+        return multiply(self, other)
 
     def __rmul__(self, other: Any) -> Vector:
-        return combine(Operation.MULTIPLY, other, self)
+        return multiply(other, self)
 
     def __imul__(self, other: Any) -> Vector:
         return combine(Operation.MULTIPLY, self, other, out=self)
@@ -167,36 +200,43 @@ class Vector:
         return combine(Operation.SUBTRACT, -0.0, self)
 
     def __pow__(self, exponent: Any) -> Vector:
-        if not is_scalar(exponent) or exponent != 2:
+        if not (type(exponent) is int or is_scalar(exponent)) or exponent != 2:
             refuse("the only power of a Vector is ** 2")
-        return self * self
+        return multiply(self, self)
 
     @property
     def __cuda_array_interface__(self) -> Any:
-        return self._buffer.__cuda_array_interface__
+        return self._values.__cuda_array_interface__
 
     def __dlpack_device__(self) -> Any:
-        return self._buffer.__dlpack_device__()
+        return self._values.__dlpack_device__()
 
     def __dlpack__(self, **options: Any) -> Any:
         """This rank's share, with no copy: for `cupy.from_dlpack` and its like."""
-        return self._buffer.__dlpack__(**options)
+        return self._exported().__dlpack__(**options)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         refuse("a Vector does not mix with arrays")
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options or ufunc not in _NUMPY:
-            refuse(f"this use of np.{ufunc.__name__} does not take a Vector")
-        return _NUMPY[ufunc](*inputs)
+        out = options.pop("out", ())
+        if method == "__call__" and not options:
+            if ufunc in _WITH_OUT:
+                return _WITH_OUT[ufunc](*inputs + out)
+            if ufunc in _UNARY and isinstance(inputs[0], Vector):
+                result = _UNARY[ufunc](*inputs)
+                return combine(Operation.COPY, result, 0.0, *out) if out else result
+            if ufunc is np.matmul and not out:
+                return inner(*inputs)
+        refuse(f"this use of np.{ufunc.__name__} does not take a Vector")
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function is np.linalg.norm and len(args) <= 2 and options.keys() <= {"ord"}:
+        if not options and (known := _FUNCTIONS.get((function, len(args)))):
+            return known(*args)
+        if function is np.linalg.norm and len(args) == 1 and options.keys() == {"ord"}:
             return _norm(*args, **options)
-        if function not in _NUMPY or options or len(args) != (2 if function in _BINARY else 1):
-            module = function.__module__.replace("numpy", "np")
-            refuse(f"this use of {module}.{function.__name__} does not take a Vector")
-        return _NUMPY[function](*args)
+        module = function.__module__.replace("numpy", "np")
+        refuse(f"this use of {module}.{function.__name__} does not take a Vector")
 
 
 def copy_in(space: Space, array: Any) -> Any:
@@ -226,26 +266,56 @@ def common_space(left: Any, right: Any, backend: str | None = None) -> Space:
 
 def combine(operation: Operation, left: Any, right: Any, out: Vector | None = None) -> Vector:
     """left (operation) right, where either may be a scalar."""
-    if not isinstance(left, Vector) and is_scalar(left):
+    if isinstance(right, Vector) and is_scalar(left):
         space, dtype = right._space, with_scalar(right.dtype, left)
-    elif not isinstance(right, Vector) and is_scalar(right):
+    elif isinstance(left, Vector) and is_scalar(right):
         space, dtype = left._space, with_scalar(left.dtype, right)
     else:
         space, dtype = common_space(left, right), promote(left.dtype, right.dtype)
-    if out is not None and dtype.kind != out.dtype.kind:
-        raise TypeError(f"a {dtype} result does not fit in a Vector of {out.dtype}")
+    like = left if isinstance(left, Vector) else right
     if out is None:
-        size = (left if isinstance(left, Vector) else right)._buffer.size
-        out = Vector._wrap(space, space.backend.empty(size, dtype))
+        out = Vector._wrap(space, space.backend.temporary(like._values.size, dtype))
+    elif out is not like:
+        common_space(like, out)
+    if dtype.kind == "c" and out.dtype.kind != "c":
+        raise TypeError(f"a {dtype} result does not fit in a Vector of {out.dtype}")
     a, b = (
         space.convert(side._buffer, out.dtype) if isinstance(side, Vector) else complex(side)
         for side in (left, right)
     )
-    space.map(operation, a, b, out._buffer)
+    space.map(operation, a, b, out._writable())
     return out
 
 
-def inner(x: Any, y: Any, conjugate: bool, backend: str | None = None) -> Any:
+def add(left: Any, right: Any, out: Any = None, sign: float = 1.0) -> Vector:
+    if (
+        type(left) is Vector is type(right)
+        and left._space is right._space
+        and (out is None or (type(out) is Vector and out._space is left._space))
+        and (total := left._plus(sign, right, out)) is not None
+    ):
+        return total
+    return combine(Operation.ADD if sign > 0 else Operation.SUBTRACT, left, right, out)
+
+
+def multiply(left: Any, right: Any, out: Any = None) -> Vector:
+    product: Vector | None = None
+    if out is None:
+        if type(left) in _REALS:
+            product = right._times(float(left))
+        elif type(right) in _REALS:
+            product = left._times(float(right))
+        elif type(left) is Vector is type(right):
+            product = left._times_vector(right)
+    return combine(Operation.MULTIPLY, left, right, out) if product is None else product
+
+
+def inner(x: Any, y: Any, conjugate: bool = False, backend: str | None = None) -> Any:
+    if type(x) is Vector is type(y) and x._space is y._space and backend is None:
+        space, left, right = x._space, x._buffer, y._buffer
+        if space.link is None and left.dtype is right.dtype and left.size == right.size:
+            call = space.brief_call if left.size < BRIEF else space.call()
+            return _core.dot(call, left, right, conjugate)
     space, dtype = common_space(x, y, backend), promote(x.dtype, y.dtype)
     buffers = space.convert(x._buffer, dtype), space.convert(y._buffer, dtype)
     with space.ranks.exclusively():
@@ -258,31 +328,36 @@ def euclidean_norm(x: Vector, backend: str | None = None) -> Any:
 
 
 def _norm(x: Vector, ord: Any = None) -> Any:
-    """Any but the Euclidean is taken on the host, as a norm of the ranks' norms."""
     if ord is None or ord == 2:
         return euclidean_norm(x)
-    ranks, share = x._space.ranks, x._space.backend.download(x._buffer)
-    with ranks.together():
-        mine = np.array([np.linalg.norm(share, ord)] if share.size else [], float)
-        norms = np.concatenate(ranks.gather_arrays(mine))
-    return real_scalar(float(np.linalg.norm(norms, ord or 1)) if norms.size else 0.0, x.dtype)
+    return real_scalar(norm_of_order(x._space, x._buffer, ord), x.dtype)
 
 
-def _zeros_like(x: Vector) -> Vector:
-    buffer = x._space.backend.empty(x._buffer.size, x.dtype)
-    return Vector._wrap(x._space, x._space.map(Operation.COPY, 0j, 0j, buffer))
-
-
-_BINARY = (np.dot, np.vdot)
-_NUMPY: dict[Any, Callable[..., Any]] = {
-    np.add: lambda a, b: combine(Operation.ADD, a, b),
-    np.subtract: lambda a, b: combine(Operation.SUBTRACT, a, b),
-    np.multiply: lambda a, b: combine(Operation.MULTIPLY, a, b),
-    np.divide: lambda a, b: combine(Operation.DIVIDE, a, b),
+_WITH_OUT: dict[Any, Callable[..., Vector]] = {
+    np.add: add,
+    np.subtract: partial(add, sign=-1.0),
+    np.multiply: multiply,
+    np.divide: partial(combine, Operation.DIVIDE),
+}
+_UNARY: dict[Any, Callable[..., Vector]] = {
     np.negative: Vector.__neg__,
-    np.matmul: lambda a, b: inner(a, b, conjugate=False),
-    np.dot: lambda a, b: inner(a, b, conjugate=False),
-    np.vdot: lambda a, b: inner(a, b, conjugate=True),
-    np.sum: Vector.sum,
-    np.zeros_like: _zeros_like,
+    np.absolute: Vector.__abs__,
+    np.conjugate: Vector.conj,
+    np.square: lambda x: multiply(x, x),
+}
+# By the number of arguments.
+_FUNCTIONS: dict[tuple[Any, int], Callable[..., Any]] = {
+    (np.dot, 2): inner,
+    (np.vdot, 2): partial(inner, conjugate=True),
+    (np.sum, 1): Vector.sum,
+    (np.max, 1): Vector.max,
+    (np.amax, 1): Vector.max,
+    (np.min, 1): Vector.min,
+    (np.amin, 1): Vector.min,
+    (np.linalg.norm, 1): _norm,
+    (np.linalg.norm, 2): _norm,
+    (np.copy, 1): Vector.copy,
+    (np.empty_like, 1): lambda x: Vector._wrap(x._space, x._new_buffer()),
+    (np.zeros_like, 1): lambda x: x._mapped(Operation.COPY, 0j, 0j),
+    (np.ones_like, 1): lambda x: x._mapped(Operation.COPY, 1 + 0j, 0j),
 }

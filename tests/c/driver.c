@@ -23,7 +23,7 @@ enum {
 /* Enough rows for several threads, and no multiple of a vector's width. */
 static const pattern stencil = {"stencil", 40009, 1, STENCIL, "slices"},
                      banded = {"banded", 40009, 1, BANDED, "diagonals"},
-                     scattered = {"scattered", 40009, 1, SCATTERED, "slices"},
+                     scattered = {"scattered", 40009, 1, SCATTERED, "half slices"},
                      pairs = {"pairs", 7001, 2, BANDED, "blocks of 2"},
                      triples = {"triples", 4001, 3, BANDED, "blocks of 3"},
                      laplacian = {"laplacian", 50009, 1, LAPLACIAN, NULL},

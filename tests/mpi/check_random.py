@@ -79,7 +79,8 @@ def test_factors_of_each_ranks_block():
 @pytest.mark.large
 @pytest.mark.skipif(SIZE != 2, reason="each rank needs a large block")
 @pytest.mark.parametrize(
-    "kind", ["ragged", "scattered", "diagonals", "blocks of 2", "scattered blocks of 3"]
+    "kind",
+    ["ragged", "scattered", "diagonals", "half slices", "blocks of 2", "scattered blocks of 3"],
 )
 def test_each_layout_with_a_halo(kind):
     build, layout, _ = graphs.KINDS[kind]

@@ -57,7 +57,8 @@ def test_reductions_cover_every_rank(D, dtype):
     assert u.shape == x.shape
     assert pk.dot(u, v) == np.dot(u, v) == u @ v == x @ y
     assert pk.vdot(u, v) == np.vdot(u, v) == np.vdot(x, y)
-    assert np.sum(u) == x.sum()
+    assert (np.sum(u), np.sum(u * v)) == (x.sum(), x @ y)
+    assert (np.max(u), np.min(u), np.max(abs(u))) == (x.max(), x.min(), abs(x).max())
     assert pk.norm(u) == np.linalg.norm(u) == pytest.approx(np.linalg.norm(x), rel=1e-6)
 
 

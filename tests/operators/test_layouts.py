@@ -51,7 +51,7 @@ def test_layout_changes_in_mid_solve_unseen(M):
     expected = []
     scipy_cg(A, b, rtol=1e-9, M=M and inverse, callback=lambda x: expected.append(x[:50].copy()))
     result = pk.cg(A, b, rtol=1e-9, M=given, callback=lambda x: seen.append(x[:50].copy()))
-    assert (result.converged, result.layout) == (True, "slices")
+    assert (result.converged, result.layout) == (True, "half slices")
     assert error(np.array(seen[:40]), expected[:40]) < 1e-10
     assert residual(A, pk.cg(A, b, rtol=1e-9, M=given).x, b) <= 1e-9
 

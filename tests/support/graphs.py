@@ -78,17 +78,40 @@ def blocks(size, rng, dtype, scattered=False):
     return on_edges(rng, size * nodes, i[keep], j[keep], dtype)
 
 
+def _unhalved(A):
+    """One entry is 1% off its mirror image, so no layout may store half."""
+    A.data[np.flatnonzero(A.indices != np.repeat(np.arange(A.shape[0]), np.diff(A.indptr)))[0]] *= (
+        1.01
+    )
+    return A
+
+
+def mesh(rng, dtype, scattered=False):
+    """Rows of unequal length, some with no neighbours. A few reach past 16 bits."""
+    n = int(rng.uniform(1, 1.2) * ORDERED_BYTES / 4)
+    i = np.repeat(np.arange(n), rng.choice([0, 2, 5, 300], n, p=[0.1, 0.5, 0.3995, 0.0005]))
+    j = i + rng.integers(1, 300, i.size)
+    place = np.arange(n + 300)
+    if scattered:
+        rng.shuffle(place[:n])
+    else:
+        j[:3] = n - 1 - 500 * np.arange(3)
+    A = on_edges(rng, n, place[i], place[j], dtype)
+    scale = sp.diags_array(A.diagonal() ** -0.4)  # or the long rows would magnify CG's rounding
+    return sp.csr_array(scale @ A @ scale).sorted_indices()
+
+
 def ragged(rng, dtype):
     """Rows of unequal length, and a few long ones."""
     n = rng.integers(2_000, 12_000)
     i = np.repeat(np.arange(n), rng.choice([1, 2, 20, 400], n, p=[0.5, 0.4, 0.099, 0.001]))
-    return on_edges(rng, n, i, i + rng.integers(1, 900, i.size), dtype)
+    return _unhalved(on_edges(rng, n, i, i + rng.integers(1, 900, i.size), dtype))
 
 
 def scattered(rng, dtype):
     """In many pieces, or in few."""
     n = int(rng.uniform(1, 1.3) * ORDERED_BYTES / dtype.itemsize)
-    return on_edges(rng, n, *rng.integers(0, n, (2, int(n * rng.uniform(1, 3)))), dtype)
+    return _unhalved(on_edges(rng, n, *rng.integers(0, n, (2, int(n * rng.uniform(1, 3)))), dtype))
 
 
 def dense(rng, dtype):
@@ -107,6 +130,8 @@ KINDS = {
     "blocks of 3": (partial(blocks, 3), "blocks of 3", False),
     "scattered blocks of 2": (partial(blocks, 2, scattered=True), "blocks of 2", True),
     "scattered blocks of 3": (partial(blocks, 3, scattered=True), "blocks of 3", True),
+    "half slices": (mesh, "half slices", False),
+    "scattered half slices": (partial(mesh, scattered=True), "half slices", True),
     "dense": (dense, "dense half", False),
 }
 

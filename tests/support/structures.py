@@ -33,6 +33,12 @@ def shuffled(A, size=1):
     return sp.csr_array(A[order][:, order]).sorted_indices()
 
 
+def vertices_first(A):
+    """Numbered as finite-element codes do: one kind of unknown after another."""
+    order = np.argsort(np.arange(A.shape[0]) % 4, kind="stable")
+    return sp.csr_array(A[order][:, order]).sorted_indices()
+
+
 def with_long_rows(A):
     n = A.shape[0]
     hubs = np.repeat([5, n // 2, n - 1], n // 3)
@@ -59,6 +65,15 @@ def with_holes(A):
     return sp.csr_array(holed + sp.diags(0.3 * abs(A - holed).sum(axis=1)))
 
 
+class HalvedOrNot:
+    """Whether half is stored turns on the precision and the threads."""
+
+    __hash__ = None
+
+    def __eq__(self, layout):
+        return layout in ("slices", "half slices")
+
+
 STRUCTURES = {
     "stencil": (lambda: P(150), "slices"),
     "5 diagonals": (lambda: grid((151, 147)), "diagonals"),
@@ -69,9 +84,10 @@ STRUCTURES = {
     "blocks of 6": (lambda: with_blocks(grid((31, 29)), 6), "blocks of 3"),
     "blocks with holes": (lambda: with_holes(with_blocks(grid((14, 15, 16)), 3)), "blocks of 3"),
     "scattered blocks": (lambda: shuffled(with_blocks(grid((150, 151)), 3), 3), "blocks of 3"),
-    "scattered": (lambda: shuffled(grid((41, 40, 43))), "slices"),
-    "in pieces": (lambda: shuffled(thinned(grid((260, 261)), 0.45)), "slices"),
-    "ragged": (lambda: thinned(shuffled(grid((20, 21, 19), True)), 0.3), "slices"),
-    "long rows": (lambda: with_long_rows(grid((131, 127))), "slices"),
-    "scattered long rows": (lambda: with_long_rows(shuffled(grid((260, 261)))), "slices"),
+    "scattered": (lambda: shuffled(grid((41, 40, 43))), "half slices"),
+    "vertices first": (lambda: vertices_first(grid((150, 151), True)), "half slices"),
+    "in pieces": (lambda: shuffled(thinned(grid((260, 261)), 0.45)), "half slices"),
+    "ragged": (lambda: thinned(shuffled(grid((20, 21, 19), True)), 0.3), HalvedOrNot()),
+    "long rows": (lambda: with_long_rows(grid((131, 127))), HalvedOrNot()),
+    "scattered long rows": (lambda: with_long_rows(shuffled(grid((260, 261)))), HalvedOrNot()),
 }

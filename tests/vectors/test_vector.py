@@ -29,6 +29,15 @@ EXPRESSIONS = {
     "-x": lambda x, _: -x,
     "x ** 2": lambda x, _: x**2,
     "copy": lambda x, _: x.copy(),
+    "conj": lambda x, _: x.conj(),
+    "np.conj": lambda x, _: np.conj(x),
+    "abs": lambda x, _: abs(x),
+    "np.abs": lambda x, _: np.abs(x),
+    "np.square": lambda x, _: np.square(x),
+    "np.copy": lambda x, _: np.copy(x),
+    "x - 2 y": lambda x, y: x - 2 * y,
+    "2 x + x y": lambda x, y: 2 * x + x * y,
+    "ones_like": lambda x, _: np.ones_like(x),
     "zeros_like": lambda x, _: np.zeros_like(x),
 }
 REDUCTIONS = {
@@ -37,6 +46,8 @@ REDUCTIONS = {
     "np.dot": np.dot,
     "np.vdot": np.vdot,
     "np.sum": lambda x, _: np.sum(x),
+    "sum of squares": lambda x, _: np.sum(x**2),
+    "sum of a multiple": lambda x, _: np.sum(3 * x),
     "np.linalg.norm": lambda x, _: np.linalg.norm(x),
 }
 
@@ -168,3 +179,61 @@ def test_norms(backend, dtype, order):
     v, expected = pk.Vector(x, backend), pytest.approx(np.linalg.norm(x, order), rel=1e-5)
     assert np.linalg.norm(v, order) == expected
     assert np.linalg.norm(v, ord=order) == expected
+
+
+def test_extremes(backend, dtype):
+    x = random(50, dtype)
+    v = pk.Vector(x, backend)
+    assert (np.max(v), v.min(), np.max(np.abs(v))) == (x.max(), x.min(), np.abs(x).max())
+    assert v.max().dtype == dtype
+    with pytest.raises(ValueError, match="zero-size"):
+        pk.Vector(x[:0], backend).max()
+
+
+WRITES = [
+    "z[:] = x",
+    "z[...] = 2.5",
+    "z[:] = np.arange(37)",
+    "z[:] = x - 2 * z",
+    "z[:] += x",
+    "np.add(x, y, out=z)",
+    "np.add(x, 3, z)",
+    "np.subtract(x, 2 * z, out=z)",
+    "np.multiply(3, x, out=z)",
+    "np.multiply(x, y, out=x)",
+    "np.divide(x, 4, out=z)",
+    "np.negative(x, out=z)",
+    "np.abs(x, out=z)",
+    "z = np.empty_like(x); z[:] = y",
+]
+
+
+@pytest.mark.parametrize("line", WRITES)
+def test_writes(backend, dtype, line):
+    arrays = dict(zip("xyz", whole((3, 37), dtype), strict=True))
+    vectors = {name: pk.Vector(array, backend) for name, array in arrays.items()}
+    for names in (arrays, vectors):
+        exec(line, {"np": np}, names)
+    for name, expected in arrays.items():
+        assert_holds(vectors[name], expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("v[0]", TypeError),
+        ("v[1:] = 0", TypeError),
+        ("v[:] = 1j", TypeError),
+        ("v[:] = short", ValueError),
+        ("v[:] = np.ones(2)", ValueError),
+        ("np.add(v, v, out=short)", ValueError),
+        ("np.negative(v, out=short)", ValueError),
+        ("np.add(v, v, out=np.ones(3))", TypeError),
+        ("np.add(v, v, out=v, where=False)", TypeError),
+    ],
+)
+def test_bad_writes(backend, line, kind):
+    v = pk.Vector(np.ones(3), backend)
+    with pytest.raises(kind):
+        exec(line, {"np": np, "v": v, "short": pk.Vector(np.ones(2), backend)})
+    assert_holds(v, np.ones(3))

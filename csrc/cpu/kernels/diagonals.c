@@ -28,15 +28,24 @@ static void multiply_edge(pk_range rows, const pk_diagonals *A, const pk_real *x
     }
 }
 
+/* There are more streams than the hardware follows. */
+static inline void read_ahead(const pk_real *values)
+{
+    for (size_t byte = 0; byte < GROUP * sizeof *values; byte += 64)
+        __builtin_prefetch((const char *)values + 1536 + byte);
+}
+
 static inline void multiply_group(const pk_diagonals *A, const pk_real *values, const pk_real *x,
                                   pk_real *y)
 {
     pk_simd below[PARTS], above[PARTS] = {0};
+    read_ahead(values);
     for (int part = 0; part < PARTS; part++)
         below[part] = pk_load(values + part * PK_LANES) * pk_load(x + part * PK_LANES);
     for (int k = 1; k < A->count; k++) {
         int64_t offset = A->offsets[k];
         values += A->stride;
+        read_ahead(values + offset);
         for (int part = 0; part < PARTS; part++) {
             int64_t at = part * PK_LANES;
             below[part] += pk_load(values + at) * pk_load(x + at - offset);

@@ -200,4 +200,39 @@ void PK_VARIANT(panel_blocks)(pk_range rows, pk_range window, const pk_blocks *A
     else
         multiply_blocks(2, rows, window, *A, x, y);
 }
+
+/* As in half.c. */
+static void multiply_half_chunk(const pk_half *A, int64_t first_row, pk_range window,
+                                const pk_real *restrict x, pk_real *restrict y)
+{
+    const pk_half_chunk *chunk = &A->chunks[first_row / PK_CHUNK];
+    const pk_real *values = (const pk_real *)A->values + chunk->values;
+    bool inside = first_row < window.end;
+    for (int64_t i = first_row; inside && i < pk_min(A->n, first_row + PK_CHUNK); i++)
+        store(y, i, add_product((row){0}, ((const pk_real *)A->diagonal)[i], load(x, i)));
+    for (int64_t place = 0, start = 0; place < PK_CHUNK; place++) {
+        int64_t i = first_row + chunk->rows[place];
+        int64_t end = start + (int64_t)PK_HALF_HEIGHT * chunk->widths[place / PK_HALF_HEIGHT];
+        row own = load(x, i), sum = {0};
+        for (int64_t k = start + place % PK_HALF_HEIGHT; k < end; k += PK_HALF_HEIGHT) {
+            int64_t j = chunk->first_column +
+                        (int64_t)pk_half_column(chunk->is_near, A->columns + chunk->columns, k);
+            if (inside)
+                sum = add_product(sum, values[k], load(x, j));
+            if (j >= window.begin && j < window.end)
+                store(y, j, add_product(load(y, j), values[k], own));
+        }
+        if (inside)
+            store(y, i, add_product(load(y, i), 1, sum));
+        start = place % PK_HALF_HEIGHT == PK_HALF_HEIGHT - 1 ? end : start;
+    }
+}
+
+void PK_VARIANT(panel_half)(pk_range rows, pk_range window, const pk_half *A, const void *x,
+                            void *y)
+{
+    for (int64_t i = rows.begin; i < rows.end; i += PK_CHUNK)
+        if (A->chunks[i / PK_CHUNK].first_column < window.end)
+            multiply_half_chunk(A, i, window, x, y);
+}
 #endif

@@ -29,9 +29,13 @@ const pk_kernels PK_VARIANT(kernels) = {
     .panel_slices = PK_VARIANT(panel_slices),
 #if !PK_COMPLEX
     .convert = PK_VARIANT(convert),
+    .combine = PK_VARIANT(combine),
+    .sum_of_products = PK_VARIANT(sum_of_products),
     .relax = PK_VARIANT(relax),
     .diagonals = PK_VARIANT(diagonals),
     .blocks = PK_VARIANT(blocks),
+    .half = PK_VARIANT(half),
+    .panel_half = PK_VARIANT(panel_half),
     .tile = PK_VARIANT(tile),
     .panel_diagonals = PK_VARIANT(panel_diagonals),
     .panel_blocks = PK_VARIANT(panel_blocks),

@@ -15,8 +15,7 @@ int pk_amg_find_block_size(pk_context *context, const pk_problem *problem)
     const pk_csr *A = &problem->A.csr;
     double objections[CANDIDATES + 1];
     for (int k = 0; k < CANDIDATES; k++)
-        objections[k] =
-            A->rows > 0 && pk_survey_nodes(A, sizes[k] * problem->parts).fill < FULL_ENOUGH;
+        objections[k] = A->rows > 0 && pk_block_fill(A, sizes[k] * problem->parts) < FULL_ENOUGH;
     pk_add_ranks(context, objections, CANDIDATES);
     for (int k = 0; k < CANDIDATES; k++)
         if (objections[k] == 0)

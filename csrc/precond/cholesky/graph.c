@@ -44,7 +44,7 @@ static int block_size(const pk_csr *A)
 {
     static const int sizes[] = {6, 3, 2};
     for (int k = 0; k < 3; k++)
-        if (A->rows > 0 && pk_survey_nodes(A, sizes[k]).fill >= LEAST_BLOCK_FILL)
+        if (A->rows > 0 && pk_block_fill(A, sizes[k]) >= LEAST_BLOCK_FILL)
             return sizes[k];
     return 1;
 }

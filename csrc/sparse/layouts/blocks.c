@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "sparse/layouts/layout.h"
 #include "sparse/nodes.h"
-#include "sparse/ordering.h"
 
 #include <string.h>
 
@@ -106,15 +105,12 @@ static pk_layout_fit fit(const pk_layout_kind *kind, const pk_layout_query *quer
 {
     const pk_csr *A = query->A;
     int size = kind->node_size;
-    pk_node_survey survey = pk_survey_nodes(A, size);
+    double fill = pk_block_fill(A, size);
     double scalar = (double)pk_sizeof(A->type);
     double bytes = (double)pk_csr_entries(A) / 2 * (scalar + 4.0 / size / size);
-    if (survey.fill < 0.7 || bytes > survey.fill * (double)query->most_bytes)
+    if (fill < 0.8 || bytes > fill * (double)query->most_bytes)
         return PK_NO_FIT;
-    if (query->may_reorder && pk_is_scattered(A, size))
-        return PK_FITS_IF_REORDERED;
-    /* Each thread reads again the rows that reach back into its own, so those must be few. */
-    return survey.reach * query->threads > 0.75 * (double)A->rows ? PK_NO_FIT : PK_FITS;
+    return pk_fit_by_reach(kind, query);
 }
 
 static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const pk_csr_view *A)

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "core/panels.h"
 #include "sparse/layouts/sweep.h"
+#include "sparse/ordering.h"
 
 enum { ROW_WORK = 6 }; /* a row's vector traffic, in entries */
 
@@ -38,6 +39,19 @@ static void count_work(pk_layout *layout, const pk_csr_view *A)
         for (int64_t i = rows.begin; A->order && i < rows.end; i++)
             work += pk_view_row(A, i).end - pk_view_row(A, i).begin;
     }
+}
+
+bool pk_has_short_reach(const pk_csr_view *A, int threads)
+{
+    return pk_reach(A) * threads <= 0.75 * (double)A->csr->rows;
+}
+
+pk_layout_fit pk_fit_by_reach(const pk_layout_kind *kind, const pk_layout_query *query)
+{
+    const pk_csr *A = query->A;
+    if (query->may_reorder && (pk_is_scattered(A, kind->node_size) || pk_reaches_far(A)))
+        return PK_FITS_IF_REORDERED;
+    return pk_has_short_reach(&(pk_csr_view){.csr = A}, query->threads) ? PK_FITS : PK_NO_FIT;
 }
 
 const pk_layout_kind *pk_layout_kind_of(const pk_operator *op)

@@ -6,9 +6,6 @@
 #include "core/operator.h"
 #include "sparse/csr.h"
 
-/* Rows are handed out in chunks. Every slice height and block size divides this. */
-enum { PK_CHUNK = 96 };
-
 typedef struct {
     int64_t work_before; /* in all earlier chunks */
     int32_t reads_from;  /* no chunk from here on reads a column before this */
@@ -72,6 +69,11 @@ static inline pk_layout *pk_layout_build(pk_context *context, const pk_layout_ki
 {
     return kind->build(kind, context, A);
 }
+
+/* For a layout that scatters, whose bytes suit the query. Each thread reads again the rows that
+ * reach back into its own, so those must be few. */
+pk_layout_fit pk_fit_by_reach(const pk_layout_kind *kind, const pk_layout_query *query);
+bool pk_has_short_reach(const pk_csr_view *A, int threads);
 
 /* NULL if `op` is not a pk_layout, as on a GPU. */
 const pk_layout_kind *pk_layout_kind_of(const pk_operator *op);

@@ -4,7 +4,8 @@
 #define SPECIAL_LAYOUTS(X)                                                                         \
     X(pk_blocks_of_3_layout)                                                                       \
     X(pk_blocks_of_2_layout)                                                                       \
-    X(pk_diagonals_layout)
+    X(pk_diagonals_layout)                                                                         \
+    X(pk_half_layout)
 
 #define DECLARE(kind) extern const pk_layout_kind kind;
 #define ADDRESS(kind) &(kind),

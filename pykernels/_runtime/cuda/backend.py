@@ -152,6 +152,9 @@ class Gpu(Backend):
         block = _core.cuda_alloc(self.call, n * dtype.itemsize, pinned=False)
         return DeviceArray(self, block.owner, block.address, n, dtype)
 
+    def temporary(self, n: int, dtype: DType) -> DeviceArray:
+        return self.empty(n, dtype)
+
     def upload(self, array: Array, dtype: DType) -> DeviceArray:
         array, buffer = plain(array, dtype), self.empty(array.size, dtype)
         _core.cuda_copy(
