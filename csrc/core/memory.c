@@ -40,14 +40,15 @@ static char *place_large(pk_context *context, header *head, size_t bytes)
     return page + offset;
 }
 
-void *pk_alloc(pk_context *context, int64_t count, int64_t size)
+static void *allocate(pk_context *context, int64_t count, int64_t size, bool zeroed)
 {
     if (!pk_ok(context))
         return NULL;
     double wanted = (double)count * (double)size;
     bool large = wanted >= HUGE_PAGE;
     size_t slack = large ? 2 * HUGE_PAGE : 2 * LINE;
-    char *raw = wanted < 0x1p60 && !refused() ? malloc((size_t)(count * size) + slack) : NULL;
+    size_t bytes = wanted < 0x1p60 ? (size_t)(count * size) + slack : 0;
+    char *raw = bytes == 0 || refused() ? NULL : zeroed ? calloc(bytes, 1) : malloc(bytes);
     if (!raw) {
         pk_fail(context, PK_NO_MEMORY, "could not allocate %.0f bytes", wanted);
         return NULL;
@@ -60,10 +61,14 @@ void *pk_alloc(pk_context *context, int64_t count, int64_t size)
     return block;
 }
 
+void *pk_alloc(pk_context *context, int64_t count, int64_t size)
+{
+    return allocate(context, count, size, false);
+}
+
 void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size)
 {
-    void *block = pk_alloc(context, count, size);
-    return block ? memset(block, 0, (size_t)(count * size)) : NULL;
+    return allocate(context, count, size, true);
 }
 
 void *pk_alloc_copy(pk_context *context, const void *items, int64_t count, int64_t size)

@@ -3,7 +3,7 @@
 #ifndef PK_COST_H
 #define PK_COST_H
 
-#include "core/operator.h"
+#include "precond/survey.h"
 
 #include <math.h>
 
@@ -27,10 +27,11 @@ typedef struct {
 /* What would another preconditioner cost, for the work that lies ahead? */
 typedef struct {
     const pk_model *model;
+    const pk_survey *survey;
     double setups, solves, digits; /* that work; the digits are those of one solve */
     double worth;                  /* of it, by the best other way so far */
     double spent;                  /* on this system */
-    double patience;   /* early rates say little, so no set-up may cost more than this times that */
+    double allowance; /* for a set-up: early rates say little, and it must not rest on them alone */
     double least_gain; /* in prospect, for an estimate that is itself costly */
     bool is_reused;
 } pk_inquiry;

@@ -30,6 +30,24 @@ typedef struct {
     double shifts[PK_MAX_THREADS];
 } factoring;
 
+/* rest - the sum over k < j of l_ik l_jk, where `before` is row i's entries left of j. A hub's row
+ * is searched, or each of its neighbours would read all of it. */
+static double less_products(const factoring *task, double rest, pk_range before, int32_t j)
+{
+    const pk_csr *L = &task->M->L;
+    const double *values = L->values;
+    if (L->offsets[j + 1] - L->offsets[j] <= 16 * (before.end - before.begin + 1)) {
+        for (int64_t t = L->offsets[j]; t < L->offsets[j + 1]; t++)
+            rest -= values[t] * task->row[L->columns[t]];
+        return rest;
+    }
+    for (int64_t k = before.begin; k < before.end; k++) {
+        int64_t t = pk_csr_find(L, j, L->columns[k]);
+        rest -= t < 0 ? 0 : values[t] * values[k];
+    }
+    return rest;
+}
+
 /* l_ij = (a_ij - the sum over k < j of l_ik l_jk) / l_jj, on L's pattern. Returns the pivot. */
 static double factor_row(const factoring *task, int64_t first, int64_t i, double shift)
 {
@@ -41,9 +59,7 @@ static double factor_row(const factoring *task, int64_t first, int64_t i, double
             row[A->columns[k]] = scale[i] * ((const double *)A->values)[k] * scale[A->columns[k]];
     for (int64_t k = L->offsets[i]; k < L->offsets[i + 1]; k++) {
         int32_t j = L->columns[k];
-        double rest = row[j];
-        for (int64_t t = L->offsets[j]; t < L->offsets[j + 1]; t++)
-            rest -= values[t] * row[L->columns[t]];
+        double rest = less_products(task, row[j], (pk_range){L->offsets[i], k}, j);
         values[k] = row[j] = rest * task->M->inverse[j];
         pivot -= row[j] * row[j];
     }

@@ -11,14 +11,15 @@ typedef struct pk_precond_cache {
 
 /* Zeros are the defaults. A kind reads only what bears on it. */
 typedef struct {
-    int64_t block_size;              /* unknowns in a node */
-    int fill;                        /* levels of an incomplete factor */
-    const void *near_nullspace;      /* in double, complex if A is: a row for each unknown */
-    int64_t near_nullity;            /* its columns */
-    bool single_entries;             /* A was given in single precision, whatever its type is now */
-    bool expects_updates;            /* so the cache may be as large as A */
-    bool exact;                      /* a factor is to be A's own, or else an error */
-    bool may_lag;                    /* a refresh may leave M as it was for the earlier values */
+    int64_t block_size;         /* unknowns in a node */
+    int fill;                   /* levels of an incomplete factor */
+    const void *near_nullspace; /* in double, complex if A is: a row for each unknown */
+    int64_t near_nullity;       /* its columns */
+    bool single_entries;        /* A was given in single precision, whatever its type is now */
+    bool expects_updates;       /* so the cache may be as large as A */
+    bool exact;                 /* a factor is to be A's own, or else an error */
+    bool is_hasty;              /* a cheap M that may soon be renewed is better than a dear one */
+    bool may_lag;               /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
 } pk_precond_options;
 
@@ -26,7 +27,7 @@ typedef struct {
     pk_operator *op;         /* it borrows nothing from A */
     pk_precond_cache *cache; /* or NULL */
     bool lags;               /* it keeps something that was made for earlier values */
-    bool is_provisional;     /* a new one might be better: it lags, or is in single precision */
+    bool is_provisional;     /* a new one might be better: it lags, was hasty, or is in float32 */
     bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
     int64_t entries;         /* of a factor */
     double log_determinant;  /* of A, from an exact factor */

@@ -2,6 +2,7 @@
 #include "python/glue.h"
 
 #include "sparse/distributed.h"
+#include "sparse/nodes.h"
 
 static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
@@ -42,7 +43,21 @@ static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments, P
     return capsule;
 }
 
+/* What multigrid will take for the unknowns of a node, so that a partition can keep them together.
+ */
+static PyObject *node_size(PyObject *Py_UNUSED(module), PyObject *matrix)
+{
+    pk_csr A;
+    if (!py_csr_from(matrix, &A))
+        return NULL;
+    for (int k = 0; k < PK_NODE_SIZES; k++)
+        if (pk_has_nodes(&A, pk_node_sizes[k]))
+            return PyLong_FromLong(pk_node_sizes[k]);
+    return PyLong_FromLong(1);
+}
+
 PyMethodDef py_distributed_methods[] = {
+    {"node_size", node_size, METH_O, NULL},
     PY_METHOD_WITH_KEYWORDS("distributed", distributed),
     {0},
 };

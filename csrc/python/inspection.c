@@ -35,14 +35,16 @@ enum { FINE, PROLONG, RESTRICT, COARSE, COARSE_AGAIN, MATRICES };
 static void step_down(pk_context *context, pk_amg_grid *grid, double noise, pk_rows *whole)
 {
     pk_amg_aggregates aggregates = {0};
-    pk_amg_transfer *transfer = pk_amg_transfer_create(context, grid, &aggregates, 2);
+    pk_amg_coarsening how = {.largest = 2, .noise = noise, .keeps_pattern = true};
+    how.most = how.most_if_smoothed = 1e15;
+    pk_amg_grid coarse;
+    pk_amg_transfer *transfer = pk_amg_transfer_create(context, grid, &aggregates, &how, &coarse);
     pk_free(aggregates.of_node);
     if (!transfer) {
         pk_fail(context, PK_INVALID, "there is no coarser level");
         return;
     }
-    pk_amg_grid coarse = pk_amg_coarsen(context, transfer, grid, noise, true);
-    pk_amg_grid again = pk_amg_coarsen(context, transfer, grid, noise, true);
+    pk_amg_grid again = pk_amg_coarsen_again(context, transfer, grid, noise);
     for (int k = 0; k < MATRICES; k++)
         pk_rows_free(&whole[k]);
     whole[FINE] = pk_rows_gather(context, &grid->A, grid->A.own);

@@ -8,6 +8,7 @@
 static const double OPTIMISM = 2;
 static const double USUAL_PACE = 1.5; /* of a new multigrid, in iterations for a digit */
 enum { FEWEST_BEFORE_JACOBI = 32 };   /* iterations, to give up a set-up for it */
+enum { FEWEST_BEFORE_LEARNING = 32 }; /* to give up a hasty one for a thorough one */
 enum { FEWEST_ITERATIONS = 4 };       /* that give a rate */
 
 static bool is_renewable(const pk_plan *plan)
@@ -36,6 +37,20 @@ static double iteration_seconds(pk_context *context, pk_plan *plan, int64_t byte
                 : pk_seconds_to_move(&plan->model, totals[1], PK_CYCLE_STEPS));
 }
 
+/* A set-up may cost this times what has been spent. A stronger M often starts slowly. */
+static double patience_of(const pk_plan *plan)
+{
+    return plan->kind == &pk_jacobi_kind ? 8 : 1.5;
+}
+
+static const pk_survey *survey_of(pk_context *context, pk_plan *plan)
+{
+    if (!plan->is_surveyed && plan->is_auto && plan->model.entries > 0)
+        plan->survey = pk_survey_of(context, plan->system.A);
+    plan->is_surveyed = !context->failed;
+    return &plan->survey;
+}
+
 /* Jacobi is known by the pace that it kept, which was an early one. */
 static void consider(pk_context *context, pk_plan *plan, int index, pk_inquiry *inquiry)
 {
@@ -47,20 +62,21 @@ static void consider(pk_context *context, pk_plan *plan, int index, pk_inquiry *
     if (kind->estimate)
         cost = kind->estimate(context, plan->system.A, inquiry, &candidate->cache);
     inquiry->spent += cost.sunk;
+    inquiry->allowance += patience_of(plan) * cost.sunk;
     plan->spent += cost.sunk;
     double total = pk_cost_total(cost, inquiry);
     if (total < inquiry->worth && !context->failed) {
         inquiry->worth = total;
-        plan->next = cost.setup <= inquiry->patience * inquiry->spent ? kind : NULL;
+        plan->next = cost.setup <= inquiry->allowance ? kind : NULL;
     }
 }
 
 static void choose(pk_context *context, pk_plan *plan, pk_inquiry inquiry)
 {
     inquiry.model = &plan->model;
-    bool is_jacobi = plan->kind == &pk_jacobi_kind;
-    inquiry.patience = is_jacobi ? 8 : 1.5; /* a stronger M often starts slowly, and speeds up */
-    inquiry.least_gain = is_jacobi ? 1.25 : 2;
+    inquiry.survey = survey_of(context, plan);
+    inquiry.allowance = fmax(inquiry.allowance, patience_of(plan) * inquiry.spent);
+    inquiry.least_gain = plan->kind == &pk_jacobi_kind ? 1.25 : 2;
     inquiry.is_reused = plan->options.expects_updates;
     for (int index = 0; plan->is_auto && index < PK_KINDS; index++)
         consider(context, plan, index, &inquiry);
@@ -73,30 +89,44 @@ static double optimism_of(const pk_plan *plan, pk_forecast forecast)
     return plan->kind == &pk_jacobi_kind ? 1 + (OPTIMISM - 1) * distance : 1;
 }
 
+/* The iterations that A's structure shows to lie ahead, whatever the early rate. */
+static double sure_iterations(pk_context *context, pk_plan *plan, pk_forecast forecast)
+{
+    if (plan->kind != &pk_jacobi_kind || forecast.digits < 2)
+        return 0;
+    double whole = survey_of(context, plan)->iterations * fmin(1, forecast.digits / 7);
+    return fmax(0, whole - (double)forecast.made);
+}
+
 bool pk_choose_during_solve(pk_context *context, pk_plan *plan, int64_t columns,
                             pk_forecast forecast)
 {
     if (forecast.made < FEWEST_ITERATIONS || !(forecast.remaining > 0))
         return false;
     double each = iteration_seconds(context, plan, forecast.bytes);
-    double ahead = optimism_of(plan, forecast) * fmin(forecast.remaining, 1e6) * each;
+    double sure = sure_iterations(context, plan, forecast) * each;
+    double ahead = fmax(sure, optimism_of(plan, forecast) * fmin(forecast.remaining, 1e6) * each);
     pk_inquiry inquiry = {.setups = 1,
                           .solves = (double)columns,
                           .digits = forecast.digits,
                           .worth = (double)columns * ahead,
+                          .allowance = (double)columns * sure,
                           .spent = plan->spent + (double)(columns * forecast.made) * each};
     if (is_renewable(plan)) {
         pk_cost cost = plan->kind->renewal(&plan->model, plan->built.cache);
         double total = pk_cost_total(cost, &inquiry) - plan->ledger.wear;
-        if (total < inquiry.worth) {
+        bool is_worse = plan->built.lags || plan->kind->is_factor; /* than a new one, for certain */
+        if (total < inquiry.worth && (is_worse || forecast.made >= FEWEST_BEFORE_LEARNING)) {
             plan->next = plan->kind;
-            return true;
+            inquiry.worth = total;
         }
+        if (plan->next && is_worse)
+            return true;
     }
     choose(context, plan, inquiry);
     if (plan->next == &pk_jacobi_kind && forecast.made < FEWEST_BEFORE_JACOBI)
         plan->next = NULL;
-    if (plan->next && plan->kind) {
+    if (plan->next && plan->kind && plan->next != plan->kind) {
         pk_candidate *left = &plan->candidates[pk_precond_index(plan->kind)];
         left->pace = ahead / forecast.digits;
         left->is_barred = plan->kind->estimate; /* it would have to be set up again */

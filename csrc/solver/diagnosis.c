@@ -42,7 +42,7 @@ static bool is_asymmetric_on(const pk_solve *solve, const pk_operator *A, double
 }
 
 /* Asymmetry that the solve's vectors never meet, as in identity rows, does no harm. */
-static pk_reason test_symmetry(const pk_solve *solve)
+pk_reason pk_test_symmetry(const pk_solve *solve)
 {
     const pk_solver *solver = solve->solver;
     const pk_cg_vectors *v = &solver->v;
@@ -151,7 +151,7 @@ pk_reason pk_diagnose_stall(pk_solve *solve)
     if (solve->gain >= 4 * solve->last_gain)
         return PK_UNDECIDED;
     pk_recurrence_apply_deferred(solve);
-    pk_reason asymmetry = test_symmetry(solve);
+    pk_reason asymmetry = pk_test_symmetry(solve);
     if (asymmetry != PK_UNDECIDED || solve->gain >= 1.01 * solve->last_gain)
         return asymmetry;
     if (solve->cg.rz_changed_sign)
@@ -172,7 +172,7 @@ pk_reason pk_diagnose_failure(pk_solve *solve)
     }
     if (relative_product_norm(solve, solve->solver->v.r) <= 10 * epsilon)
         return PK_INCONSISTENT;
-    pk_reason asymmetry = test_symmetry(solve);
+    pk_reason asymmetry = pk_test_symmetry(solve);
     if (asymmetry != PK_UNDECIDED)
         return asymmetry;
     if (cg->halt == PK_CG_FLAT && relative_product_norm(solve, solve->solver->v.p) <= sqrt(epsilon))

@@ -9,6 +9,7 @@
 enum {
     FIRST_CHECKPOINT = 128, /* then 256, 512, ...: is the solve getting anywhere? */
     TUNING_PAYS = 24,       /* iterations */
+    TUNING_WAITS = 32,      /* where a factor may yet take over, and have no use for it */
     BYTES_PER_POLL = 1 << 30,
 };
 
@@ -107,6 +108,8 @@ static void consider_tuning(pk_solve *solve)
 {
     int64_t made = solve->iterations;
     if (solve->solver->tuned || !is_power_of_two(made) || (made < 4 && solve->tolerance > 0))
+        return;
+    if (solve->request->stage.is_slow && made < TUNING_WAITS)
         return;
     double fallen = log(solve->first_residual / solve->residual);
     double to_fall = log(solve->residual * solve->at_zero.r / solve->goal);
@@ -207,8 +210,10 @@ static pk_forecast forecast(const pk_solve *solve)
     double goal = fmax(solve->goal / solve->at_zero.r, rounding);
     double fallen = log(solve->rz_gain / solve->last_rz_gain) / 2;
     double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
+    const pk_solver *solver = solve->solver;
+    int64_t saving = solver->tuned || !pk_on_host(solve->context) ? 0 : solver->A->bytes / 2;
     return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen,
-                         to_fall / log(10), pk_recurrence_bytes(solve)};
+                         to_fall / log(10), pk_recurrence_bytes(solve) - saving};
 }
 
 static pk_reason at_checkpoint(pk_solve *solve)
@@ -220,8 +225,12 @@ static pk_reason at_checkpoint(pk_solve *solve)
         return PK_UNDECIDED;
     pk_reason reason = made < FIRST_CHECKPOINT ? PK_UNDECIDED : pk_diagnose_stall(solve);
     const pk_stage *stage = &solve->request->stage;
-    if (reason == PK_UNDECIDED && stage->is_slow && stage->is_slow(stage->state, forecast(solve)))
-        return pk_driver_end(solve, PK_SLOW);
+    if (reason == PK_UNDECIDED && stage->is_slow && stage->is_slow(stage->state, forecast(solve))) {
+        pk_recurrence_apply_deferred(solve);
+        reason = pk_test_symmetry(solve); /* no set-up would mend that */
+        if (reason == PK_UNDECIDED)
+            return pk_driver_end(solve, PK_SLOW);
+    }
     solve->last_gain = solve->gain;
     solve->last_rz_gain = solve->rz_gain;
     return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);

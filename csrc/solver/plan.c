@@ -34,6 +34,7 @@ static void build(pk_context *context, pk_plan *plan, const pk_precond_kind *kin
     pk_precond_options options = plan->options;
     options.earlier = earlier;
     options.may_lag = may_lag;
+    options.is_hasty = plan->is_auto && kind != plan->kind;
     pk_precond M = pk_precond_build(context, kind, plan->system.A, &options);
     if (context->failed)
         return;

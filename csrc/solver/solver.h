@@ -58,7 +58,7 @@ typedef struct {
     int64_t made;     /* iterations */
     double remaining; /* iterations, at the recent rate */
     double digits;    /* that are still to be gained */
-    int64_t bytes;    /* as in pk_outcome */
+    int64_t bytes;    /* as in pk_outcome, once A is tuned */
 } pk_forecast;
 
 /* A solve's place in a plan of several preconditioners. Zeros for the only one. */

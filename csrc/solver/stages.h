@@ -22,6 +22,8 @@ typedef struct {
 struct pk_plan {
     pk_system system; /* with the present M */
     pk_model model;
+    pk_survey survey;
+    bool is_surveyed;
     bool M_is_local, is_auto;
     pk_precond_options options;
 

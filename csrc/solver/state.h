@@ -113,11 +113,12 @@ void pk_recurrence_apply_deferred(pk_solve *solve);
 int64_t pk_recurrence_bytes(const pk_solve *solve);
 
 /* diagnosis.c. All of these overwrite q and the scratch vector. */
-bool pk_is_breakdown(pk_solve *solve);          /* after PK_CG_FLAT */
-bool pk_b_is_null(const pk_solve *solve);       /* after a failure */
-bool pk_is_at_rounding(const pk_solve *solve);  /* x's backward error, after a failure */
-pk_reason pk_diagnose_stall(pk_solve *solve);   /* at a checkpoint; PK_UNDECIDED to go on */
-pk_reason pk_diagnose_failure(pk_solve *solve); /* at a breakdown, or out of iterations */
+bool pk_is_breakdown(pk_solve *solve);             /* after PK_CG_FLAT */
+bool pk_b_is_null(const pk_solve *solve);          /* after a failure */
+bool pk_is_at_rounding(const pk_solve *solve);     /* x's backward error, after a failure */
+pk_reason pk_test_symmetry(const pk_solve *solve); /* PK_UNDECIDED if A and M pass */
+pk_reason pk_diagnose_stall(pk_solve *solve);      /* at a checkpoint; PK_UNDECIDED to go on */
+pk_reason pk_diagnose_failure(pk_solve *solve);    /* at a breakdown, or out of iterations */
 
 static inline pk_reason pk_reason_for(pk_verdict verdict)
 {

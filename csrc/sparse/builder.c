@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { SMALLEST_PAGE = 1 << 10, LARGEST_PAGE = 330000 }; /* entries: two huge pages */
@@ -119,4 +120,32 @@ void pk_sort_keys(uint64_t *keys, int64_t count)
                 keys[at] = keys[at - gap];
             keys[at] = key;
         }
+}
+
+static int compare_columns(const void *left, const void *right)
+{
+    return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+void pk_sort_columns(int32_t *columns, int64_t count)
+{
+    enum { SHORT = 256, LANES = 8 };
+    if (count > SHORT) {
+        qsort(columns, (size_t)count, sizeof *columns, compare_columns);
+        return;
+    }
+    int32_t given[SHORT + LANES];
+    memcpy(given, columns, (size_t)count * sizeof *columns);
+    memset(given + count, 0, LANES * sizeof *given);
+    for (int64_t first = 0; first < count; first += LANES) {
+        int32_t ranks[LANES] = {0};
+        for (int64_t k = 0; k < count; k++)
+#ifndef __clang__
+#pragma GCC unroll 1 /* so that this loop is the one that is vectorised */
+#endif
+            for (int lane = 0; lane < LANES; lane++)
+                ranks[lane] += given[k] < given[first + lane];
+        for (int64_t lane = 0; lane < pk_min(LANES, count - first); lane++)
+            columns[ranks[lane]] = given[first + lane];
+    }
 }

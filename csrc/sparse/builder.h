@@ -42,6 +42,18 @@ static inline uint64_t pk_key(int64_t column, int64_t place)
     return (uint64_t)column << 32 | (uint64_t)place;
 }
 
+/* Where a column stands among distinct others, once they are sorted. For a short row, counting is
+ * faster than a sort, whose branches cannot be foreseen. */
+static inline int32_t pk_rank_among(const int32_t *columns, int64_t count, int32_t column)
+{
+    int32_t rank = 0;
+    for (int64_t k = 0; k < count; k++)
+        rank += columns[k] < column;
+    return rank;
+}
+
+void pk_sort_columns(int32_t *columns, int64_t count); /* that are distinct */
+
 /* rearrange.c */
 pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A);
 pk_csr pk_csr_permute(pk_context *context, const pk_csr_view *A);

@@ -52,4 +52,13 @@ static inline bool pk_node_walk_next(pk_node_walk *walk)
 /* The share of a block's entries that are stored, in a sample; 0 if size does not divide A. */
 double pk_block_fill(const pk_csr *A, int size);
 
+/* The node sizes to look for, the largest first; and whether A's blocks of one are nearly full. */
+enum { PK_NODE_SIZES = 3 };
+static const int pk_node_sizes[PK_NODE_SIZES] = {6, 3, 2};
+
+static inline bool pk_has_nodes(const pk_csr *A, int size)
+{
+    return pk_block_fill(A, size) >= 0.85;
+}
+
 #endif

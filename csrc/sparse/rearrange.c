@@ -55,21 +55,24 @@ pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A)
 static void permute_rows(pk_team *team, pk_builder *builder, pk_range rows, const void *argument)
 {
     const pk_csr_view *A = argument;
-    uint64_t *keys = pk_alloc(team->context, A->csr->cols, sizeof *keys);
-    for (int64_t i = rows.begin; keys && i < rows.end && (i % 4096 || pk_team_poll(team)); i++) {
+    double *by_column = pk_alloc(team->context, A->csr->cols, sizeof *by_column);
+    for (int64_t i = rows.begin; by_column && i < rows.end && (i % 4096 || pk_team_poll(team));
+         i++) {
         pk_view_prefetch(A, i);
         pk_range from = pk_view_row(A, i);
         int64_t length = from.end - from.begin;
         pk_row row = pk_builder_row(builder, i, length);
-        for (int64_t k = 0; k < length; k++)
-            keys[k] = pk_key(pk_view_column(A, from.begin + k), k);
-        pk_sort_keys(keys, length);
-        for (int64_t k = 0; row.values && k < length; k++) {
-            row.columns[k] = (int32_t)(keys[k] >> 32);
-            row.values[k] = ((const double *)A->csr->values)[from.begin + (uint32_t)keys[k]];
+        if (!row.values)
+            break;
+        for (int64_t k = 0; k < length; k++) {
+            row.columns[k] = pk_view_column(A, from.begin + k);
+            by_column[row.columns[k]] = ((const double *)A->csr->values)[from.begin + k];
         }
+        pk_sort_columns(row.columns, length);
+        for (int64_t k = 0; k < length; k++)
+            row.values[k] = by_column[row.columns[k]];
     }
-    pk_free(keys);
+    pk_free(by_column);
 }
 
 pk_csr pk_csr_permute(pk_context *context, const pk_csr_view *A)

@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from pykernels import _core
 from pykernels._arrays import Array
-from pykernels._runtime.partition import unknowns_of
+from pykernels._runtime.partition import INDEX, unknowns_of
 from pykernels._vectors.csr import Csr
 
 LARGE_HALO = 0.1  # ghosts for each row
@@ -62,6 +63,12 @@ def _by_graph(graph: Any, weights: Array, parts: int) -> tuple[Array, Array]:
 
 def choose_rows(A: Csr, parts: int, block_size: int) -> tuple[Array, Array | None]:
     """How many rows each rank gets; and all the rows, rank after rank, unless consecutive."""
+    if block_size == 1 and parts > 1 and A.rows >= 6 * FEWEST_NODES * parts:
+        offsets, columns = (
+            A.offsets.astype(INDEX, copy=False),
+            A.columns.astype(np.int32, copy=False),
+        )
+        block_size = _core.node_size(A._replace(offsets=offsets, columns=columns))
     weights = np.diff(A.offsets[::block_size]).astype(np.int64) + block_size
     owners, rows = _cut_evenly(weights, parts), None
     if parts > 1 and weights.size >= FEWEST_NODES * parts:

@@ -2,23 +2,26 @@
 
 import pytest
 from support.launch import launch_script
-from support.models import random
-
-import pykernels as pk
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
 
 SOLVE = """
+    from support import hard
     from support.models import random
 
-    A = pk.gallery.poisson((40,) * 3)
-    result = pk.cg(A, random(40**3), rtol=1e-8, M="amg", comm=pk.world())
-    pk.world().print(result.ranks, result.info, result.iterations)
+    poisson, world = pk.gallery.poisson((40,) * 3), pk.world()
+    systems = poisson, hard.rescaled(poisson), hard.beam(6), hard.effects(10_000), hard.hubs(20_000)
+    for A in systems:
+        result = pk.cg(A, A @ random(A.shape[0]), rtol=1e-8, M="amg", comm=world)
+        assert (result.ranks, result.info) == (world.size, 0)
+        world.print(result.iterations)
+    summary = str(pk.AMG(pk.mpi.distribute(hard.tail(20_000))))
+    assert float(summary.split("complexity ")[1].split(",")[0]) < 3
 """
 
 
 def test_eight_ranks_against_one():
-    alone = pk.cg(pk.gallery.poisson((40,) * 3), random(40**3), rtol=1e-8, M="amg").iterations
-    ranks, info, iterations = map(int, launch_script(8, SOLVE).stdout.split())
-    assert (ranks, info) == (8, 0)
-    assert iterations <= min(25, 1.3 * alone)
+    alone, spread = (map(int, launch_script(ranks, SOLVE).stdout.split()) for ranks in (1, 8))
+    growths = [many / one for one, many in zip(alone, spread, strict=True)]
+    assert len(growths) == 5
+    assert max(growths) <= 1.3

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from support.checks import assert_solved, error, residual, tight
+from support.checks import assert_solved, error, iterations, residual, tight
 from support.galerkin import assert_galerkin
 from support.models import P, diagonal, random, typed, whole
 from support.pdes import (
@@ -18,13 +18,6 @@ from support.pdes import (
 )
 
 import pykernels as pk
-
-
-def iterations(A, M="amg"):
-    b = A @ random(A.shape[0], A.dtype)
-    result = pk.cg(A, b, rtol=1e-8, M=M)
-    assert residual(A, result.x, b) <= 1e-8
-    return result.iterations
 
 
 def test_coarse_matrices_are_galerkin(dtype, threads):
@@ -70,7 +63,7 @@ def test_elasticity():
     A = elasticity(14)
     M = pk.AMG(A, near_nullspace=pk.rigid_body_modes(elasticity_nodes(14)))
     assert "block size 3" in str(M)
-    assert iterations(A, M) <= min(35, 0.8 * iterations(A))
+    assert iterations(A, M) <= min(35, 0.8 * iterations(A, pk.AMG(A, block_size=3)))
 
 
 def test_modes_may_be_far_from_the_origin_repeated_or_zero():
@@ -81,10 +74,10 @@ def test_modes_may_be_far_from_the_origin_repeated_or_zero():
         assert iterations(A, pk.AMG(A, near_nullspace=others)) <= expected + 2
 
 
-def test_near_nullspace_helps_with_a_scaling():
+def test_near_nullspace_undoes_a_scaling():
     scales = 10 ** (0.3 * random(3600))
     A = diagonal(scales) @ P(60) @ diagonal(scales)
-    assert iterations(A, pk.AMG(A, near_nullspace=1 / scales)) <= 0.8 * iterations(A)
+    assert iterations(A, pk.AMG(A, near_nullspace=1 / scales)) <= iterations(P(60)) + 3
 
 
 def test_complex_near_nullspace():

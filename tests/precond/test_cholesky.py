@@ -333,10 +333,10 @@ def test_a_factor_that_would_not_fit():
         from support.pdes import elasticity
         from support.processes import memory
 
-        A = elasticity(26)
+        A = elasticity(32)
         b = np.ones(A.shape[0])
         pk.solve(P(300), np.ones(90_000), M="jacobi")
-        limit = memory("VmSize") + 250e6
+        limit = memory("VmSize") + 560e6
         resource.setrlimit(resource.RLIMIT_AS, (int(limit), -1))
         try:
             pk.Cholesky(A)

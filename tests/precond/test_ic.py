@@ -62,3 +62,12 @@ def test_cuda_is_sent_to_multigrid():
     for M in ("ic", pk.IC(A)):
         with pytest.raises(pk.BackendError, match='"amg"'):
             pk.cg(A, b, M=M, backend="cuda")
+
+
+@pytest.mark.parametrize("hub", [0, 100, 199])
+def test_a_hubs_long_row_is_searched_to_the_same_effect(hub):
+    """The defining property of IC(0): L L^T equals A on A's pattern."""
+    edges = sp.coo_array((np.ones(200), (np.full(200, hub), np.arange(200))), (200, 200))
+    A = sp.csr_array(T(200) - (edges + edges.T) / 300 + sp.eye_array(200))
+    product = np.linalg.inv(pk.IC(A) @ np.eye(200))
+    assert product[A.nonzero()] == pytest.approx(A.toarray()[A.nonzero()], abs=1e-10)

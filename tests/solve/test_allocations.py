@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from support import graphs
+from support import graphs, hard
 from support.chance import normal
 from support.definite import BUILDERS
 from support.drawn import on_threads
@@ -206,3 +206,10 @@ def test_a_solve_that_weighs_a_factor():
         return result.x
 
     walk(task)
+
+
+@pytest.mark.parametrize("name", ["units", "rotations", "hubs"])
+def test_multigrid_with_nothing_given(name):
+    A = {"units": hard.rescaled(P(16)), "rotations": hard.beam(2), "hubs": hard.tail(3000)}[name]
+    b = random(A.shape[0])
+    walk(lambda: pk.AMG(A) @ b)

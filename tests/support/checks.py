@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pykernels as pk
+from support.models import random
 
 
 def tight(dtype):
@@ -39,3 +40,10 @@ def failed_solve(reasons, A, b, **options):
     else:
         assert result.info < 0
     return result
+
+
+def iterations(A, M="amg"):
+    b = A @ random(A.shape[0], A.dtype)
+    result = pk.cg(A, b, rtol=1e-8, M=M)
+    assert residual(A, result.x, b) <= 1e-8
+    return result.iterations

@@ -1,62 +1,51 @@
-/* A sparse row being summed, with `width` numbers in each of its columns. */
+/* A sparse row being summed, with `width` numbers in each of its columns. It has a place for every
+ * column, so adding takes no branch; only the pages that some row reaches are ever touched. */
 #ifndef PK_ACCUMULATOR_H
 #define PK_ACCUMULATOR_H
 
 #include "core/memory.h"
-#include "sparse/builder.h"
 
 typedef struct {
-    int32_t *slot_of; /* each column's slot, counted from 1; or 0 */
-    uint64_t *keys;   /* each slot's column, and the slot */
-    double *sums;
+    double *sums;     /* zero where the row has no entry */
+    uint16_t *is_met; /* a store to a char might change anything, and would slow the loops */
+    int32_t *columns; /* in the order that they were met */
     int64_t count;
 } pk_accumulator;
 
-/* Only the pages that a row reaches are ever touched. `sums` is NULL on failure. */
+/* `sums` is NULL on failure. */
 static inline pk_accumulator pk_accumulator_create(pk_context *context, int64_t columns, int width)
 {
-    pk_accumulator row = {.slot_of = pk_alloc_zeros(context, columns, sizeof(int32_t))};
-    row.keys = pk_alloc(context, columns, sizeof *row.keys);
-    row.sums = pk_alloc(context, columns * width, sizeof *row.sums);
+    pk_accumulator row = {.is_met = pk_alloc_zeros(context, columns, sizeof *row.is_met)};
+    row.columns = pk_alloc(context, columns + 1, sizeof *row.columns);
+    row.sums = pk_alloc_zeros(context, columns * width, sizeof *row.sums);
     return row;
 }
 
-static inline void pk_accumulator_free(pk_accumulator *row)
+static inline void pk_accumulator_free(const pk_accumulator *row)
 {
-    pk_free(row->slot_of);
-    pk_free(row->keys);
     pk_free(row->sums);
+    pk_free(row->is_met);
+    pk_free(row->columns);
 }
 
-/* The sums of a column, which start at zero. */
-PK_SPECIALISED double *pk_accumulator_at(pk_accumulator *row, int32_t column, int width)
+PK_SPECIALISED double *pk_accumulator_at(pk_accumulator *row, int64_t column, int width)
 {
-    int64_t slot = row->slot_of[column] - 1;
-    if (slot < 0) {
-        slot = row->count++;
-        row->slot_of[column] = (int32_t)row->count;
-        row->keys[slot] = pk_key(column, slot);
-        for (int k = 0; k < width; k++)
-            row->sums[slot * width + k] = 0;
+    row->columns[row->count] = (int32_t)column;
+    row->count += 1 - (int64_t)row->is_met[column];
+    row->is_met[column] = 1;
+    return row->sums + column * width;
+}
+
+/* Move a column's sums out. Once that is done for all, set `count` to zero. */
+PK_SPECIALISED void pk_accumulator_take(const pk_accumulator *row, int64_t column, int width,
+                                        double *restrict out)
+{
+    double *restrict sums = row->sums + column * width;
+    row->is_met[column] = 0;
+    for (int k = 0; k < width; k++) {
+        out[k] = sums[k];
+        sums[k] = 0;
     }
-    return row->sums + slot * width;
-}
-
-static inline int32_t pk_accumulator_column(const pk_accumulator *row, int64_t k)
-{
-    return (int32_t)(row->keys[k] >> 32);
-}
-
-static inline double *pk_accumulator_sums(const pk_accumulator *row, int64_t k, int width)
-{
-    return row->sums + (int64_t)(uint32_t)row->keys[k] * width;
-}
-
-static inline void pk_accumulator_clear(pk_accumulator *row)
-{
-    for (int64_t k = 0; k < row->count; k++)
-        row->slot_of[pk_accumulator_column(row, k)] = 0;
-    row->count = 0;
 }
 
 #endif

@@ -1,43 +1,55 @@
-/* Smoothed aggregation (Vanek, Mandel and Brezina), one level at a time.
- *
- * Matrices are real, in double, with a positive diagonal. A node is `size` consecutive unknowns.
- * Columns past the last row are other ranks' unknowns. */
+/* Smoothed aggregation (Vanek, Mandel and Brezina): the steps from one level to the next. */
 #ifndef PK_AMG_H
 #define PK_AMG_H
 
-#include "core/operator.h"
+#include "precond/amg/grid.h"
 #include "sparse/builder.h"
 
-/* couplings.c: a matrix on the nodes, with the norm of each block, negated off the diagonal. For
- * nodes of one unknown, A itself serves. */
-pk_csr pk_amg_couplings(pk_context *context, const pk_csr *A, int size);
+/* couplings.c: a matrix on the nodes, whose entries are the more negative the more two nodes pull
+ * on each other. It may borrow from the grid. `B` has a row for the ghosts too. */
+pk_rows pk_amg_couplings(pk_context *context, const pk_amg_grid *grid, const double *B);
 
-/* aggregate.c: each node's aggregate, or -1 for one that the smoother alone deals with. Returns how
- * many aggregates there are. A coupling is strong from `threshold` times its nodes' strongest. */
-int64_t pk_amg_aggregate(pk_context *context, const pk_csr *couplings, double threshold,
-                         int32_t *aggregate_of);
-
-/* The vectors that the coarse level must reproduce. */
+/* aggregate.c: each own node's aggregate by its global number, or -1 for a node that the smoother
+ * alone deals with. Given a `route` of the nodes, an aggregate may span ranks. Collective. */
 typedef struct {
-    int size, count;             /* unknowns in a node; vectors */
-    const double *vectors;       /* B: a row of `count` for each column of A */
-    const int32_t *aggregate_of; /* each node of A's columns */
-    int64_t aggregates;
-} pk_amg_modes;
+    int64_t *of_node; /* NULL until they are made */
+    int64_t nodes;
+    pk_share own;
+} pk_amg_aggregates;
 
-/* tentative.c: B = Q R on each aggregate, of the first `nodes` nodes. R is the coarse level's B.
- * A vector that depends on the others there gives Q a zero column. */
-void pk_amg_factor_modes(const pk_amg_modes *modes, int64_t nodes, double *R, double *R_inverse);
+pk_amg_aggregates pk_amg_aggregate(pk_context *context, const pk_amg_grid *grid,
+                                   const pk_csr *couplings, const pk_route *route);
 
-/* prolongator.c: P = (I - damping D^-1 A) Q, with A's weak couplings moved to the row's own
- * aggregate, so that P stays sparse and still reproduces B. */
-pk_csr pk_amg_prolongator(pk_context *context, const pk_csr *A, const pk_csr *couplings,
-                          const pk_amg_modes *modes, const double *R_inverse, double threshold,
-                          double damping);
+/* tentative.c: Q = B T^T on each aggregate, for all of A's columns. With one mode, Q = B. */
+typedef struct {
+    const double *B;
+    int32_t *aggregate_of; /* each node: this rank's aggregates come first, and then `foreign` */
+    int64_t *foreign, foreign_count;
+    int64_t aggregates;  /* of both sorts */
+    double *T;           /* kept x count for each */
+    pk_amg_modes coarse; /* B in terms of Q, on this rank's aggregates */
+} pk_amg_tentative;
 
-/* galerkin.c: R A P. Each `group` of R's rows has one pattern. A diagonal entry that has cancelled
- * to below `noise` times its terms, as in a singular A, is replaced by their size. `diagonal` is
- * that of A's first `owned` rows. */
+pk_amg_tentative pk_amg_tentative_create(pk_context *context, const pk_amg_grid *grid,
+                                         const double *B, const pk_amg_aggregates *aggregates,
+                                         const pk_route *route); /* collective */
+void pk_amg_tentative_free(pk_amg_tentative *Q);
+
+/* prolongator.c: P = (I - damping D^-1 A) Q. To keep P sparse, a row's weak couplings are moved to
+ * its own aggregate, which leaves B reproduced. */
+typedef struct {
+    const pk_amg_grid *grid;
+    const pk_csr *couplings;
+    const pk_amg_tentative *Q;
+    double damping;
+    int64_t most_links; /* a node with more couplings keeps its rows of Q */
+} pk_amg_smoothing;
+
+pk_csr pk_amg_prolongator(pk_context *context, const pk_amg_smoothing *smoothing);
+
+/* galerkin.c: R A P. Each `group` of R's rows has one pattern, and P's columns come in such groups.
+ * A diagonal entry that has cancelled to below `noise` times its terms, as in a singular A, is
+ * replaced by their size. `diagonal` is that of A's first `owned` rows. */
 typedef struct {
     pk_csr R, A, P;
     int group;
@@ -46,25 +58,10 @@ typedef struct {
     double noise;
 } pk_amg_factors;
 
-pk_csr pk_amg_galerkin(pk_context *context, const pk_amg_factors *factors);
+/* It leaves the remaining rows empty, once it has over `most_entries`. */
+pk_csr pk_amg_galerkin(pk_context *context, const pk_amg_factors *factors, int64_t most_entries);
 
 /* Only the values, into the result for factors of the same patterns. */
 void pk_amg_galerkin_again(pk_context *context, const pk_amg_factors *factors, const pk_csr *out);
-
-/* cycle.c: smooth, correct by P coarse R, and smooth again. It shares its parts. */
-typedef struct {
-    const pk_operator *A, *jacobi;
-    double largest; /* at least every eigenvalue of jacobi A */
-    int degree;
-    const pk_operator *R, *coarse, *P; /* or NULL, to smooth only */
-    bool on_panels;                    /* all but jacobi */
-} pk_amg_level;
-
-pk_operator *pk_amg_cycle(pk_context *context, const pk_amg_level *level);
-void pk_amg_level_release(const pk_amg_level *level); /* give up one share of each part */
-
-/* spectrum.c: about the largest eigenvalue of jacobi A, from below. Collective. */
-double pk_amg_largest_eigenvalue(pk_context *context, const pk_operator *A,
-                                 const pk_operator *jacobi, pk_share rows);
 
 #endif

@@ -20,11 +20,17 @@ typedef struct {
     int block_size;    /* 0 until it is known */
     int32_t *position; /* of the caller's unknowns; or NULL */
     int64_t unknowns;
+    double *slow_errors; /* a panel that was added to the finest level's modes; or NULL */
+    int64_t slow_rows;
+    bool is_unlearnt; /* in its haste, it did not look for any */
     pk_amg_cached_level levels[PK_MOST_LEVELS];
 } pk_amg_cache;
 
 /* Empty, or with all that an `earlier` one has. After an error it is fit only to be destroyed. */
 pk_amg_cache *pk_amg_cache_create(pk_context *context, const pk_precond_cache *earlier);
+
+/* Drop all of a level, and of those below it. */
+void pk_amg_cache_forget(pk_amg_cache *cache, int depth);
 
 /* Once a level is built: keep either its aggregates, or the rest. */
 void pk_amg_cache_trim(pk_amg_cached_level *level, bool keeps_all);

@@ -35,10 +35,11 @@ pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, 
 pk_amg_grid pk_amg_gather_grid(pk_context *context, const pk_amg_grid *grid)
 {
     int64_t count;
-    pk_amg_grid whole = {.node_size = grid->node_size, .mode_count = grid->mode_count};
+    pk_amg_grid whole = {
+        .node_size = grid->node_size, .is_finest = grid->is_finest, .modes = grid->modes};
     whole.A = pk_rows_gather(context, &grid->A, grid->A.own);
-    whole.modes = pk_gather(context, grid->modes, grid->A.csr.rows * grid->mode_count,
-                            sizeof *grid->modes, &count);
+    whole.modes.values = pk_gather(context, grid->modes.values,
+                                   grid->A.csr.rows * grid->modes.count, sizeof(double), &count);
     whole.diagonal = pk_csr_new_diagonal(context, &whole.A.csr);
     return whole;
 }

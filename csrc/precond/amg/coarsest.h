@@ -2,7 +2,7 @@
 #ifndef PK_COARSEST_H
 #define PK_COARSEST_H
 
-#include "precond/amg/transfer.h"
+#include "precond/amg/grid.h"
 
 /* The inverse of scale A, in `type`, for a grid that one process holds whole. */
 pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, pk_type type,

@@ -2,9 +2,9 @@
  *
  * The smoother is the Chebyshev iteration of the fourth kind (Lottes), which needs no lower bound
  * on the eigenvalues. It is the same before and after, so the cycle is symmetric. */
+#include "precond/amg/cycle.h"
 #include "core/memory.h"
 #include "core/panels.h"
-#include "precond/amg/amg.h"
 
 typedef struct {
     pk_operator op;

@@ -2,8 +2,8 @@
  * whatever the ranks. Each level's set-up matrices are freed before the next level is begun. */
 #include "core/memory.h"
 #include "core/vector.h"
-#include "precond/amg/amg.h"
 #include "precond/amg/cache.h"
+#include "precond/amg/candidates.h"
 #include "precond/amg/coarsest.h"
 #include "precond/amg/estimate.h"
 #include "precond/compose.h"
@@ -16,9 +16,14 @@ enum {
     DENSE_ROWS = 200,        /* a level this small is factored */
     COPIED_ROWS = 2000,      /* and one this small is copied to every rank */
     SINGLE_ENTRIES = 200000, /* from here on bytes matter, and the cycle runs in float32 */
-    DEGREE = 2,              /* of the smoother */
+    LANCZOS_STEPS = 10,
+    DEGREE = 2, /* of the smoother */
 };
 static const double SAFETY = 1.1; /* Lanczos falls short of the largest eigenvalue */
+
+/* The entries of all levels over A's: that smoothing P aims to stay under, and that is never
+ * passed. A small A is counted as if it had FEWEST_ENTRIES. */
+static const double USUAL_COMPLEXITY = 3, MOST_COMPLEXITY = 6, FEWEST_ENTRIES = 10000;
 
 /* Over all ranks. */
 typedef struct {
@@ -29,6 +34,8 @@ typedef struct {
     pk_context *context;
     pk_amg_cache *cache;
     bool keeps_all;
+    bool has_filled_in;
+    bool relaxes, may_learn; /* its modes */
     double noise;
     pk_type type; /* of the cycle */
     double scale; /* of its matrices: a power of two that brings the diagonal below 1 */
@@ -64,7 +71,6 @@ static void choose_precision(hierarchy *h, const pk_amg_grid *finest, pk_type ca
     pk_backend_load(h->context, h->type);
 }
 
-/* Leaves `largest` without its margin of safety. */
 static pk_amg_level create_smoother(const hierarchy *h, const pk_amg_grid *grid,
                                     pk_amg_cached_level *cached)
 {
@@ -74,8 +80,12 @@ static pk_amg_level create_smoother(const hierarchy *h, const pk_amg_grid *grid,
     level.A = pk_rows_operator(context, &grid->A, h->type, h->scale, true, &cached->layout);
     void *diagonal = pk_convert(context, PK_FLOAT64, grid->diagonal, n, h->scale, h->type);
     level.jacobi = pk_jacobi_of_diagonal(context, h->type, n, diagonal);
-    if (pk_agree(context))
-        level.largest = pk_amg_largest_eigenvalue(context, level.A, level.jacobi, grid->A.own);
+    if (!pk_agree(context))
+        return level;
+    /* The trace of jacobi A is n, so it is at least 1; 2 holds if the diagonal dominates. */
+    double seen =
+        pk_amg_spectrum(context, level.A, level.jacobi, grid->A.own, LANCZOS_STEPS).largest;
+    level.largest = SAFETY * (seen > 0 ? fmax(seen, 1) : 2);
     return level;
 }
 
@@ -102,26 +112,98 @@ static pk_operator *build_on_every_rank(hierarchy *h, pk_amg_grid *grid)
     return pk_on_every_rank(h->context, cycle, own, h->type);
 }
 
+/* A level may take most of what the earlier ones have left. */
+static pk_amg_coarsening bounds_below(const hierarchy *h, int depth)
+{
+    double finest = fmax(FEWEST_ENTRIES, (double)h->sizes[0].entries), used = 0;
+    for (int k = 0; k <= depth; k++)
+        used += (double)h->sizes[k].entries;
+    double most = MOST_COMPLEXITY * finest - used;
+    double usual =
+        fmax(0.6 * (USUAL_COMPLEXITY * finest - used), 0.5 * (double)h->sizes[depth].entries);
+    return (pk_amg_coarsening){.noise = h->noise,
+                               .is_sparing =
+                                   h->has_filled_in && (double)h->sizes[depth].entries > finest / 3,
+                               .keeps_pattern = h->keeps_all,
+                               .most_if_smoothed = fmin(usual, most),
+                               .most = most};
+}
+
+/* Give the level its R, P and coarse cycle, if any are worth having. */
+static void add_coarse_levels(hierarchy *h, pk_amg_grid *grid, bool frees_grid, pk_amg_level *level)
+{
+    pk_context *context = h->context;
+    int depth = h->depth - 1;
+    pk_amg_cached_level *cached = &h->cache->levels[depth];
+    pk_amg_grid coarse = {0};
+    if (cached->transfer) {
+        coarse = pk_amg_coarsen_again(context, cached->transfer, grid, h->noise);
+    } else if (!context->failed) {
+        pk_amg_coarsening how = bounds_below(h, depth);
+        how.largest = level->largest / SAFETY;
+        cached->transfer =
+            pk_amg_transfer_create(context, grid, &cached->aggregates, &how, &coarse);
+    }
+    if (!cached->transfer)
+        return;
+    h->has_filled_in = cached->transfer->is_sparing;
+    if (frees_grid)
+        pk_amg_grid_free(grid);
+    lay_out_transfer(h, cached);
+    level->R = pk_operator_share(cached->R);
+    level->P = pk_operator_share(cached->P);
+    if (!h->keeps_all)
+        pk_amg_cache_trim(cached, false);
+    level->coarse = build_cycle(h, &coarse);
+}
+
+static void drop_coarse_levels(hierarchy *h, pk_amg_level *level)
+{
+    pk_amg_level_release(&(pk_amg_level){.R = level->R, .coarse = level->coarse, .P = level->P});
+    level->R = level->coarse = level->P = NULL;
+    pk_amg_cache_trim(&h->cache->levels[0], false);
+    pk_amg_cache_forget(h->cache, 1);
+    h->depth = 1;
+    h->has_filled_in = false;
+}
+
+/* Add the coarse levels; and again, with more modes, as often as their cycle shows the need. */
+static void add_by_learning(hierarchy *h, pk_amg_grid *grid, pk_amg_level *level)
+{
+    pk_context *context = h->context;
+    pk_amg_cache *cache = h->cache;
+    add_coarse_levels(h, grid, false, level);
+    bool has_room = h->depth > 1 && 4 * h->sizes[1].rows <= h->sizes[0].rows;
+    for (int lesson = 0, needed = has_room; lesson < needed; lesson++) {
+        pk_operator *cycle = pk_amg_cycle(context, level);
+        if (pk_agree(context) && lesson == 0)
+            needed = pk_amg_lessons_needed(context, grid, level, cycle,
+                                           cache->levels[0].aggregates.of_node);
+        if (needed > 0 && !context->failed)
+            pk_amg_learn(context, grid, cycle, h->scale, &cache->slow_errors);
+        pk_operator_destroy(cycle);
+        if (needed == 0 || context->failed)
+            return;
+        cache->slow_rows = grid->A.csr.rows;
+        drop_coarse_levels(h, level);
+        pk_amg_add_modes(context, grid, cache->slow_errors);
+        add_coarse_levels(h, grid, lesson + 1 == needed, level);
+    }
+}
+
 static pk_operator *build_level(hierarchy *h, pk_amg_grid *grid, pk_amg_cached_level *cached)
 {
     pk_context *context = h->context;
     pk_amg_level level = create_smoother(h, grid, cached);
-    if (!cached->transfer && !context->failed)
-        cached->transfer =
-            pk_amg_transfer_create(context, grid, &cached->aggregates, level.largest);
-    if (cached->transfer) {
-        pk_amg_grid coarse =
-            pk_amg_coarsen(context, cached->transfer, grid, h->noise, h->keeps_all);
-        pk_amg_grid_free(grid);
-        lay_out_transfer(h, cached);
-        level.R = pk_operator_share(cached->R);
-        level.P = pk_operator_share(cached->P);
-        pk_amg_cache_trim(cached, h->keeps_all);
-        level.coarse = build_cycle(h, &coarse);
-    } else {
-        pk_amg_cache_trim(cached, h->keeps_all);
-    }
-    level.largest *= SAFETY;
+    if (h->relaxes && !cached->transfer && !context->failed)
+        pk_amg_relax_modes(context, grid, &level, h->scale);
+    if (grid->is_finest && h->cache->slow_errors && !cached->transfer)
+        pk_amg_add_modes(context, grid, h->cache->slow_errors);
+    if (grid->is_finest && h->may_learn)
+        add_by_learning(h, grid, &level);
+    else
+        add_coarse_levels(h, grid, true, &level);
+    pk_amg_cache_trim(cached, h->keeps_all);
     pk_operator *cycle = pk_amg_cycle(context, &level);
     pk_amg_level_release(&level);
     return cycle;
@@ -198,12 +280,19 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
     if (!context->failed) {
         pk_amg_grid finest = pk_amg_finest_grid(context, &problem, options, cache->block_size);
         choose_precision(&h, &finest, A->type);
+        bool is_told = options->near_nullity || options->block_size;
+        h.relaxes =
+            !is_told && !cache->levels[0].transfer && pk_amg_guess_units(context, &finest, h.scale);
+        bool has_rotations = !is_told && problem.parts == 1 && cache->block_size > 1;
+        cache->is_unlearnt |= has_rotations && options->is_hasty && !options->earlier;
+        h.may_learn = has_rotations && !options->is_hasty && !options->earlier;
         cycle = build_cycle(&h, &finest);
         summarise(&h, problem.parts, M);
     }
     M->op = pk_problem_finish(context, &problem, cycle, h.scale);
     M->cache = (pk_precond_cache *)cache;
-    M->is_provisional = M->lags = options->earlier;
+    M->lags = options->earlier;
+    M->is_provisional = M->lags || (cache && cache->is_unlearnt);
 }
 
 const pk_precond_kind pk_amg_kind = {.name = "amg",

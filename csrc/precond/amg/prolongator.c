@@ -1,103 +1,152 @@
-/* The block of P for node I and aggregate J is (the sum over J's nodes K of S_IK B_K) R_J^-1, where
+/* The block of P for node I and aggregate J is (the sum over J's nodes K of S_IK B_K) T_J^T, where
  * S = I - damping D^-1 A. */
 #include "precond/amg/accumulator.h"
 #include "precond/amg/amg.h"
+#include "sparse/nodes.h"
 
 #include <math.h>
 
+/* Of a row's strongest coupling, to reach another aggregate: for scalars, as to share one. The
+ * norms of blocks differ less between the weak way and the strong. */
+static const double WIDENS = 0.3, WIDENS_BLOCKS = 0.1;
+
+/* The aggregates in a row. So R A P takes at most its square in steps for each of A's entries. */
+enum { WIDEST = 6 };
+
 typedef struct {
-    const pk_csr *A, *couplings;
-    pk_amg_modes modes;
-    const double *R_inverse;
-    double threshold, damping;
-} smoothing;
+    int size, count, kept;
+} shape;
 
-/* Sum row i of A B by aggregate, and return a_ii. */
-PK_SPECIALISED double add_row(const smoothing *task, int size, int m, int64_t node, int r,
-                              double weak, pk_accumulator *sums)
+/* Sum the node's rows of A B by aggregate. */
+PK_SPECIALISED void add_rows(const pk_amg_smoothing *task, shape s, int64_t node,
+                             pk_accumulator *sums)
 {
-    const pk_csr *A = task->A, *N = task->couplings;
-    const int32_t *aggregate_of = task->modes.aggregate_of;
-    const double *values = A->values, *couplings = N->values;
-    int64_t i = node * size + r, k = A->offsets[i], end = A->offsets[i + 1];
-    double diagonal = 0;
-    for (int64_t link = N->offsets[node]; link < N->offsets[node + 1]; link++) {
+    const pk_csr *A = &task->grid->A.csr, *N = task->couplings;
+    const int32_t *aggregate_of = task->Q->aggregate_of;
+    const double *values = A->values, *couplings = N->values, *B = task->Q->B;
+    pk_range links = {N->offsets[node], N->offsets[node + 1]};
+    int32_t own = aggregate_of[node];
+    int64_t next[PK_MAX_NODE];
+    double least = 0;
+    for (int r = 0; r < s.size; r++)
+        next[r] = A->offsets[node * s.size + r];
+    for (int64_t link = links.begin; link < links.end; link++)
+        least = couplings[link] < least ? couplings[link] : least;
+    least *= s.size == 1 ? WIDENS : WIDENS_BLOCKS;
+    for (int64_t link = links.begin; link < links.end; link++) {
         int32_t other = N->columns[link], aggregate = aggregate_of[other];
-        int32_t target = aggregate < 0 || -couplings[link] <= weak ? aggregate_of[node] : aggregate;
-        double *sum = pk_accumulator_at(sums, target, size * m) + r * m;
-        for (; size == 1 ? k == link : k < end && A->columns[k] < (other + 1) * size; k++) {
-            const double *b = task->modes.vectors + (int64_t)A->columns[k] * m;
-            diagonal = A->columns[k] == i ? values[k] : diagonal;
-            for (int c = 0; c < m; c++)
-                sum[c] += aggregate < 0 ? 0 : values[k] * b[c];
+        int32_t widens = -(int32_t)((aggregate >= 0) & (couplings[link] < least));
+        double *restrict sum =
+            pk_accumulator_at(sums, own ^ (widens & (own ^ aggregate)), s.size * s.count);
+        for (int r = 0; r < s.size; r++) {
+            int64_t k = s.size == 1 ? link : next[r], end = A->offsets[node * s.size + r + 1];
+            for (; s.size == 1 ? k == link : k < end && A->columns[k] < (other + 1) * s.size; k++) {
+                const double *b = B + (int64_t)A->columns[k] * s.count;
+                double value = aggregate < 0 ? 0 : values[k];
+                for (int c = 0; c < s.count; c++)
+                    sum[r * s.count + c] += value * b[c];
+            }
+            next[r] = k;
         }
     }
-    return diagonal;
 }
 
-PK_SPECIALISED void write_row(const smoothing *task, int size, int m, int64_t node, int r,
-                              double factor, const pk_accumulator *sums, pk_row row)
+/* Keep the node's own aggregate, which is the first, and the heaviest others. */
+static int64_t narrow(pk_accumulator sums, int width)
 {
-    const double *own = task->modes.vectors + (node * size + r) * m;
+    double weights[WIDEST + 1] = {INFINITY}, dropped[PK_MAX_NODE * PK_MAX_NODE];
+    int32_t *kept = sums.columns;
+    for (int64_t k = 1; k < sums.count; k++) {
+        int32_t aggregate = kept[k];
+        double weight = 0;
+        for (int c = 0; c < width; c++)
+            weight += fabs(sums.sums[(int64_t)aggregate * width + c]);
+        int64_t at = pk_min(k, WIDEST);
+        for (; weights[at - 1] < weight; at--) {
+            weights[at] = weights[at - 1];
+            kept[at] = kept[at - 1];
+        }
+        weights[at] = weight;
+        kept[at] = aggregate;
+        if (k < WIDEST)
+            continue;
+        pk_accumulator_take(&sums, kept[WIDEST], width, dropped);
+        for (int c = 0; c < width; c++)
+            sums.sums[(int64_t)kept[0] * width + c] += dropped[c];
+    }
+    return WIDEST;
+}
+
+/* From row r of the sums. */
+PK_SPECIALISED void write_row(const pk_amg_smoothing *task, shape s, int64_t node, int r,
+                              const pk_accumulator *sums, pk_row row)
+{
+    int64_t i = node * s.size + r;
+    const double *own = task->Q->B + i * s.count;
+    double diagonal = task->grid->diagonal[i];
+    double factor = diagonal > 0 ? -task->damping / diagonal : 0;
     for (int64_t k = 0; k < sums->count; k++) {
-        int64_t aggregate = pk_accumulator_column(sums, k);
-        double *sum = pk_accumulator_sums(sums, k, size * m) + r * m;
-        for (int c = 0; c < m; c++) {
-            sum[c] = factor * sum[c] + (aggregate == task->modes.aggregate_of[node] ? own[c] : 0);
-            double value = 0;
-            for (int t = 0; t <= c; t++)
-                value += sum[t] * task->R_inverse[(aggregate * m + t) * m + c];
-            row.columns[k * m + c] = (int32_t)(aggregate * m + c);
-            row.values[k * m + c] = value;
+        int64_t aggregate = sums->columns[k];
+        int64_t at = s.kept * pk_rank_among(sums->columns, sums->count, sums->columns[k]);
+        double *sum = sums->sums + (aggregate * s.size + r) * s.count, smoothed[PK_MAX_NODE];
+        for (int c = 0; c < s.count; c++) {
+            smoothed[c] = factor * sum[c] + (k == 0 ? own[c] : 0);
+            sum[c] = 0;
         }
+        for (int t = 0; t < s.kept; t++) {
+            double value = s.count == 1 ? smoothed[0] : 0;
+            for (int c = 0; s.count > 1 && c < s.count; c++)
+                value += smoothed[c] * task->Q->T[(aggregate * s.kept + t) * s.count + c];
+            row.columns[at + t] = (int32_t)(aggregate * s.kept + t);
+            row.values[at + t] = value;
+        }
+        sums->is_met[aggregate] = 0;
     }
 }
 
-PK_SPECIALISED void smooth(pk_team *team, pk_builder *builder, pk_range nodes, smoothing task,
-                           int size, int m)
+PK_SPECIALISED void smooth(pk_team *team, pk_builder *builder, pk_range nodes,
+                           const pk_amg_smoothing *task, shape s)
 {
-    const pk_csr *N = task.couplings;
-    pk_accumulator sums = pk_accumulator_create(team->context, task.modes.aggregates, size * m);
+    const int64_t *offsets = task->couplings->offsets;
+    int width = s.size * s.count;
+    pk_accumulator sums = pk_accumulator_create(team->context, task->Q->aggregates, width);
     for (int64_t node = nodes.begin;
          sums.sums && node < nodes.end && (node % 1024 || pk_team_poll(team)); node++) {
-        if (task.modes.aggregate_of[node] < 0)
+        if (task->Q->aggregate_of[node] < 0)
             continue;
-        double strongest = 0;
-        for (int64_t link = N->offsets[node]; link < N->offsets[node + 1]; link++) {
-            double pull = -((const double *)N->values)[link];
-            strongest = pull > strongest ? pull : strongest;
-        }
-        for (int r = 0; r < size; r++) {
-            double diagonal = add_row(&task, size, m, node, r, task.threshold * strongest, &sums);
-            if (r == 0)
-                pk_sort_keys(sums.keys, sums.count);
-            pk_row row = pk_builder_row(builder, node * size + r, sums.count * m);
+        sums.count = 0;
+        pk_accumulator_at(&sums, task->Q->aggregate_of[node], width);
+        if (offsets[node + 1] - offsets[node] <= task->most_links)
+            add_rows(task, s, node, &sums);
+        if (sums.count > WIDEST)
+            sums.count = narrow(sums, width);
+        for (int r = 0; r < s.size; r++) {
+            pk_row row = pk_builder_row(builder, node * s.size + r, sums.count * s.kept);
             if (row.values)
-                write_row(&task, size, m, node, r, diagonal > 0 ? -task.damping / diagonal : 0,
-                          &sums, row);
+                write_row(task, s, node, r, &sums, row);
         }
-        pk_accumulator_clear(&sums);
     }
     pk_accumulator_free(&sums);
 }
 
 static void make_rows(pk_team *team, pk_builder *builder, pk_range nodes, const void *argument)
 {
-    const smoothing *task = argument;
-    int size = task->modes.size, m = task->modes.count;
-    if (size == 1 && m == 1)
-        smooth(team, builder, nodes, *task, 1, 1);
-    else if (m == 6)
-        smooth(team, builder, nodes, *task, size, 6);
+    const pk_amg_smoothing *task = argument;
+    shape s = {task->grid->node_size, task->grid->modes.count, task->grid->modes.kept};
+    if (s.size == 1 && s.count == 1)
+        smooth(team, builder, nodes, task, (shape){1, 1, 1});
+    else if (s.count == 3)
+        smooth(team, builder, nodes, task, (shape){s.size, 3, s.kept});
+    else if (s.count == 6)
+        smooth(team, builder, nodes, task, (shape){s.size, 6, s.kept});
     else
-        smooth(team, builder, nodes, *task, size, m);
+        smooth(team, builder, nodes, task, s);
 }
 
-pk_csr pk_amg_prolongator(pk_context *context, const pk_csr *A, const pk_csr *couplings,
-                          const pk_amg_modes *modes, const double *R_inverse, double threshold,
-                          double damping)
+pk_csr pk_amg_prolongator(pk_context *context, const pk_amg_smoothing *smoothing)
 {
-    smoothing task = {A, couplings, *modes, R_inverse, threshold, damping};
-    return pk_csr_build(context, pk_csr_threads(context, A), couplings->rows, modes->size,
-                        modes->aggregates * modes->count, make_rows, &task);
+    const pk_amg_grid *grid = smoothing->grid;
+    return pk_csr_build(context, pk_csr_threads(context, &grid->A.csr), pk_amg_nodes(grid).count,
+                        grid->node_size, smoothing->Q->aggregates * grid->modes.kept, make_rows,
+                        smoothing);
 }

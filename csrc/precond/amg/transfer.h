@@ -1,48 +1,36 @@
-/* From one level of smoothed aggregation to the next. Each rank aggregates its own nodes; the
- * prolongator and the coarse matrix are global. */
+/* From one level of smoothed aggregation to the next. All are global, whatever the ranks. */
 #ifndef PK_TRANSFER_H
 #define PK_TRANSFER_H
 
-#include "precond/problem.h"
-
-/* A level during its set-up. */
-typedef struct {
-    pk_rows A;
-    double *diagonal;
-    int node_size, mode_count;
-    double *modes; /* the near-nullspace: a row for each unknown */
-} pk_amg_grid;
-
-typedef struct {
-    int32_t *of_node; /* NULL until they are made */
-    int64_t nodes, count;
-} pk_amg_aggregates;
+#include "precond/amg/amg.h"
 
 typedef struct {
     pk_rows P, R;
-    double *coarse_modes;
+    pk_amg_modes coarse_modes;
+    bool is_sparing;     /* P is not smoothed everywhere, since R A P would fill in */
     pk_csr pattern;      /* of R A P, with no values, if it is kept */
     _Atomic int sharers; /* its owners, beyond the first */
 } pk_amg_transfer;
 
-/* modes.c: the problem's matrix as the finest level, with the options' near-nullspace, or else a
- * constant in each of a node's unknowns. And the node size that A's pattern suggests. Collective.
- */
-pk_amg_grid pk_amg_finest_grid(pk_context *context, pk_problem *problem,
-                               const pk_precond_options *options, int block_size);
-int pk_amg_find_block_size(pk_context *context, const pk_problem *problem);
+typedef struct {
+    double largest; /* about the largest eigenvalue of D^-1 A */
+    double noise;
+    bool is_sparing;    /* at once, without a trial */
+    bool keeps_pattern; /* any later A must then have this one's */
 
-void pk_amg_grid_free(pk_amg_grid *grid);
+    /* R A P may have so many entries on all ranks: with a smoothed P, and with any. */
+    double most_if_smoothed, most;
+} pk_amg_coarsening;
 
-/* It makes the aggregates, unless they are there. `largest` is about the largest eigenvalue of
- * D^-1 A. Collective: NULL on every rank if no coarser level is worth having, or after an error. */
+/* It makes the aggregates, unless they are there, and the grid of R A P. Collective: NULL on every
+ * rank if no coarser level is worth having, or after an error. */
 pk_amg_transfer *pk_amg_transfer_create(pk_context *context, const pk_amg_grid *grid,
-                                        pk_amg_aggregates *aggregates, double largest);
+                                        pk_amg_aggregates *aggregates, const pk_amg_coarsening *how,
+                                        pk_amg_grid *coarse);
 void pk_amg_transfer_destroy(pk_amg_transfer *transfer);
 
-/* The grid of R A P. If the transfer `keeps_pattern`, any later A must have this one's pattern.
- * Collective. */
-pk_amg_grid pk_amg_coarsen(pk_context *context, pk_amg_transfer *transfer, const pk_amg_grid *grid,
-                           double noise, bool keeps_pattern);
+/* The grid of R A P for new values, from a transfer that keeps its pattern. Collective. */
+pk_amg_grid pk_amg_coarsen_again(pk_context *context, const pk_amg_transfer *transfer,
+                                 const pk_amg_grid *grid, double noise);
 
 #endif

@@ -188,7 +188,7 @@ pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk
     double flops = spare * flops_per_second(model) + (A->dense ? 0 : in_the_plane * sqrt(n) / 2);
     if (context->failed || !cache || !has_hope(context, A, inquiry, flops, cache))
         return PK_NEVER;
-    if (least.setup > inquiry->patience * inquiry->spent)
+    if (least.setup > inquiry->allowance)
         return least;
     order(context, A, 2 * flops, (2 * ordering + inquiry->spent / 2) / SECONDS_PER_STEP, cache);
     pk_cost cost = known_cost(inquiry, cache);

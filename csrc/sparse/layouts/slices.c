@@ -38,6 +38,13 @@ typedef struct {
     pk_range reads; /* columns */
 } slice_rows;
 
+/* A slice that later ones may repeat. */
+typedef struct {
+    int64_t first;
+    pk_range reads;
+    pk_slice form;
+} written;
+
 static int64_t in_units(int64_t bytes)
 {
     return pk_ceil_div(bytes, PK_SLICE_UNIT);
@@ -69,7 +76,8 @@ static int64_t write_runs(slice_rows *slice, int64_t limit, char *record)
                 next[lane] < slice->row[lane].end ? csr->columns[next[lane]] - lane : INT64_MAX;
             least = pk_min(least, start[lane]);
         }
-        if (width >= limit || least < 0 || least + slice->height > csr->cols)
+        if (left > (limit - width) * slice->height || least < 0 ||
+            least + slice->height > csr->cols)
             return -1;
         for (int lane = 0; lane < slice->height; lane++) {
             int64_t at = width * slice->height + lane;
@@ -90,24 +98,56 @@ static int64_t write_runs(slice_rows *slice, int64_t limit, char *record)
 }
 
 /* Short rows are padded with zeros, on a column that the slice reads anyway. */
-static void write_padded(const slice_rows *slice, pk_slice_kind kind, char *record)
+PK_SPECIALISED void write_lanes(const slice_rows *slice, pk_type type, bool near, char *record)
 {
-    void *offsets = pk_at(slice->type, record, slice->longest * slice->height);
-    for (int lane = 0; lane < slice->height; lane++) {
-        int64_t k = slice->row[lane].begin, column = slice->reads.begin;
-        for (int64_t at = lane; at < slice->longest * slice->height; at += slice->height, k++) {
-            if (k < slice->row[lane].end) {
-                pk_move(slice->type, record, at, slice->A->csr->values, k);
-                column = pk_view_column(slice->A, k);
-            } else {
-                pk_set(slice->type, record, at, (pk_number){0, 0});
+    const pk_csr csr = *slice->A->csr;
+    const pk_csr_view A = {&csr, NULL, slice->A->position};
+    int64_t height = slice->height, size = slice->longest * height, first = slice->first;
+    void *offsets = pk_at(type, record, size);
+    memset(record, 0, (size_t)(size * pk_sizeof(type)));
+    for (int lane = 0; lane < height; lane++) {
+        int64_t k = slice->row[lane].begin, end = slice->row[lane].end, column = slice->reads.begin;
+        for (int64_t at = lane; at < size; at += height, k++) {
+            if (k < end) {
+                pk_move(type, record, at, csr.values, k);
+                column = pk_view_column(&A, k);
             }
-            if (kind == PK_SLICE_NEAR)
-                ((int16_t *)offsets)[at] = (int16_t)(column - slice->first);
+            if (near)
+                ((int16_t *)offsets)[at] = (int16_t)(column - first);
             else
-                ((int32_t *)offsets)[at] = (int32_t)(column - slice->first);
+                ((int32_t *)offsets)[at] = (int32_t)(column - first);
         }
     }
+}
+
+static void write_padded(const slice_rows *slice, bool near, char *record)
+{
+    if (slice->type == PK_FLOAT32)
+        write_lanes(slice, PK_FLOAT32, near, record);
+    else if (slice->type == PK_FLOAT64)
+        write_lanes(slice, PK_FLOAT64, near, record);
+    else
+        write_lanes(slice, slice->type, near, record);
+}
+
+static pk_range entries_of(const slice_rows *slice)
+{
+    return (pk_range){slice->row[0].begin, slice->row[slice->height - 1].end};
+}
+
+static void find_reads(slice_rows *slice)
+{
+    const pk_csr_view *A = slice->A;
+    int32_t least = (int32_t)slice->reads.begin, most = (int32_t)slice->reads.end - 1;
+    for (int lane = 0; lane < (A->order ? slice->height : 1); lane++) {
+        pk_range entries = A->order ? slice->row[lane] : entries_of(slice);
+        for (int64_t k = entries.begin; k < entries.end; k++) {
+            int32_t column = pk_view_column(A, k);
+            least = column < least ? column : least;
+            most = column > most ? column : most;
+        }
+    }
+    slice->reads = (pk_range){least, most + 1};
 }
 
 static void write_ragged(const slice_rows *slice, char *record)
@@ -131,7 +171,7 @@ static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
         byte_limit(slice->type, slice->layout->pads_freely, slice->height, slice->entries);
     bool whole = slice->height == slice->layout->height;
 
-    if (whole && !slice->A->order) {
+    if (whole && !slice->A->order && slice->A->csr->rows == slice->A->csr->cols) {
         int64_t run_bytes = slice->height * size + 4;
         int64_t limit = pk_min(pk_min(MAX_RUNS, allowed / run_bytes), slice->longest * 3 / 2);
         int64_t width = write_runs(slice, limit, record);
@@ -140,16 +180,14 @@ static int64_t write_slice(slice_rows *slice, char *record, pk_slice *form)
             return width * run_bytes;
         }
     }
-    for (int lane = 0; lane < slice->height; lane++)
-        for (int64_t k = slice->row[lane].begin; k < slice->row[lane].end; k++)
-            widen(&slice->reads, pk_view_column(slice->A, k), pk_view_column(slice->A, k) + 1);
+    find_reads(slice);
     bool near = slice->reads.begin - slice->first >= INT16_MIN &&
                 slice->reads.end - slice->first <= INT16_MAX;
     int64_t padded_bytes = padded * (size + (near ? 2 : 4));
     if (whole && padded_bytes <= allowed) {
         *form = (pk_slice){.width = (uint32_t)slice->longest,
                            .kind = near ? PK_SLICE_NEAR : PK_SLICE_FAR};
-        write_padded(slice, form->kind, record);
+        write_padded(slice, near, record);
         return padded_bytes;
     }
     *form = (pk_slice){.width = (uint32_t)slice->entries, .kind = PK_SLICE_RAGGED};
@@ -177,15 +215,58 @@ static slice_rows read_slice(const pk_csr_view *A, const slices_layout *layout, 
     return slice;
 }
 
-static unsigned hash(const char *record, int64_t bytes)
+/* Of a few things that equal slices have in common. */
+static unsigned hash(const slice_rows *slice)
 {
-    uint32_t sum = 0;
-    for (uint32_t k = 0; k < bytes / 4; k++) {
-        uint32_t word;
-        memcpy(&word, record + 4 * (size_t)k, 4);
-        sum += (word ^ (word >> 19)) * (2 * k + 1);
+    const pk_csr *A = slice->A->csr;
+    int64_t sum = 0;
+    for (int lane = 0; lane < slice->height; lane++) {
+        pk_range row = slice->row[lane];
+        uint32_t bits = 0;
+        if (row.end > row.begin) {
+            memcpy(&bits, (char *)pk_at(A->type, A->values, row.end) - sizeof bits, sizeof bits);
+            bits += (uint32_t)(A->columns[row.begin] - slice->first);
+        }
+        sum = 31 * sum + 7 * (row.end - row.begin) + bits;
     }
-    return (sum * 2654435761U >> 16) % RECENT;
+    return (unsigned)(pk_hash(sum) % RECENT);
+}
+
+/* Is it the earlier one, moved down the diagonal? */
+static bool repeats(const slice_rows *slice, const written *earlier)
+{
+    const pk_csr *A = slice->A->csr;
+    int64_t own = slice->row[0].begin, other = A->offsets[earlier->first];
+    int32_t shift = (int32_t)(slice->first - earlier->first), differs = 0;
+    if (earlier->reads.end == 0 || earlier->reads.end + shift > A->cols)
+        return false;
+    for (int lane = 0; lane < slice->height; lane++)
+        if (slice->row[lane].end - own != A->offsets[earlier->first + lane + 1] - other)
+            return false;
+    for (int64_t k = 0; k < slice->entries; k++)
+        differs |= A->columns[own + k] - A->columns[other + k] - shift;
+    return !differs && !memcmp(pk_at(A->type, A->values, own), pk_at(A->type, A->values, other),
+                               (size_t)(slice->entries * pk_sizeof(A->type)));
+}
+
+/* Its record goes at `next`, unless a recent one serves. */
+static pk_slice store_slice(slice_rows *slice, written recent[RECENT], int64_t *next)
+{
+    bool may_repeat = !slice->A->order && slice->height == slice->layout->height;
+    written *earlier = may_repeat ? &recent[hash(slice)] : NULL;
+    if (earlier && repeats(slice, earlier)) {
+        int64_t shift = slice->first - earlier->first;
+        slice->reads = (pk_range){earlier->reads.begin + shift, earlier->reads.end + shift};
+        return earlier->form;
+    }
+    pk_slice form;
+    int64_t bytes =
+        write_slice(slice, slice->layout->storage.records + *next * PK_SLICE_UNIT, &form);
+    form.record = (uint32_t)*next;
+    *next += in_units(bytes);
+    if (earlier)
+        *earlier = (written){slice->first, slice->reads, form};
+    return form;
 }
 
 /* Where the records of chunk c may start, in units. `work_before` is no less than the entries. */
@@ -204,27 +285,13 @@ static void build_rows(pk_team *team, void *argument)
     int height = task->layout->height;
     pk_range mine = pk_layout_share(base, team);
     int64_t start = first_record(task->layout, mine.begin), next = start;
-    pk_slice recent[RECENT] = {{0}};
+    written recent[RECENT] = {{0}};
 
     for (int64_t c = mine.begin; c < mine.end && (c % 16 || pk_team_poll(team)); c++) {
         pk_range rows = pk_layout_rows(base, (pk_range){c, c + 1}), reads = {base->op.cols, 0};
         for (int64_t i = rows.begin; i < rows.end; i += height) {
             slice_rows slice = read_slice(task->A, task->layout, i);
-            char *record = storage->records + next * PK_SLICE_UNIT;
-            pk_slice form;
-            int64_t bytes = write_slice(&slice, record, &form);
-            form.record = (uint32_t)next;
-            pk_slice *candidate =
-                form.kind == PK_SLICE_RAGGED ? NULL : &recent[hash(record, bytes)];
-            if (candidate && candidate->kind == form.kind && candidate->width == form.width &&
-                !memcmp(storage->records + (size_t)candidate->record * PK_SLICE_UNIT, record,
-                        (size_t)bytes))
-                form = *candidate;
-            else
-                next += in_units(bytes);
-            if (candidate)
-                *candidate = form;
-            storage->slices[i / height] = form;
+            storage->slices[i / height] = store_slice(&slice, recent, &next);
             widen(&reads, slice.reads.begin, slice.reads.end);
         }
         base->chunks[c].reads_from = (int32_t)reads.begin;
