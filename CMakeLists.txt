@@ -5,6 +5,7 @@ project(pykernels LANGUAGES C)
 set(PYKERNELS_OPTIMISE -O3 CACHE STRING "The optimisation flag, which overrides CFLAGS")
 set(PYKERNELS_LIBOMP "" CACHE PATH "On macOS, the one prefix under which to look for libomp")
 set(PYKERNELS_PYTHON_HEADERS "" CACHE STRING "Python's and NumPy's include folders")
+set(PYKERNELS_MODULE_SUFFIX .abi3.so CACHE STRING "That of the extension modules' files")
 option(PYKERNELS_TESTS "Build the C tests" OFF)
 option(PYKERNELS_FUZZER "Build the fuzzer, with clang and -fsanitize=fuzzer-no-link" OFF)
 

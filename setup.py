@@ -17,6 +17,7 @@ from setuptools.command.build_py import build_py
 
 # Not imported: under pip, that package would take this project's metadata for its own.
 CMAKE = [sys.executable, "-m", "cmake"]
+IS_STABLE = not sysconfig.get_config_var("Py_GIL_DISABLED")  # a free-threaded Python has no abi3
 ARCH_FLAG = re.compile(r"(?<!\S)-arch\s+(\S+)")
 
 
@@ -37,6 +38,7 @@ def definitions() -> dict[str, str]:
         "CMAKE_OSX_DEPLOYMENT_TARGET": setting("MACOSX_DEPLOYMENT_TARGET"),
         "CMAKE_PREFIX_PATH": sys.base_prefix,
         "PYKERNELS_LIBOMP": os.path.abspath(libomp) if libomp else "",
+        "PYKERNELS_MODULE_SUFFIX": ".abi3.so" if IS_STABLE else setting("EXT_SUFFIX"),
         "PYKERNELS_OPTIMISE": os.environ.get("PYKERNELS_OPTIMISE", "-O3"),
         "PYKERNELS_PYTHON_HEADERS": f"{sysconfig.get_path('include')};{numpy.get_include()}",
     }
@@ -82,7 +84,7 @@ class BuildModules(build_py):
 
 
 setup(
-    ext_modules=[Extension("pykernels._core", sources=[], py_limited_api=True)],
+    ext_modules=[Extension("pykernels._core", sources=[], py_limited_api=IS_STABLE)],
     cmdclass={"build_ext": BuildExtensions, "build_py": BuildModules},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"} if IS_STABLE else {}},
 )

@@ -1,16 +1,19 @@
+#define _POSIX_C_SOURCE 200809L
 #include "core/team.h"
 
 #include "core/gate.h"
 
+#include <sched.h>
 #include <string.h>
+#include <time.h>
 
 enum { BYTES_PER_THREAD = 256 << 10 };
 
 /* What the threads of a team share. Sums alternate between two rows of slots, since a fast thread
  * may post its next sum while a slow one still reads the last. */
 struct pk_team_shared {
-    _Alignas(64) double posted[2][PK_MAX_THREADS][PK_MAX_SUMS];
-    atomic_int arrived;
+    double (*posted)[PK_MAX_SUMS];
+    _Alignas(64) atomic_int arrived;
     bool failed;
     double total[PK_MAX_SUMS];
     pk_gate gate;
@@ -46,19 +49,25 @@ static void run_thread(void *argument, int index, int size)
         queue->leave(&team);
 }
 
-static void launch(int threads, job job)
+static __attribute__((noinline)) void launch_team(int threads, job *job)
 {
-    const pk_backend *backend = job.backend;
-    if (threads == 1 || !backend->launch) {
-        run_thread(&job, 0, 1);
-        return;
-    }
+    _Alignas(64) double posted[2 * threads][PK_MAX_SUMS];
     pk_team_shared shared;
+    shared.posted = posted;
     atomic_init(&shared.arrived, 0);
     pk_gate_init(&shared.gate);
-    job.shared = &shared;
-    backend->launch(threads, run_thread, &job);
+    job->shared = &shared;
+    job->backend->launch(threads, run_thread, job);
     pk_gate_destroy(&shared.gate);
+    job->shared = NULL;
+}
+
+static void launch(int threads, job job)
+{
+    if (threads == 1 || !job.backend->launch)
+        run_thread(&job, 0, 1);
+    else
+        launch_team(threads, &job);
 }
 
 void pk_run(pk_context *context, int threads, pk_task *task, void *argument)
@@ -95,7 +104,7 @@ void pk_team_barrier(pk_team *team)
 
 static void add_threads(pk_team *team, int count)
 {
-    double(*posted)[PK_MAX_SUMS] = team->shared->posted[team->sums_made++ % 2];
+    double(*posted)[PK_MAX_SUMS] = team->shared->posted + team->sums_made++ % 2 * team->size;
     memcpy(posted[team->index], team->partial, sizeof team->partial);
     pk_team_barrier(team);
     memset(team->sum, 0, sizeof team->sum);
@@ -151,4 +160,18 @@ void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count)
 bool pk_team_poll(pk_team *team)
 {
     return team->index == 0 ? pk_poll(team->context) : pk_ok(team->context);
+}
+
+void pk_team_await_others(pk_team *team)
+{
+    enum { YIELDS = 1000 };
+    for (int turn = 0; team->index == 0 && team->size > 1 && team->shared->arrived < team->size - 1;
+         turn += turn < YIELDS) {
+        if (turn < YIELDS)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        pk_poll(team->context);
+    }
+    pk_team_barrier(team);
 }

@@ -46,4 +46,7 @@ void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count);
 /* For long set-up loops: thread 0 lets the caller interrupt. Returns pk_ok. */
 bool pk_team_poll(pk_team *team);
 
+/* A barrier after such loops, at which thread 0 goes on polling if it is done first. */
+void pk_team_await_others(pk_team *team);
+
 #endif

@@ -10,6 +10,10 @@ const char *pk_cpu_isa(int position);
 /* Teams with no runtime but POSIX threads. */
 pk_launcher pk_threads_launch;
 
+/* From now on their workers get the CPUs that the calling thread has now, even if an OpenMP runtime
+ * later pins it to one. */
+void pk_threads_keep_cpus(void);
+
 /* Fill in a back end. False if `isa` is not among those above. */
 bool pk_cpu_backend(pk_backend *backend, const char *name, pk_launcher *launch, const char *isa);
 

@@ -1,9 +1,10 @@
 /* Teams from POSIX threads. Each calling thread has a pool of its own, which ends with it. */
-#define _POSIX_C_SOURCE 200809L
+#define _GNU_SOURCE
 #include "core/gate.h"
 #include "core/team.h"
 #include "cpu/cpu.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -31,8 +32,23 @@ static pthread_key_t pool_key;
 static pthread_once_t pool_key_once = PTHREAD_ONCE_INIT;
 static bool has_pool_key;
 
+#ifdef __linux__
+static cpu_set_t kept_cpus; /* empty, unless they were kept */
+#endif
+
+void pk_threads_keep_cpus(void)
+{
+#ifdef __linux__
+    sched_getaffinity(0, sizeof kept_cpus, &kept_cpus);
+#endif
+}
+
 static void *run_worker(void *argument)
 {
+#ifdef __linux__
+    if (CPU_COUNT(&kept_cpus) > 0)
+        sched_setaffinity(0, sizeof kept_cpus, &kept_cpus);
+#endif
     worker *self = argument;
     pool *pool = self->pool;
     for (unsigned round = 0;; round++) {

@@ -1,9 +1,12 @@
+#define _POSIX_C_SOURCE 200809L
 #include "core/memory.h"
 #include "core/panels.h"
 #include "precond/compose.h"
 
 #include <math.h>
-#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
 
 typedef struct adapter adapter;
 
@@ -19,7 +22,7 @@ struct adapter {
     const pk_operator *inner;
     double scale;
     void *in, *out;
-    pthread_mutex_t turn;
+    _Atomic pid_t user; /* the process in which a thread has its turn; or 0 */
 };
 
 typedef struct {
@@ -28,6 +31,13 @@ typedef struct {
     const void *x;
     void *y;
 } product;
+
+/* A turn that was taken before a fork is over: that thread does not exist here. */
+static void await_turn(adapter *self)
+{
+    for (pid_t own = getpid(); atomic_exchange(&self->user, own) == own;)
+        nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+}
 
 /* With a position, y holds x in inner's order on the way in, and `in` the result on the way out. */
 static void apply_in_units(pk_team *team, void *argument)
@@ -42,7 +52,7 @@ static void apply_in_units(pk_team *team, void *argument)
     pk_type real = pk_real_type(op->type);
     pk_range rows = pk_team_share(team, op->rows), reals = pk_team_share(team, inner->rows);
     if (team->index == 0)
-        pthread_mutex_lock(&self->turn);
+        await_turn(self);
     if (position)
         pk_kernels_of(team, op->type)->scatter(team, rows, position, x, y);
     pk_team_barrier(team);
@@ -59,7 +69,7 @@ static void apply_in_units(pk_team *team, void *argument)
         pk_team_barrier(team);
     }
     if (team->index == 0)
-        pthread_mutex_unlock(&self->turn);
+        self->user = 0;
 }
 
 /* A solve keeps its residual in range itself. */
@@ -105,7 +115,6 @@ static void destroy(pk_operator *op)
     pk_free(self->form.position);
     pk_backend_free(self->form.backend, self->in);
     pk_backend_free(self->form.backend, self->out);
-    pthread_mutex_destroy(&self->turn);
     pk_free(self);
 }
 
@@ -133,7 +142,6 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .inner = pk_operator_share(inner),
                       .scale = scale};
     self->form = (pk_form){.op = &self->ordered.op, .backend = context->backend};
-    pthread_mutex_init(&self->turn, NULL);
     if (position) {
         self->form.position = pk_alloc_copy(context, position, rows, sizeof *position);
         self->natural.position = pk_on_host(context) ? self->form.position

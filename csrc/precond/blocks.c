@@ -20,13 +20,20 @@ static double dot(int64_t n, const double *x, const double *y)
     return sum;
 }
 
+/* A row costs the square of its number, so only the later ones of a large block ask. */
+static bool goes_on(pk_team *team, int64_t row)
+{
+    return row < 64 || pk_team_poll(team);
+}
+
 /* L L^T = the block. An unknown with no sound pivot is cut loose from the later ones. */
-static void factor(const inversion *task, int64_t first, double *L, double *inverse_pivots)
+static void factor(pk_team *team, const inversion *task, int64_t first, double *L,
+                   double *inverse_pivots)
 {
     const pk_csr *A = task->A;
     int64_t n = task->size;
     memset(L, 0, (size_t)(n * n) * sizeof *L);
-    for (int64_t i = 0; i < n; i++) {
+    for (int64_t i = 0; i < n && goes_on(team, i); i++) {
         double *row = L + i * n;
         for (int64_t k = A->offsets[first + i]; k < A->offsets[first + i + 1]; k++)
             if (A->columns[k] >= first && A->columns[k] <= first + i)
@@ -43,10 +50,10 @@ static void factor(const inversion *task, int64_t first, double *L, double *inve
     }
 }
 
-static void invert_lower(int64_t n, const double *L, double *W)
+static void invert_lower(pk_team *team, int64_t n, const double *L, double *W)
 {
     memset(W, 0, (size_t)(n * n) * sizeof *W);
-    for (int64_t i = 0; i < n; i++) {
+    for (int64_t i = 0; i < n && goes_on(team, i); i++) {
         double *row = W + i * n;
         row[i] = 1;
         for (int64_t k = 0; k < i; k++)
@@ -57,10 +64,10 @@ static void invert_lower(int64_t n, const double *L, double *W)
     }
 }
 
-static void square(int64_t n, const double *W, double *out)
+static void square(pk_team *team, int64_t n, const double *W, double *out)
 {
     memset(out, 0, (size_t)(n * n) * sizeof *out);
-    for (int64_t k = 0; k < n; k++)
+    for (int64_t k = 0; k < n && goes_on(team, k); k++)
         for (int64_t i = 0; i <= k; i++)
             for (int64_t j = 0; j <= k; j++)
                 out[i * n + j] += W[k * n + i] * W[k * n + j];
@@ -74,11 +81,13 @@ static void invert_some(pk_team *team, void *argument)
     double *L = pk_alloc(team->context, (2 * n + 1) * n, sizeof *L);
     for (int64_t k = blocks.begin; L && k < blocks.end && pk_team_poll(team); k++) {
         double *out = task->out + k * n * n, *W = task->squared ? L + n * n : out;
-        factor(task, k * n, L, L + 2 * n * n);
-        invert_lower(n, L, W);
-        if (task->squared)
-            square(n, W, out);
+        factor(team, task, k * n, L, L + 2 * n * n);
+        if (pk_ok(team->context))
+            invert_lower(team, n, L, W);
+        if (task->squared && pk_ok(team->context))
+            square(team, n, W, out);
     }
+    pk_team_await_others(team);
     pk_free(L);
 }
 

@@ -62,7 +62,8 @@ static void make_rows(pk_team *team, pk_builder *builder, pk_range rows, const v
     search s = {.barrier = pk_alloc_zeros(team->context, n, sizeof(int32_t))};
     s.reached = pk_alloc(team->context, 3 * n, sizeof(uint64_t));
     int part = 0;
-    for (int64_t i = rows.begin; s.reached && i < rows.end && (i % 64 || pk_team_poll(team)); i++) {
+    for (int64_t i = rows.begin;
+         s.reached && i < rows.end && ((task->fill == 0 && i % 64) || pk_team_poll(team)); i++) {
         while (i >= pk_part_rows(n, task->parts, part).end)
             part++;
         s.queue[0] = s.reached + n;

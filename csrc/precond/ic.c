@@ -70,7 +70,10 @@ static double factor_row(const factoring *task, int64_t first, int64_t i, double
 
 static bool factor_part(pk_team *team, const factoring *task, pk_range rows, double shift)
 {
-    for (int64_t i = rows.begin; i < rows.end && (i % 1024 || pk_team_poll(team)); i++) {
+    const int64_t *offsets = task->M->L.offsets;
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        if ((i % 1024 == 0 || offsets[i + 1] - offsets[i] > 64) && !pk_team_poll(team))
+            break;
         double pivot = factor_row(task, rows.begin, i, shift);
         if (!(pivot > -task->noise))
             return false;
@@ -93,6 +96,7 @@ static void factor(pk_team *team, void *argument)
                     "A's entries are too large for its diagonal to factor");
         task->shifts[part] = shift;
     }
+    pk_team_await_others(team);
 }
 
 /* On vectors, or on panels `width` wide. */

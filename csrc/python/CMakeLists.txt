@@ -2,8 +2,11 @@
 
 function(add_extension name library)
     add_library(${name} MODULE ${ARGN})
-    set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX .abi3.so SKIP_BUILD_RPATH ON)
-    target_compile_definitions(${name} PRIVATE Py_LIMITED_API=0x030B0000)
+    set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ${PYKERNELS_MODULE_SUFFIX}
+        SKIP_BUILD_RPATH ON)
+    if(PYKERNELS_MODULE_SUFFIX STREQUAL .abi3.so)
+        target_compile_definitions(${name} PRIVATE Py_LIMITED_API=0x030B0000)
+    endif()
     target_include_directories(${name} SYSTEM PRIVATE ${PYKERNELS_PYTHON_HEADERS})
     target_link_libraries(${name} PRIVATE ${library})
     if(APPLE) # Python's symbols come from the process that loads the module

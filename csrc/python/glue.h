@@ -132,6 +132,7 @@ extern py_record py_entries_report, py_cuda_system, py_cuda_device, py_cuda_bloc
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
     py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_inspection_methods[],
-    py_preconditioner_methods[], py_batch_methods[], py_function_methods[], py_reading_methods[];
+    py_preconditioner_methods[], py_batch_methods[], py_function_methods[], py_reading_methods[],
+    py_process_methods[];
 
 #endif

@@ -62,7 +62,7 @@ static void build_rows(pk_team *team, void *argument)
     pk_builder builder = {.context = team->context, .lengths = task->offsets + 1};
     pk_range groups = pk_team_share(team, task->groups);
     task->make(team, &builder, groups, task->argument);
-    pk_team_barrier(team);
+    pk_team_await_others(team);
     if (team->index == 0)
         allocate_entries(team->context, task);
     pk_team_barrier(team);

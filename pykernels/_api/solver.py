@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ class Solver:
         nullspace: Any = None,
     ) -> None:
         self._lock, self._busy = threading.RLock(), False
+        self._users: list[int] = []  # the process of each thread that has a turn, or waits for one
         self._spread: Spread | None = None
         if comm is not None and (ranks := ranks_to_spread_over(comm, A, M)).size > 1:
             with ranks.together():
@@ -109,14 +111,23 @@ class Solver:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._lock:
-            if self._busy:
-                raise RuntimeError("a Solver cannot be used from inside its own solve")
-            self._busy = True
-            try:
-                yield
-            finally:
-                self._busy = False
+        process = os.getpid()
+        if set(self._users) - {process}:
+            raise RuntimeError(
+                "another thread was using this Solver when the process forked: make a new one"
+            )
+        self._users.append(process)
+        try:
+            with self._lock:
+                if self._busy:
+                    raise RuntimeError("a Solver cannot be used from inside its own solve")
+                self._busy = True
+                try:
+                    yield
+                finally:
+                    self._busy = False
+        finally:
+            self._users.remove(process)
 
     def _set_up(self, operators: Operators, dtype: DType, earlier: System | None) -> System:
         space = self._space

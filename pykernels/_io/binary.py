@@ -17,7 +17,7 @@ from pykernels._vectors.csr import checked_csr
 
 
 @contextmanager
-def _blaming(file: Input) -> Iterator[None]:
+def blaming(file: Input) -> Iterator[None]:
     """Those libraries meet a broken file with almost any exception."""
     try:
         yield
@@ -26,7 +26,8 @@ def _blaming(file: Input) -> Iterator[None]:
     except Exception as error:
         if "pickle" in str(error):
             raise file.error("it holds no plain array, and nothing is ever unpickled") from None
-        raise file.error(f"it cannot be read as a .{file.format} file ({error})") from None
+        kind = f".{file.format}" if file.format.islower() else file.format
+        raise file.error(f"it cannot be read as a {kind} file ({error})") from None
 
 
 def _from_numpy(file: Input, name: str) -> dict[str, Any]:
@@ -39,12 +40,12 @@ def _from_numpy(file: Input, name: str) -> dict[str, Any]:
     if name in loaded:
         return {name: loaded[name]}
     if not any(member.endswith(".npy") for member in loaded.zip.namelist()):
-        raise ValueError("unpack a zip archive, and save a spreadsheet as .csv")
+        raise ValueError("it is a zip archive of other files: unpack it")
     return dict(loaded)
 
 
 def _from_matlab(file: Input) -> dict[str, Any]:
-    data = file.stream.read()
+    data = file.read_all()
     if data.startswith(b"MATLAB 7.3"):
         raise ValueError("version 7.3 is not read: save it with MATLAB's -v7")
     if b"\0" not in data:
@@ -71,15 +72,19 @@ def _choose(file: Input, variables: dict[str, Any], name: str) -> Any:
     raise file.error(f"it holds {names}: save the one that you mean alone, or as {name}")
 
 
-def read_binary(file: Input, name: str) -> Any:
+def as_solvable(file: Input, array: Any) -> Any:
     """A canonical `csr_array` or a NumPy array, of a type that can be solved with."""
-    with _blaming(file):
-        variables = _from_matlab(file) if file.format == "mat" else _from_numpy(file, name)
-    array = _choose(file, variables, name)
     dtype = scalar_type(array.dtype, file.name)
     if isinstance(array, np.ndarray):
         return array.astype(dtype, copy=False)
     if array.ndim == 1:
         array = array.reshape(-1, 1)
+    file.require_entries(array.shape[0], array.nnz)
     file.require_memory(8 * array.shape[0], "the matrix")
     return checked_csr(array, dtype, HOST, f"the matrix in {file.name}").csr.to_scipy()
+
+
+def read_binary(file: Input, name: str) -> Any:
+    with blaming(file):
+        variables = _from_matlab(file) if file.format == "mat" else _from_numpy(file, name)
+    return as_solvable(file, _choose(file, variables, name))

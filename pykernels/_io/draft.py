@@ -11,11 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pykernels._core import remove_if_terminated
 from pykernels._io.opening import FilePath
 
 
 class Draft:
-    """An empty file beside the target. Unless it was finished, the `with` block removes it."""
+    """An empty file beside the target. Unless it was finished, the `with` block removes it,
+    and so does a signal that ends the process."""
 
     def __init__(self, target: FilePath) -> None:
         self.name, self.target = os.fsdecode(target), Path(os.path.realpath(target))
@@ -25,13 +27,19 @@ class Draft:
                 raise OSError(errno.EISDIR, "it is a folder")
             if self.target.exists() and not (self.target.is_file() and os.access(target, os.W_OK)):
                 raise OSError(errno.EACCES, "it is read-only, or not a plain file")
-            self.path.touch(exist_ok=False)
+            remove_if_terminated(bytes(self.path), True)
+            try:
+                self.path.touch(exist_ok=False)
+            except OSError:
+                remove_if_terminated(bytes(self.path), False)
+                raise
 
     def __enter__(self) -> Draft:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.path.unlink(missing_ok=True)
+        remove_if_terminated(bytes(self.path), False)
 
     def finish(self) -> None:
         with self._naming_the_target():

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pykernels import _core
-from pykernels._io.opening import Input
+from pykernels._io.opening import BLOCK, Input
 from pykernels._runtime.cpu import BEST_CPU
 from pykernels._runtime.space import Space
 
-BLOCK = 4 << 20  # bytes: read and then parsed while they are in the cache
 LONGEST_LINE = 1 << 20
 HOST = Space(BEST_CPU)
 
@@ -87,7 +86,9 @@ def quoted(text: str | bytes) -> str:
 def not_a_number(text: str | bytes) -> str:
     start = (text if isinstance(text, str) else text.decode(errors="replace"))[:40]
     grouped = re.search(r"\d[.,]\d{3}[.,]\d|\d['\s]\d{3}", start)
-    return f"{quoted(text)} is not a number" + (": leave thousands unmarked" if grouped else "")
+    cure = ": leave thousands unmarked" if grouped else ""
+    cure = ": leave out the brackets" if re.match(r"[\[{]|.*[]}]$", start) else cure
+    return f"{quoted(text)} is not a number{cure}"
 
 
 class Entries:
@@ -126,7 +127,10 @@ class Entries:
         view = memoryview(block)
         while length > 0 and (filled := stream.readinto(view[:length])):
             cut = block.rfind(b"\n", 0, filled) + 1
+            before = self.count
             self.parse(view[:cut])
+            if filled == BLOCK and cut > 0 and self.count == before:
+                raise self.file.error(f"over {BLOCK >> 20} MB of lines hold no entry", self.line)
             length -= filled
             if cut < filled:
                 rest = read_line(self.file, self.line + 1)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
 
 from pykernels._io.entries import Form, quoted, read_line
-from pykernels._io.opening import FORMATS, Input
+from pykernels._io.opening import BLOCK, Input
 
+BANNER = rb"(?i)\s*%+\s*Matrix ?Market"
 MOST_ROWS = 2**31 - 1
+MOST_LINES = 100_000  # before the sizes
 REALS = {"real": 1, "double": 1, "integer": 1, "unsigned-integer": 1, "complex": 2, "pattern": 0}
 # What an entry's real and imaginary parts are multiplied by, across the diagonal.
 MIRRORS = {"general": (0, 0), "symmetric": (1, 1), "hermitian": (1, -1), "skew-symmetric": (-1, -1)}
@@ -41,21 +42,19 @@ class Header(NamedTuple):
 
 def _lines(file: Input) -> Iterator[tuple[int, bytes]]:
     """Those that are not blank."""
-    for number in count(1):
+    for number in range(1, MOST_LINES + 1):
+        if file.stream.tell() > 16 * BLOCK:
+            break
         if not (line := read_line(file, number)):
             raise file.error("the file ends before the line with the sizes", number - 1)
         if line := line.removeprefix(codecs.BOM_UTF8).strip():
             yield number, line
+    raise file.error(f"no sizes come within {MOST_LINES:,} lines and {BLOCK >> 16} MB", number)
 
 
 def _banner(file: Input, number: int, line: bytes) -> list[str]:
-    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise file.error("the text is UTF-16: save it as UTF-8", number)
-    if not (start := re.match(FORMATS["mtx"], line)):
-        others = "; other matrices must be in .npz, .npy or .mat files"
-        raise file.error(f"expected a %%MatrixMarket banner, not {quoted(line)}{others}", number)
-    if b"\r" in line:
-        raise file.error("the lines end in a bare CR: save them with LF or CRLF", number)
+    if not (start := re.match(BANNER, line)):
+        raise file.error(f"expected a %%MatrixMarket banner, not {quoted(line)}", number)
     words = line[start.end() :].decode(errors="replace").lower().split()
     for word, choices in zip([*words, *[""] * 4], WORDS, strict=False):
         if word not in choices:
@@ -88,6 +87,7 @@ def read_header(file: Input) -> Header:
     skew = symmetry == "skew-symmetric"
     in_array = rows * cols if symmetry == "general" else rows * (rows + 1) // 2 - skew * rows
     entries = sizes[-1] if is_sparse else in_array
+    file.require_entries(rows, entries, number)
     form = Form(
         indices=axes * is_sparse,
         reals=REALS[field],

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from typing import NamedTuple
 
+from pykernels._io.entries import quoted
+from pykernels._io.header import MOST_LINES
 from pykernels._io.opening import Input
 
 LONGEST_CELL = 1000
 BLANK = re.compile(r'[\s,;]*$|(""[,;\t])+""$')
 # A bad first value must not pass for a heading: so these are values too.
 NO_VALUE = r"#NV\b|#[^\s,;a-z]*[/!?]|\*+\s*($|[,;\d])|Err:\d|(?i:n/?a|null|none)\b"
-VALUE = re.compile(rf'[\s,;"]*([^\w\s#%]{{0,3}}\d|\(?(?i:[-+]?(nan|inf|infinity)j?\b)|{NO_VALUE})')
+VALUE = re.compile(rf'[\s,;"[]*([^\w\s#%]{{0,3}}\d|\(?(?i:[-+]?(nan|inf|infinity)j?\b)|{NO_VALUE})')
 VALUE_AFTER_WORDS = re.compile(
     r'([,;\t][ "]*[-+]?\d*\.?\d+| [-+]?\d+[.,]\d+)([eE][-+]?\d+)?[" ]*($|[,;\t])'
 )
+UNDERLINE = re.compile(r"[-=_]{3}[-=_\s|+]*$|sep=.$")
 PANDAS_HEADING = re.compile(r"[,;\t]0([,;\t]\d+)*\n[^,;\t\n]")
 
 
@@ -26,27 +28,30 @@ class Parts(NamedTuple):
     numbers: str  # lines that end in a newline
 
 
-def _text(file: Input) -> str:
-    data = file.stream.read()
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text: str = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
-    if "\0" in text:
-        raise file.error("it is neither text nor of a known format")
-    if text.count("# name: ") > 1 or re.search(r"\n# type: .*(sparse|range|diagonal|struct)", text):
+def split_heading(file: Input, text: str) -> Parts:
+    """A line of words or marks just above the numbers may be a value that has gone wrong."""
+    if re.search(r"\n# type: .*(sparse|range|diagonal|struct)", text) or text.count("# name: ") > 1:
         raise file.error("it is in Octave's own format: save it with -v7")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u2212", "-") + "\n"
-
-
-def split_heading(file: Input) -> Parts:
-    text, heading, comment = _text(file), "", ""
-    for number, found in enumerate(re.finditer(r"(.*)\n", text), 1):
+    text = text.replace("\u2212", "-")
+    heading, comment, doubt, above = "", "", None, ""
+    for number, found in zip(range(1, MOST_LINES + 1), re.finditer(r"(.*)\n", text), strict=False):
         line = found[1][:LONGEST_CELL]
         is_comment = line.lstrip().startswith(("#", "%"))
         has_value = VALUE.match(line) or (not is_comment and VALUE_AFTER_WORDS.search(line))
         if has_value and not PANDAS_HEADING.match(text, found.start()):
+            if doubt:
+                file.remark(*doubt)
             return Parts(heading, comment, first_line=number, numbers=text[found.start() :])
-        if is_comment:
-            comment = line.strip().removeprefix("# ").removeprefix("% ")
-        elif re.search(r"\w", line):
-            heading = line
-    raise file.error("it holds no numbers")
+        is_overflow = re.fullmatch(r'[\s"]*##+[\s",;#]*', line) and not comment
+        if is_comment and not is_overflow:
+            comment, doubt, above = line.strip().removeprefix("# ").removeprefix("% "), None, ""
+        elif BLANK.match(line) or UNDERLINE.match(line.strip()):
+            above = ""
+        else:
+            has_words = bool(re.search(r"\w", line))
+            is_doubtful = above or not has_words
+            doubt = (
+                (f"{quoted(line)} is no number, and is skipped", number) if is_doubtful else None
+            )
+            heading, above = line if has_words else heading, line
+    raise file.error(f"it holds no numbers, in its first {MOST_LINES:,} lines")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import re
 import warnings
 from typing import Any
 
@@ -9,10 +11,13 @@ import numpy as np
 
 from pykernels._arrays import Array
 from pykernels._errors import FileWarning
+from pykernels._io import harwell
 from pykernels._io.binary import read_binary
+from pykernels._io.header import BANNER
 from pykernels._io.market import read_market
-from pykernels._io.opening import FilePath, Input, open_input
+from pykernels._io.opening import FilePath, Input, format_suffix, open_input
 from pykernels._io.table import read_table
+from pykernels._io.text import read_text
 
 
 def warn_of(remarks: list[str]) -> None:
@@ -20,18 +25,37 @@ def warn_of(remarks: list[str]) -> None:
         warnings.warn(remark, FileWarning, stacklevel=3)
 
 
+def _array_in(file: Input, name: str) -> Any:
+    """A Matrix Market file in plain ASCII is parsed as it lies; any other text is decoded first."""
+    if file.format == "mtx":
+        return read_market(file)
+    if file.format != "text":
+        return read_binary(file, name)
+    text = read_text(file)
+    if re.match(BANNER, text[:4096].encode()) or format_suffix(file.name) in (".mtx", ".mm"):
+        data = text[:-1].encode()
+        file.stream, file.size = io.BytesIO(data), len(data)
+        return read_market(file)
+    if header := harwell.HEADER.match(text):
+        return harwell.read_harwell(file, text, header)
+    table = read_table(file, text, is_matrix=name == "A")
+    if name == "A" and table.shape[0] != table.shape[1]:
+        raise file.error(
+            "it holds a table of {} x {} numbers, which is no square matrix: a list of entries "
+            "needs a %%MatrixMarket banner".format(*table.shape)
+        )
+    return table
+
+
 def matrix_in(file: Input) -> Any:
-    matrix = read_market(file) if file.format in ("mtx", "text") else read_binary(file, "A")
+    matrix = _array_in(file, "A")
     if matrix.ndim != 2:
         raise file.error(f"it holds an array of shape {matrix.shape}, not a matrix")
     return matrix
 
 
 def _vector_in(file: Input) -> Array:
-    if file.format == "text":
-        found: Any = read_table(file)
-    else:
-        found = read_market(file) if file.format == "mtx" else read_binary(file, "b")
+    found = _array_in(file, "b")
     if not isinstance(found, np.ndarray):
         rows, cols = found.shape
         if rows == cols > 1:
@@ -45,9 +69,10 @@ def _vector_in(file: Input) -> Array:
 
 
 def read_matrix(path: FilePath) -> Any:
-    """The matrix in a Matrix Market, .npz, .npy or .mat file: a `csr_array`, or an array if dense.
+    """The matrix in a file: a `csr_array`, or an array if it is dense.
 
-    The file may be compressed, or be one of the SuiteSparse collection's .tar.gz archives.
+    The formats are Matrix Market, Harwell-Boeing, .npz, .npy, .mat and a square table of text. The
+    file may be compressed, or be one of the SuiteSparse collection's .tar.gz archives.
     A broken or ambiguous one raises `ValueError` with the line and the cause.
     """
     with open_input(path) as file:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from pykernels._errors import BackendError
-from pykernels._runtime import cpu
+from pykernels._runtime import cpu, launcher
 from pykernels._runtime.base import Backend
 
 
@@ -23,6 +23,7 @@ _OPENERS: dict[str, Callable[[], Backend]] = {
     "cuda": _open_cuda,
 }
 _opened: dict[str, Backend] = {}
+_opened_as = 0  # the local rank that chose the GPU
 
 
 os.register_at_fork(after_in_child=lambda: _opened.pop("cuda", None))
@@ -30,8 +31,12 @@ os.register_at_fork(after_in_child=lambda: _opened.pop("cuda", None))
 
 def get_backend(name: str) -> Backend:
     """The named back end, or `BackendError` with the reason and the cure."""
+    global _opened_as
     if not isinstance(name, str) or name not in _OPENERS:
         raise ValueError(f"backend must be one of {', '.join(map(repr, _OPENERS))}, not {name!r}")
+    if name == "cuda" and _opened_as != launcher.local_rank():  # MPI has since told us better
+        _opened.pop(name, None)
+        _opened_as = launcher.local_rank()
     if name not in _opened:
         try:
             _opened.setdefault(name, _OPENERS[name]())

@@ -9,7 +9,7 @@ from functools import cache
 
 from pykernels import _core
 from pykernels._errors import BackendError
-from pykernels._runtime import loading, threads
+from pykernels._runtime import cpus, loading, threads
 from pykernels._runtime.base import Backend
 
 
@@ -23,6 +23,10 @@ def _choose_isa() -> str:
         )
     return isa
 
+
+if cpus.IS_BINDING and sys.platform == "linux":  # undo another library's pinning, before our own
+    os.sched_setaffinity(0, cpus.CPUS)
+    _core.unpin_workers()
 
 ISA = _choose_isa()
 SERIAL = Backend("serial", _core.serial(ISA))  # opened now: `_core` calls its kernels directly

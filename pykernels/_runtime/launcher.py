@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple
+
+SLURM = "Slurm's srun"
 
 
 class Launcher(NamedTuple):
@@ -15,81 +20,91 @@ class Launcher(NamedTuple):
     variable: str  # that gave it away
     size: int  # 0 if it does not say
     local_size: int  # ranks on this node
-    local_rank: int
 
 
-class _Variables(NamedTuple):
-    """Those in which a launcher gives the numbers of a `Launcher`."""
-
-    size: str
-    local_size: str
-    local_rank: str
-
-
-_KNOWN = {
-    "Open MPI": _Variables(
-        size="OMPI_COMM_WORLD_SIZE",
-        local_size="OMPI_COMM_WORLD_LOCAL_SIZE",
-        local_rank="OMPI_COMM_WORLD_LOCAL_RANK",
-    ),
-    "MVAPICH": _Variables(
-        size="MV2_COMM_WORLD_SIZE",
-        local_size="MV2_COMM_WORLD_LOCAL_SIZE",
-        local_rank="MV2_COMM_WORLD_LOCAL_RANK",
-    ),
-    "Slurm's srun": _Variables(
-        size="SLURM_STEP_NUM_TASKS", local_size="", local_rank="SLURM_LOCALID"
-    ),
-    "MPICH or another PMI launcher": _Variables(
-        size="PMI_SIZE", local_size="MPI_LOCALNRANKS", local_rank="MPI_LOCALRANKID"
-    ),
+# Each with the variables for the size, and for the ranks on this node.
+_OWN_LAUNCHERS = {
+    "Open MPI": ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    "MVAPICH": ("MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"),
 }
-_OTHER_SIGNS = ("PMIX_RANK", "PMI_RANK", "PALS_RANKID", "ALPS_APP_PE")
-# Slurm's is last: another launcher's ranks inherit it.
-_RANK_VARIABLES = (
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMI_RANK",
-    "PMIX_RANK",
-    "PALS_RANKID",
-    "ALPS_APP_PE",
-    "SLURM_PROCID",
+_PMI = "MPICH or another PMI launcher"
+_OTHER_SIGNS = "PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"
+# Slurm's are last: another launcher's ranks inherit them.
+_RANKS = "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", *_OTHER_SIGNS, "SLURM_PROCID"
+_LOCAL_RANKS = (
+    *("OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"),
+    *("PMI_LOCAL_RANK", "PALS_LOCAL_RANKID", "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"),
 )
 
+local_rank_by_mpi: int | None = None
 
-def _number(variable: str) -> int:
-    value = os.environ.get(variable, "")
-    return int(value) if value.isdecimal() else 0
+
+def number(*variables: str) -> int:
+    """From the first of them that holds one; or 0."""
+    values = (os.environ.get(variable, "") for variable in variables)
+    return next((int(value) for value in values if value.isdecimal()), 0)
+
+
+def ancestors() -> Iterator[int]:
+    """This process's parent, that one's, and so on as far as /proc tells."""
+    process = os.getppid()
+    with suppress(OSError):
+        while process > 0:
+            yield process
+            process = int(Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[1])
+
+
+def _has_terminal() -> bool:
+    with suppress(OSError):
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+        return True
+    return False
+
+
+def _is_in_interactive_shell() -> bool:
+    """Of `salloc` or `srun --pty`. A step that is started from there inherits the variable too."""
+    task = number("SLURM_TASK_PID")
+    if "SLURM_PTY_PORT" not in os.environ or task == os.getpid():
+        return False
+    return _has_terminal() or task not in ancestors()
+
+
+def _slurm_tasks_here() -> int:
+    """From a list such as 2(x3),1."""
+    counts = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
+    node = number("SLURM_NODEID")
+    for tasks, nodes in counts:
+        if (node := node - int(nodes or 1)) < 0:
+            return int(tasks)
+    return 0
 
 
 def detect() -> Launcher | None:
-    for name, variables in _KNOWN.items():
-        # MPICH's launcher starts its own helpers through srun, and the ranks inherit the variables.
-        is_inherited = name.startswith("Slurm") and _number("MPI_LOCALNRANKS")
-        if _number(variables.size) and not is_inherited:
-            return Launcher(
-                name,
-                variable=variables.size,
-                size=_number(variables.size),
-                local_size=_number(variables.local_size),
-                local_rank=_number(variables.local_rank),
-            )
-    for variable in _OTHER_SIGNS:
-        if variable in os.environ:
-            return Launcher(
-                "an MPI launcher",
-                variable=variable,
-                size=0,
-                local_size=_number("PALS_LOCAL_SIZE"),
-                local_rank=_number("PALS_LOCAL_RANKID"),
-            )
-    return None
+    for name, (size, here) in _OWN_LAUNCHERS.items():
+        if number(size):
+            return Launcher(name, size, number(size), number(here))
+    local_size = number("MPI_LOCALNRANKS", "PMI_LOCAL_SIZE", "PALS_LOCAL_SIZE")
+    if not local_size:  # or it is another launcher, which has started its own helpers through srun
+        if _is_in_interactive_shell():
+            return None
+        if tasks := number("SLURM_STEP_NUM_TASKS"):
+            return Launcher(SLURM, "SLURM_STEP_NUM_TASKS", tasks, _slurm_tasks_here())
+    if number("PMI_SIZE"):
+        return Launcher(_PMI, "PMI_SIZE", number("PMI_SIZE"), local_size)
+    sign = next((sign for sign in _OTHER_SIGNS if sign in os.environ), None)
+    return Launcher("an MPI launcher", sign, 0, local_size) if sign else None
 
 
 def launcher_rank() -> int:
     """This process's rank by the launcher's word, for when MPI cannot tell."""
-    values = (os.environ.get(variable, "") for variable in _RANK_VARIABLES)
-    return next((int(value) for value in values if LAUNCHER and value.isdecimal()), 0)
+    return number(*_RANKS) if LAUNCHER else 0
+
+
+def local_rank() -> int:
+    """Among the ranks on this node: by MPI's word once they have met, else the launcher's."""
+    if local_rank_by_mpi is not None:
+        return local_rank_by_mpi
+    return number(*_LOCAL_RANKS, *_RANKS) if LAUNCHER else 0
 
 
 def abort_on_uncaught_exception() -> None:

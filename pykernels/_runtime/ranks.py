@@ -9,6 +9,9 @@ from pykernels._arrays import Array, DType
 
 T = TypeVar("T")
 _NOTHING_TO_AGREE = nullcontext()
+DIFFERENT_CALLS = (
+    "the ranks made different calls: each must make the same collective ones, in order"
+)
 
 
 class Ranks:
@@ -58,7 +61,10 @@ class Ranks:
 
     def require_same(self, **values: Any) -> None:
         """Inside `together`: raise on a rank whose arguments are not rank 0's."""
-        for name, expected in self.broadcast(values, 0).items():
+        first = self.broadcast(values, 0)
+        if not isinstance(first, dict) or first.keys() != values.keys():
+            raise RuntimeError(DIFFERENT_CALLS)
+        for name, expected in first.items():
             if values[name] != expected:
                 raise ValueError(
                     f"{name} must be the same on every rank, but is {values[name]} here and "

@@ -91,6 +91,10 @@ def _examine_ranks(report: Facts, comm: Any) -> None:
     report["mpi"]["solve"] = solve = _tiny_solve(comm=comm, backend="serial")
     if not solve["ok"]:
         report["problems"].append(f"the tiny solve failed across the ranks: {solve['message']}")
+    if all(comm.allgather(not report["backends"]["cuda"]["absent"])):
+        report["mpi"]["gpu_solve"] = solve = _tiny_solve(comm=comm, backend="cuda")
+        if not solve["ok"]:
+            report["problems"].append(f"the tiny solve failed across the GPUs: {solve['message']}")
     own = {"rank": comm.rank, "host": platform.node(), **_thread_facts()}
     for facts, problems in comm.gather((own, report["problems"][:])) or []:
         report["mpi"]["ranks"].append(facts)
@@ -131,6 +135,7 @@ def _blank_report() -> Facts:
             "mpirun": None,
             "ranks": [],
             "solve": None,
+            "gpu_solve": None,
         },
         "warnings": [],
         "problems": [],

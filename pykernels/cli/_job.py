@@ -14,7 +14,8 @@ from pykernels import mpi
 from pykernels._arrays import Array
 from pykernels._io.checks import require_finite_array, require_square
 from pykernels._io.draft import Draft, whole_or_nothing
-from pykernels._io.reading import read_matrix, read_vector
+from pykernels._io.opening import open_input
+from pykernels._io.reading import matrix_in, read_vector, warn_of
 from pykernels._io.writing import write_vector, writer_for
 from pykernels._result import Result, warn_if_doubtful
 from pykernels._runtime.backends import default_backend, get_backend
@@ -47,7 +48,9 @@ def _check_outputs(options: argparse.Namespace) -> None:
 
 
 def _read_alone(path: str) -> Any:
-    A = read_matrix(path)
+    with open_input(path, is_for_solving=True) as file:
+        A = matrix_in(file)
+    warn_of(file.remarks)
     require_square(path, A.shape)
     require_finite_array(path, A)
     return A

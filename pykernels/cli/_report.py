@@ -54,6 +54,8 @@ def _mpi(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield f"rank {rank['rank']}", f"{rank['host']}, threads: {_threads(rank)}"
     if facts["solve"]:
         yield "across the ranks", _solve(facts["solve"])
+    if facts["gpu_solve"]:
+        yield "across the GPUs", _solve(facts["gpu_solve"])
 
 
 def as_text(report: dict[str, Any]) -> str:

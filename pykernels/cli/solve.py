@@ -42,8 +42,8 @@ def _preconditioners() -> tuple[str, ...] | None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 converged, 1 not converged, 2 bad input."
     add = parser.add_argument
-    add("matrix", metavar="MATRIX", help=".mtx (also .gz, .bz2, .tar.gz), .npz, .npy or .mat")
-    add("rhs", metavar="RHS", nargs="?", help="the same, or .txt or .csv (default: all ones)")
+    add("matrix", metavar="MATRIX", help=".mtx, .npz, .npy, .mat, .rb or .csv; also compressed")
+    add("rhs", metavar="RHS", nargs="?", help="a vector in any such file (default: all ones)")
     add("-o", "--output", metavar="X", help="write x here: .npy, .npz, .mat, .mtx, .txt or .csv")
     add("--rtol", metavar="R", type=float, help="default: 1e-8, or 1e-5 in single precision")
     add("--maxiter", metavar="N", type=int, help="default: 10 times the rows")

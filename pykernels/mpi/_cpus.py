@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from typing import Any
 
+from pykernels._runtime import launcher
 from pykernels._runtime.cpus import CPUS, cpu_quota, launcher_share, threads_from_environment
 from pykernels._runtime.threads import set_share
 
@@ -14,15 +15,16 @@ _warned = False
 
 
 def share_cpus(MPI: Any, comm: Any) -> bool:
-    """Set the default threads. Returns whether any node has more ranks than CPUs."""
+    """Set the default threads and GPU. Returns whether any node has more ranks than CPUs."""
     global _warned
     node = comm.Split_type(MPI.COMM_TYPE_SHARED)
     neighbours = node.allgather(CPUS)
+    whole = comm.size == MPI.COMM_WORLD.size  # a part of the world does not see all on its node
+    if whole:
+        launcher.local_rank_by_mpi = node.rank
     node.Free()
     users = Counter(cpu for cpus in neighbours for cpu in cpus)
     share = sum(1 / users[cpu] for cpu in CPUS) + 1e-9
-    # A part of the world does not see all the ranks on its node.
-    whole = comm.size == MPI.COMM_WORLD.size
     set_share(min(share, cpu_quota() / len(neighbours)), only_lower=not whole)
 
     wanted = threads_from_environment() or 0

@@ -13,10 +13,10 @@ import numpy as np
 from pykernels._arrays import Array
 from pykernels._io.checks import require_finite_array, require_finite_entries, require_square
 from pykernels._io.draft import Draft, synced
-from pykernels._io.entries import BLOCK, Entries, FirstLines
+from pykernels._io.entries import Entries, FirstLines
 from pykernels._io.header import Header, read_header
 from pykernels._io.market import Triplets, check_body, mirrored, triplets
-from pykernels._io.opening import FilePath, Input, open_input
+from pykernels._io.opening import BLOCK, FilePath, Input, open_input
 from pykernels._io.reading import matrix_in, warn_of
 from pykernels._runtime.ranks import Ranks
 from pykernels.mpi._assembly import Placement, from_entries
@@ -114,9 +114,13 @@ def read_matrix(
     part, whole, remarks = None, None, []
     with ranks.together(), ExitStack() as stack:
         ranks.require_same(path=str(path))
-        file = stack.enter_context(open_input(path)) if ranks.rank == 0 else None
+        file = (
+            stack.enter_context(open_input(path, is_for_solving=True)) if ranks.rank == 0 else None
+        )
         if ranks.broadcast(file and file.on_disk and file.format == "mtx", 0) and ranks.size > 1:
-            part = _own_part(file or stack.enter_context(open_input(path)), ranks)
+            part = _own_part(
+                file or stack.enter_context(open_input(path, is_for_solving=True)), ranks
+            )
         if file and not part:
             file.stream.seek(0)
             file.remarks.clear()

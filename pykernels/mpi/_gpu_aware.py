@@ -14,6 +14,9 @@ def is_gpu_aware(MPI: Any) -> bool:
         raise ValueError(f"PYKERNELS_GPU_AWARE_MPI must be 0 or 1, not {setting!r}")
     if setting:
         return setting == "1"
+    name, version = MPI.get_vendor()
+    if name == "Open MPI" and version < (5,):  # it tells how it was built, not what is switched on
+        return False
     with suppress(OSError, AttributeError):  # Open MPI and MPICH both have this extension
         return bool(ctypes.CDLL(MPI.__file__).MPIX_Query_cuda_support())
     return False

@@ -2,7 +2,8 @@
 
 Every sum, from C or from Python, is the same all-reduce of one small buffer whose first slot says
 "I have failed", and every other collective call begins with one. So a rank that raises can post
-that sum in place of whatever it would have done next, and nobody is left waiting.
+that sum in place of whatever it would have done next, and nobody is left waiting. That
+slot also tells which call comes next, so that ranks that make different ones find out.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ import numpy as np
 from pykernels import _core
 from pykernels._arrays import Array, DType
 from pykernels._errors import OtherRankError
-from pykernels._runtime.ranks import Ranks
+from pykernels._runtime.ranks import DIFFERENT_CALLS, Ranks
 from pykernels.mpi._cpus import share_cpus
 from pykernels.mpi._gpu_aware import is_gpu_aware
 
@@ -32,6 +33,8 @@ PIECE_BYTES = 1 << 30  # MPI counts are 32-bit
 SUM_SLOTS = 1 + _core.MAX_SUMS  # the first is for the failure
 EXCHANGE_TAG, PLAN_TAG = 1, 2
 LEAVING = 2**26  # in the failure slot: this rank is exiting
+# In that slot too. They sum exactly, and a mean of several is none of them.
+END, EQUAL, BROADCAST, GATHER, EXCHANGE = (round(n**-0.5 * 2**24) / 2**24 for n in (2, 3, 5, 7, 11))
 _SHARED = "_on_every_rank"  # marks an error that all ranks are raising; C reads it too
 
 
@@ -61,6 +64,19 @@ def _name_rank(error: BaseException, rank: int) -> bytes:
     return packed
 
 
+def _watch_for_aborts(MPI: Any) -> list[int]:
+    """`python -m mpi4py` aborts the job after a failure, but only once the exit hooks have run."""
+    statuses: list[int] = []
+    if set_status := getattr(MPI, "_set_abort_status", None):
+
+        def record(status: int) -> None:
+            statuses.append(status)
+            set_status(status)
+
+        MPI._set_abort_status = record
+    return statuses
+
+
 class _ExitedError(RuntimeError):
     pass
 
@@ -80,6 +96,7 @@ class Group(Ranks):
         self.sum_hook = self._sums, self._add
         self._lock = threading.RLock()
         if comm == MPI.COMM_WORLD:
+            self._aborts = _watch_for_aborts(MPI)
             atexit.register(self._leave, os.getpid())
 
     @property
@@ -88,29 +105,30 @@ class Group(Ranks):
 
     def _leave(self, process: int) -> None:
         """At exit, fail whatever other ranks still start, until they too have come to their end."""
-        while process == os.getpid() and not self.MPI.Is_finalized():
-            self._any_failed(LEAVING)
-            if self._sums[0] == LEAVING * self.size:
+        while process == os.getpid() and not self.MPI.Is_finalized() and not any(self._aborts):
+            if not self._any_failed(LEAVING):
                 return
             self._share(_ExitedError("it exited while other ranks went on"))
 
-    def _any_failed(self, failed: int, *values: float) -> bool:
+    def _any_failed(self, sign: float, *values: float) -> bool:
+        """Whether any rank gives another sign than this one."""
         self._sums.fill(0)
-        self._sums[: 1 + len(values)] = failed, *values
+        self._sums[: 1 + len(values)] = sign, *values
         self._add()
+        self._sums[0] = self._sums[0] != sign * self.size
         return bool(self._sums[0])
 
-    def _sum(self, *values: float) -> Array:
+    def _sum(self, sign: float, *values: float) -> Array:
         """The totals over the ranks, until the next sum."""
-        if self._any_failed(False, *values):
+        if self._any_failed(sign, *values):
             raise OtherRankError("another rank failed")
         return self._sums[1 : 1 + len(values)]
 
     def raise_if_any_failed(self) -> None:
-        self._sum()
+        self._sum(0)
 
     def all_equal(self, code: int) -> bool:
-        total, squares = self._sum(code, code**2)
+        total, squares = self._sum(EQUAL, code, code**2)
         return bool(total**2 == self.size * squares)
 
     @contextmanager
@@ -135,14 +153,14 @@ class Group(Ranks):
                 error = raised
             if error is not None and not self._sums[0] and hasattr(error, _SHARED):
                 raise error
-            if self._sums[0] or self._any_failed(error is not None):
+            if self._sums[0] or self._any_failed(END if error is None else 1) or error is not None:
                 raise self._share(error)
 
     def _share(self, error: BaseException | None) -> BaseException:
         """The error of the first rank that has one of its own."""
         culprits = self.gather_all(error is not None and not isinstance(error, OtherRankError))
         first = culprits.index(True) if any(culprits) else 0
-        error = error or OtherRankError("another rank failed")
+        error = error if error is not None and any(culprits) else RuntimeError(DIFFERENT_CALLS)
         if hasattr(error, _SHARED):
             packed = pickle.dumps(RuntimeError(str(error)))
         else:
@@ -155,7 +173,7 @@ class Group(Ranks):
     def broadcast(self, value: T, root: int) -> T:
         data = np.frombuffer(pickle.dumps(value), np.uint8) if self.rank == root else np.empty(0)
         size = np.array([data.size])
-        self.raise_if_any_failed()
+        self._sum(BROADCAST)
         self._wait([self.comm.Ibcast(size, root)])
         data = data if self.rank == root else np.empty(size[0], np.uint8)
         self._wait([self.comm.Ibcast(data, root)])
@@ -167,7 +185,7 @@ class Group(Ranks):
 
     def gather_arrays(self, data: Array) -> list[Array]:
         size, sizes = np.array([data.size]), np.empty(self.size, np.int64)
-        self.raise_if_any_failed()
+        self._sum(GATHER)
         self._wait([self.comm.Iallgather(size, sizes)])
         everything = np.empty(sizes.sum(), data.dtype)
         self._wait([self.comm.Iallgatherv(data, (everything, sizes.tolist()))])
@@ -177,7 +195,7 @@ class Group(Ranks):
         outgoing = {rank: np.ascontiguousarray(array, dtype) for rank, array in outgoing.items()}
         sizes, coming = np.zeros((2, self.size), np.int64)
         sizes[list(outgoing)] = [array.size for array in outgoing.values()]
-        self.raise_if_any_failed()
+        self._sum(EXCHANGE)
         self._wait([self.comm.Ialltoall(sizes, coming)])
         incoming = {rank: np.empty(coming[rank], dtype) for rank in np.flatnonzero(coming).tolist()}
         self.raise_if_any_failed()

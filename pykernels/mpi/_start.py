@@ -20,12 +20,18 @@ def library_name(MPI: Any) -> str:
 
 
 def _mismatch(launcher: Launcher, MPI: Any, symptom: str) -> BackendError:
+    sign = f"{launcher.variable}={os.environ.get(launcher.variable)}"
     return BackendError(
-        f"{launcher.name} started this job ({launcher.variable}={launcher.size}), but to mpi4py's "
+        f"{launcher.name} started this job ({sign}), but to mpi4py's "
         f"{library_name(MPI)} {symptom}: the launcher belongs to another MPI. Use that library's "
         "own mpirun (or srun --mpi=pmi2 or pmix), or point MPI4PY_LIBMPI at the launcher's libmpi; "
         "the mpich wheel, if installed, is found first."
     )
+
+
+def _speaks_only_pmix(launcher: Launcher) -> bool:
+    speaks_pmi = {"PMI_FD", "PMI_PORT"} & set(os.environ)
+    return launcher.name == "Open MPI" or ("PMIX_RANK" in os.environ and not speaks_pmi)
 
 
 def _import_uninitialised() -> Any:
@@ -35,22 +41,20 @@ def _import_uninitialised() -> Any:
     return import_module("mpi4py.MPI")
 
 
-def _initialise_under_open_mpi(launcher: Launcher, MPI: Any) -> None:
+def initialise(launcher: Launcher, MPI: Any) -> None:
     """An MPICH without PMIx would abort inside MPI_Init, so look before calling it."""
     pmix = "pmix" in (MPI.Get_library_version() + os.getenv("MPIR_CVAR_PMI_VERSION", "")).lower()
-    if MPI.get_vendor()[0] == "MPICH" and not pmix:
-        raise _mismatch(launcher, MPI, "it means nothing")
+    if _speaks_only_pmix(launcher) and MPI.get_vendor()[0] == "MPICH" and not pmix:
+        raise _mismatch(launcher, MPI, "its PMIx means nothing")
     rc = import_module("mpi4py").rc
     MPI.Init_thread(getattr(MPI, f"THREAD_{rc.thread_level.upper() if rc.threads else 'SINGLE'}"))
 
 
 def _import(launcher: Launcher) -> Any:
-    open_mpi = launcher.name == "Open MPI"
+    looks_first = _speaks_only_pmix(launcher)
     try:
-        MPI = _import_uninitialised() if open_mpi else import_module("mpi4py.MPI")
+        MPI = _import_uninitialised() if looks_first else import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:
-        if launcher.size == 1:
-            return None
         cure = (
             'Run pip install "pykernels[mpi]" to use this machine\'s MPI, or "pykernels[mpich]" '
             "and its own mpirun"
@@ -60,15 +64,18 @@ def _import(launcher: Launcher) -> Any:
         raise BackendError(
             f"{launcher.name} started this process, but mpi4py did not load ({error}). {cure}."
         ) from error
-    if open_mpi and not MPI.Is_initialized():
-        _initialise_under_open_mpi(launcher, MPI)
+    if looks_first and not MPI.Is_initialized():
+        initialise(launcher, MPI)
     return MPI
 
 
 def load() -> Any:
-    """mpi4py.MPI; or None, where there is no launcher and the caller has not loaded it."""
-    MPI = _import(LAUNCHER) if LAUNCHER else sys.modules.get("mpi4py.MPI")
-    if MPI and LAUNCHER and LAUNCHER.size > 1 and MPI.COMM_WORLD.size == 1:
+    """mpi4py.MPI; or None, where this process is alone and the caller has not started MPI."""
+    if not LAUNCHER or LAUNCHER.size == 1:
+        MPI = sys.modules.get("mpi4py.MPI")
+        return MPI if MPI and MPI.Is_initialized() else None
+    MPI = _import(LAUNCHER)
+    if LAUNCHER.size > 1 and MPI.COMM_WORLD.size == 1:
         raise _mismatch(LAUNCHER, MPI, "each is rank 0 of 1")
     return MPI
 

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from pykernels._runtime.launcher import LAUNCHER
-from pykernels.mpi._start import library_name, load
+from pykernels.mpi._start import initialise, library_name, load
 
 
 def _mpirun() -> dict[str, str | None] | None:
@@ -68,7 +68,7 @@ def clash(facts: dict[str, Any]) -> str | None:
 def start() -> Any:
     """After a survey: the world's communicator, None for a lone rank, or `BackendError`."""
     MPI = sys.modules.get("mpi4py.MPI")
-    if MPI and not MPI.Is_initialized():
-        MPI.Init_thread()
+    if MPI and LAUNCHER and LAUNCHER.size != 1 and not MPI.Is_initialized():
+        initialise(LAUNCHER, MPI)
     MPI = load()
     return MPI.COMM_WORLD if MPI else None

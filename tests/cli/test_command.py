@@ -72,7 +72,7 @@ def test_not_converging_is_status_1(solve):
 BAD = {
     "cannot read absent.mtx: No such file": ["absent.mtx"],
     "cannot read .: Is a directory": ["."],
-    "b.txt, line 1: expected a %%MatrixMarket": ["b.txt"],
+    "b.txt: it holds a table of 2 x 1": ["b.txt"],
     "wide.npy: the matrix must be square": ["wide.npy"],
     "b.txt has 2 rows, but A.mtx has 36": ["A.mtx", "b.txt"],
     "nan.npy must be finite, but has NaN in entry (1, 1)": ["nan.npy"],

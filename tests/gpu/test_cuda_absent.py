@@ -4,6 +4,8 @@ import pytest
 from support import standin
 from support.processes import python
 
+from pykernels._runtime.cuda import nvrtc
+
 standin.require()
 pytestmark = pytest.mark.unsanitized
 
@@ -40,3 +42,16 @@ def test_the_cause_and_the_cure(case):
     for phrase in phrases:
         assert phrase in done.stderr
         assert phrase in " ".join(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "major"), [(13000, 90, 13), (12040, 90, 12), (13000, 70, 12)]
+)
+def test_of_two_compilers_the_one_that_suits_is_taken(monkeypatch, driver, capability, major):
+    def load(self, path):
+        self.version = int(path), 0
+
+    monkeypatch.setattr(nvrtc, "_candidates", lambda: ["13", "12"])
+    monkeypatch.setattr(nvrtc.Compiler, "__init__", load)
+    monkeypatch.setattr(nvrtc.Compiler, "knows", lambda self, sm: sm >= 75 or self.version < (13,))
+    assert nvrtc.find_compiler(driver, capability).version == (major, 0)

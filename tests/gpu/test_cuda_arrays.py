@@ -115,3 +115,33 @@ def test_an_operator_and_a_callback_get_device_arrays(dtype):
     assert error(result.x.get(), x) < 20 * tight(dtype)
     assert len(seen) == result.iterations
     assert error(seen[-1], x) < 20 * tight(dtype)
+
+
+def test_a_read_only_array_is_known_though_it_comes_by_dlpack():
+    class Immutable(DlpackArray):
+        __cuda_array_interface__ = property(lambda self: {"data": (self.address, True)})
+
+    y = Immutable.of(np.ones(4))
+    with pytest.raises(ValueError, match="writeable"):
+        pk.axpy(1, y, y)
+
+
+def test_an_array_is_exported_while_its_own_device_is_current():
+    class Device:
+        is_current = False
+
+        def __enter__(self):
+            self.is_current = True
+
+        def __exit__(self, *error):
+            self.is_current = False
+
+    class Particular(DlpackArray):
+        device = Device()
+
+        def __dlpack__(self, *, stream):
+            if not self.device.is_current:
+                raise BufferError("another device is current")
+            return super().__dlpack__(stream=stream)
+
+    assert pk.norm(Particular.of(np.ones(4))) == 2

@@ -94,7 +94,7 @@ def test_each_call_of_the_start_failing():
         from pykernels._runtime.cuda import backend, nvrtc
 
         state = standin.state()
-        nvrtc.find_compiler(13000).cubin(1, 80)
+        nvrtc.find_compiler(13000, 80).cubin(1, 80)
 
         def child(calls):
             state.calls_to_failure = calls

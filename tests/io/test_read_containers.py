@@ -134,7 +134,7 @@ FAULTS = {
     "two.mat": (saved(scipy.io.savemat, {"K": A, "M": A}), "holds 'K', 'M': .* as A"),
     "crash.mat": (with_unknown_type(saved(scipy.io.savemat, {"A": np.eye(2)})), "as a .mat"),
     "text.mat": (b"# Created by Octave\n1 2\n", "it is text"),
-    "sheet.xlsx": (saved(lambda stream: zipfile.ZipFile(stream, "w").close()), r"as \.csv"),
+    "files.zip": (saved(lambda stream: zipfile.ZipFile(stream, "w").close()), "unpack it"),
     "new.mat": (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "-v7"),
 }
 

@@ -1,7 +1,6 @@
 """Matrix Market files: against SciPy, Python's own float, and the shared spellings."""
 
 import csv
-import os
 import re
 import warnings
 from decimal import Decimal, localcontext
@@ -133,8 +132,6 @@ FAULTS = [
     ("", "the file is empty"),
     ("\n\n", "line 2: the file ends before"),
     ("1 1 1\n1 1 1\n", "line 1: expected a %%MatrixMarket banner"),
-    (REAL.encode("utf-16"), "line 1: .*UTF-16"),
-    ((REAL + "1 1 1\n1 1 1\n").replace("\n", "\r"), "line 1: .*bare CR"),
     (REAL.replace("real", "rael"), "line 1: the banner has 'rael' for one of real,"),
     (REAL.replace(" general", ""), "line 1: the banner has nothing for one of general,"),
     (REAL.replace("general", "general lower"), "line 1: the banner goes on with 'lower'"),
@@ -171,8 +168,7 @@ def test_a_fault_is_named_with_its_file_and_line(read, text, cause):
 
 
 def test_a_matrix_beyond_the_memory_is_refused_before_it_is_read(read, monkeypatch):
-    pages = {"SC_PHYS_PAGES": 1000, "SC_PAGE_SIZE": 4096}
-    monkeypatch.setattr(os, "sysconf", pages.get)
+    monkeypatch.setattr("pykernels._io.opening.memory_limit", lambda: 4_000_000)
     with pytest.raises(ValueError, match=r"line 2: the matrix would take 24\.0 GB"):
         read(REAL + "2000000000 2000000000 1\nnot read\n")
 
@@ -219,3 +215,9 @@ def test_each_allocation_may_fail(tmp_path):
     assert refused >= 4
     assert_array_equal(found, P(5).toarray())
     assert _core.live_allocations() <= before
+
+
+@pytest.mark.parametrize(("end", "encoding"), [("\r", "ascii"), ("\r\n", "utf-16")])
+def test_any_text_is_read_as_a_table_is(read, end, encoding):
+    text = f"{SYMMETRIC}% note\n2 2 2\n1 1 4\n2 1 -1.5\n".replace("\n", end)
+    assert read(text.encode(encoding)).toarray().tolist() == [[4, -1.5], [-1.5, 0]]

@@ -25,23 +25,15 @@ ORDINARY = {
     "german.csv": ("1,5\n-0,25\n3000\n", B),
     "german heading.csv": ("b\n1,5\n2,25\n", [1.5, 2.25]),
     "leading zero.csv": ("Last, kN\n1,5\n2,05\n", [1.5, 2.05]),
-    "numbered.csv": ("sep=;\nNr;b\n1;1,5\n2;2,250\n", [1.5, 2.25]),
     "scientific.csv": ("1,5E+00\n2,25E+00\n", [1.5, 2.25]),
     "short exponents.csv": ("b1,b2\n1,0\n0,2e+06\n", [[1, 0], [0, 2e6]]),
-    "r.txt": ('"x"\n"1" 1.5\n"2" -0.25\n"3" 3000\n', B),
-    "savetxt header.txt": ("# node b\n0 1.5\n1 -0.25\n2 3000\n", B),
     "underlined.txt": ("b\n-----\n1.5\n-0.25\n3000\n", B),
     "octave.txt": ("# name: b\n# type: matrix\n# rows: 3\n 1.5\n -0.25\n 3000\n", B),
     "semicolons.csv": ("1,5;\n-0,25;\n;\n3000;\n", B),
     "row.csv": ("1.5, -0.25, 3000\n", B),
     "row.txt": ("1,5  -0,25 3000\n", B),
-    "pandas.csv": (",0\n0,1.5\n1,-0.25\n2,3000.0\n", B),
-    "pandas integers.csv": (",b\n0,5\n1,7\n", [5, 7]),
-    "r.csv": ('"","x"\n"1",1.5\n"2",-0.25\n"3",3000\n', B),
     "labels.csv": ("node,b,note\nn1,1.5,checked\nn2,-0.25,\nn3,3000,new\n", B),
     "second column.csv": (",0\n,1.5\n", [0, 1.5]),
-    "numbered.txt": ("node b\n1 1.5\n\n2 -0.25\n3 3000\n", B),
-    "counting.csv": ("b1,b2\n1,5\n2,7\n", [[1, 5], [2, 7]]),
     "columns.csv": ("1.5,2\n-0.25,4\n", TWO),
     "tabs.txt": ("first load\tsecond\n1,5\t2\n-0,25\t4\n", TWO),
     "complex.txt": (
@@ -50,7 +42,30 @@ ORDINARY = {
     ),
     "not finite.txt": ("NaN\ninf\n", [np.nan, np.inf]),
 }
+COUNTED = {
+    "numbered.csv": ("sep=;\nNr;b\n1;1,5\n2;2,250\n", [1.5, 2.25]),
+    "r.txt": ('"x"\n"1" 1.5\n"2" -0.25\n"3" 3000\n', B),
+    "savetxt header.txt": ("# node b\n0 1.5\n1 -0.25\n2 3000\n", B),
+    "pandas.csv": (",0\n0,1.5\n1,-0.25\n2,3000.0\n", B),
+    "pandas integers.csv": (",b\n0,5\n1,7\n", [5, 7]),
+    "r.csv": ('"","x"\n"1",1.5\n"2",-0.25\n"3",3000\n', B),
+    "numbered.txt": ("node b\n1 1.5\n\n2 -0.25\n3 3000\n", B),
+    "Knoten.csv": ("Knoten;Last\n1;1,5\n2;-0,25\n3;3000\n", B),
+    "unnamed.csv": ("Unnamed: 0,b\n0,1.5\n1,-0.25\n2,3000\n", B),
+    "bare.txt": ("1 1.5\n2 -0.25\n3 3000\n", B),
+    "fractions.csv": ("1.0,5.0\n2.0,7.0\n", [[1, 5], [2, 7]]),
+}
+DOUBTFUL = {
+    **{
+        f"b\n{cell}\n1.5\n2.5\n": "line 2: .* is no number"
+        for cell in (" - ", "#######", "=A1*2", "missing")
+    },
+    "b,note\n1.5,\n2.5,\n": "line 2: 'note' has no values",
+    "node,b\n3,1.5\n7,2.5\n": "line 2: the first column, 'node', may be an index",
+}
 BROKEN = {
+    "unfilled.csv": ("node,load\n1,\n2,\n3,\n", "line 2: 'load' has no values"),
+    "list.txt": ("[ 1.5 2.5 ]\n", "line 1: .* leave out the brackets"),
     "one or two.csv": ("\n1,5\n2,25\n", "line 2: '1,5' may be one number or two columns"),
     "thousands.csv": ('b\n"1,234"\n12\n', "line 2: a comma before three digits"),
     "both marks.csv": ('1.5\n"2,5"\n', "line 2: line 1 has a decimal point and line 2 a comma"),
@@ -112,6 +127,25 @@ def test_a_broken_or_ambiguous_one_is_refused(tmp_path, name):
 def test_a_decimal_comma_on_slight_evidence_gives_a_warning(tmp_path, name, text):
     with pytest.warns(pk.FileWarning, match="line 1: commas"):
         assert read(tmp_path, name, text).tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize("name", COUNTED)
+def test_a_first_column_that_counts_gives_a_warning(tmp_path, name):
+    text, expected = COUNTED[name]
+    with pytest.warns(pk.FileWarning, match="the first column.* counts the rows"):
+        assert read(tmp_path, name, text).tolist() == expected
+
+
+@pytest.mark.parametrize("text", DOUBTFUL)
+def test_nothing_is_dropped_in_silence(tmp_path, text):
+    with pytest.warns(pk.FileWarning, match=DOUBTFUL[text]):
+        assert read(tmp_path, "b.csv", text).reshape(2, -1)[:, -1].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("last", ["1,2,3", "1,", ",1", '"1,5",2', "1 2,"])
+def test_a_fault_far_down_a_long_file(tmp_path, last):
+    with pytest.raises(ValueError, match=r"line \d+"):
+        read(tmp_path, "b.csv", "b1,b2\n" + "0.5,2.5\n" * 9000 + last)
 
 
 OTHER_READERS = {

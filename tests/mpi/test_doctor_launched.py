@@ -30,6 +30,7 @@ def test_every_rank_is_listed():
     assert report["problems"] == []
     assert [facts["rank"] for facts in report["mpi"]["ranks"]] == [0, 1]
     assert report["mpi"]["solve"]["ok"]
+    assert report["backends"]["cuda"]["absent"] or report["mpi"]["gpu_solve"]["ok"]
 
 
 def test_a_foreign_launcher_is_a_problem(foreign):

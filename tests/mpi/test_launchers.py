@@ -1,8 +1,8 @@
 """Jobs that go wrong as a whole end with a failure and a reason."""
 
 import pytest
-from support.launch import hiding, installed_launchers, is_open_mpi, launch_script, mpirun
-from support.processes import script
+from support.launch import hiding, installed_launchers, is_open_mpi, launch, launch_script, mpirun
+from support.processes import PRELUDE, script
 
 pytestmark = pytest.mark.unsanitized
 
@@ -53,3 +53,37 @@ def test_a_rank_that_exits_early_ends_the_job():
     job = launch_script(2, code, check=False)
     assert job.returncode != 0
     assert "rank 1: it exited" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "pk.cg(T(9), np.ones(9), comm=comm)"),
+        (
+            "comm = comm.Dup(); pk.cg(T(9), np.ones(9), comm=comm)",
+            "pk.mpi.distribute(T(9), comm=comm)",
+        ),
+        ("pk.cg(T(9), np.ones(9), comm=comm)", "comm.Barrier()"),
+    ],
+    ids=["before any call", "on a duplicate", "during the caller's barrier"],
+)
+def test_under_mpi4pys_runner_any_exit_ends_the_job(before, after):
+    lines = ["from mpi4py.MPI import COMM_WORLD as comm", before]
+    lines += ["if comm.rank == 1: raise SystemExit('no input file')", after]
+    assert launch(2, "-m", "mpi4py", "-c", PRELUDE + "\n".join(lines), check=False).returncode
+
+
+@pytest.mark.parametrize(
+    "stray", ["D.gather(b)", "D.take(b, [0])", "D @ b", "pk.norm(D.vector(b))"]
+)
+def test_ranks_that_make_different_calls_are_told(stray):
+    code = f"""
+        D = pk.mpi.distribute(T(40))
+        b = D.scatter(np.ones(40))
+        if pk.world().rank == 0:
+            {stray}
+        pk.cg(D, b)
+    """
+    job = launch_script(2, code, check=False)
+    assert job.returncode != 0
+    assert "the ranks made different calls" in job.stderr

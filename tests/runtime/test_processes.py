@@ -1,5 +1,6 @@
 """Forks, Python threads and Ctrl-C, each in its own process so that a hang is a failure."""
 
+import pytest
 from support.processes import script
 
 
@@ -62,3 +63,79 @@ def test_ctrl_c(cpu_backend):
     assert float(in_solve) < 0.5
     assert float(in_set_up) < 0.5
     assert converged == "True"
+
+
+@pytest.mark.parametrize("limit", [1000, 10**6])
+def test_a_product_that_solves_with_itself(limit):
+    code = f"""
+        import sys
+        from scipy.sparse.linalg import LinearOperator
+
+        sys.setrecursionlimit({limit})
+        A = LinearOperator((3, 3), lambda x: pk.cg(A, x).x, dtype=float)
+        try:
+            pk.cg(A, np.ones(3))
+        except RecursionError:
+            print("refused")
+    """
+    assert script(code) == ["refused"]
+
+
+@pytest.mark.unsanitized
+def test_a_thread_with_a_small_stack(cpu_backend):
+    code = f"""
+        import threading
+
+        A, b, x = easy_system(200)
+        pk.set_threads(2)
+
+        def solve():
+            for M in (None, "ic", "amg", "cholesky", "auto"):
+                found = pk.solve(A, np.c_[b, b], M=M, rtol=1e-12, backend={cpu_backend!r})
+                print(np.allclose(found.T, x))
+
+        threading.stack_size(128 << 10)
+        threading.Thread(target=solve).start()
+    """
+    assert script(code) == ["True"] * 5
+
+
+@pytest.mark.parametrize("shared", ["pk.Solver(A, 'amg').solve", "partial(pk.cg, A, M=pk.AMG(A))"])
+def test_a_fork_while_another_thread_solves(shared):
+    code = f"""
+        import os, signal, threading, time
+        from functools import partial
+
+        A, b, _ = easy_system(150)
+        solve, is_over = {shared}, threading.Event()
+
+        def keep_solving():
+            while not is_over.is_set():
+                solve(b)
+
+        threading.Thread(target=keep_solving).start()
+        for _ in range(8):
+            time.sleep(0.01)
+            if not (child := os.fork()):
+                signal.alarm(20)
+                try:
+                    os._exit(not solve(b).converged)
+                except RuntimeError as error:
+                    os._exit("forked" not in str(error))
+            print(os.waitpid(child, 0)[1])
+        is_over.set()
+    """
+    assert script(code) == ["0"] * 8
+
+
+@pytest.mark.parametrize(
+    "work", ["pk.Jacobi(T(6000), block_size=6000)", "pk.IC(star(12_000), fill=1)"]
+)
+def test_ctrl_c_in_a_set_up_of_few_long_rows(work):
+    code = f"""
+        from support.models import star
+        from support.processes import interrupt
+
+        print(interrupt(lambda: {work}, after=0.3))
+    """
+    assert len(script(code, timeout=20)) == 1

@@ -107,3 +107,11 @@ def balanced(b, labels):
     sums = np.zeros(labels.max() + 1, b.dtype)
     np.add.at(sums, labels, b)
     return b - (sums / np.bincount(labels))[labels]
+
+
+def star(n, hub=0):
+    """A graph whose every edge ends at one node, with all of them tied down."""
+    edges = sp.coo_array(
+        (np.ones(n - 1), (np.full(n - 1, hub), np.delete(np.arange(n), hub))), (n, n)
+    )
+    return sp.csr_array(diagonal((edges + edges.T).sum(axis=1) + 1) - edges - edges.T)

@@ -16,8 +16,8 @@ from pykernels._arrays import Array, DType, plain
 from pykernels._errors import BackendError
 from pykernels._runtime.base import Backend
 from pykernels._runtime.cpu import BEST_CPU
-from pykernels._runtime.cuda.nvrtc import Compiler, find_compiler
-from pykernels._runtime.launcher import LAUNCHER
+from pykernels._runtime.cuda.nvrtc import find_compiler
+from pykernels._runtime.launcher import local_rank
 
 OUR_STREAM = 1  # the legacy default stream, as DLPack and __cuda_array_interface__ number it
 _TYPE_IDS = {"f": _core.FLOAT32, "d": _core.FLOAT64, "F": _core.COMPLEX64, "D": _core.COMPLEX128}
@@ -117,8 +117,9 @@ class MessageArray(DeviceArray):
 class Gpu(Backend):
     on_host = False
 
-    def __init__(self, ordinal: int, compiler: Compiler) -> None:
+    def __init__(self, ordinal: int, driver_version: int) -> None:
         device = _core.cuda_open(_HOST_CALL, ordinal)
+        compiler = find_compiler(driver_version, device.capability)
         super().__init__("cuda", device.handle)
         self.ordinal, self.compiler, self.capability = ordinal, compiler, device.capability
         self.call = _Call(device.handle)
@@ -188,15 +189,9 @@ class Gpu(Backend):
         _core.cuda_trim(self.call)
 
 
-class _Driver(NamedTuple):
-    devices: int
-    compiler: Compiler
-
-
 @cache
-def _start(process: int) -> _Driver:
-    system = _core.cuda_start(_HOST_CALL)
-    return _Driver(system.devices, find_compiler(system.version))
+def _start(process: int) -> Any:
+    return _core.cuda_start(_HOST_CALL)
 
 
 _gpus: dict[int, Gpu] = {}
@@ -207,11 +202,11 @@ def gpu(ordinal: int | None = None) -> Gpu:
     with _lock:
         driver = _start(os.getpid())
         if ordinal is None:
-            ordinal = (LAUNCHER.local_rank if LAUNCHER else 0) % driver.devices
+            ordinal = local_rank() % driver.devices
         if not 0 <= ordinal < driver.devices:
             raise BackendError(f"there is no GPU {ordinal}: {driver.devices} are visible")
         if ordinal not in _gpus:
-            _gpus[ordinal] = Gpu(ordinal, driver.compiler)
+            _gpus[ordinal] = Gpu(ordinal, driver.version)
         return _gpus[ordinal]
 
 

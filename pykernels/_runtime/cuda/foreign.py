@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,27 @@ class ForeignArray:
         scalar_type(self.dtype, name)
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
 
+    def _on_its_device(self) -> AbstractContextManager[object]:
+        """PyTorch and CuPy export an array only while its device is their current one."""
+        torch = sys.modules.get("torch")
+        is_tensor = torch is not None and isinstance(self.array, torch.Tensor)
+        device = (
+            torch.cuda.device(self.gpu.ordinal)
+            if torch and is_tensor
+            else getattr(self.array, "device", None)
+        )
+        return device if isinstance(device, AbstractContextManager) else nullcontext()
+
+    @property
+    def writeable(self) -> bool:
+        """DLPack's unversioned capsule does not say."""
+        interface = getattr(self.array, "__cuda_array_interface__", None)
+        return not (interface and interface["data"][1])
+
     def _from_dlpack(self) -> None:
-        self.gpu, self.writeable = gpu(int(self.array.__dlpack_device__()[1])), True
-        self.owner = self.array.__dlpack__(stream=OUR_STREAM)
+        self.gpu = gpu(int(self.array.__dlpack_device__()[1]))
+        with self._on_its_device():
+            self.owner = self.array.__dlpack__(stream=OUR_STREAM)
         tensor = _core.dlpack_read(self.owner)
         self.address, self.shape = tensor.address, tensor.shape
         if tensor.code not in _DLPACK_KINDS or tensor.lanes != 1 or tensor.bits % 8:
@@ -53,8 +72,8 @@ class ForeignArray:
     def _from_interface(self, interface: dict[str, Any]) -> None:
         if interface.get("mask") is not None:
             raise ValueError(f"{self.name} has masked entries: fill them first")
-        self.address, read_only = interface["data"]
-        self.gpu, self.writeable, self.owner = gpu_of(self.address), not read_only, self.array
+        self.address = interface["data"][0]
+        self.gpu, self.owner = gpu_of(self.address), self.array
         self.shape, self.strides = tuple(interface["shape"]), interface.get("strides")
         self.dtype = np.dtype(interface["typestr"])
         if interface.get("stream") not in (None, OUR_STREAM):

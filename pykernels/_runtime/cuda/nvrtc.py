@@ -6,6 +6,7 @@ import ctypes
 import hashlib
 import os
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -20,15 +21,18 @@ MAIN = "module.cu"
 CURE = 'pip install "pykernels[cuda13]", or "pykernels[cuda12]" for a driver before 580'
 
 
-def _candidates() -> list[str]:
-    """From a wheel, conda or a toolkit if cuda-pathfinder is there; else from a toolkit."""
-    found = []
+def _candidates() -> Iterator[str]:
+    """By cuda-pathfinder, which takes only the newest; then from each wheel;
+    then from the usual places of a toolkit."""
     with suppress(ImportError, RuntimeError):
-        found.append(import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path)
+        yield import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path or ""
+    with suppress(ImportError, AttributeError):
+        for folder in import_module("nvidia").__path__:
+            yield from map(str, sorted(Path(folder).glob("*/lib/libnvrtc.so.*")))
     homes = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")]
     for name in ("libnvrtc.so.13", "libnvrtc.so.12"):
-        found += [name, *(f"{home}/lib64/{name}" for home in (*homes, "/usr/local/cuda") if home)]
-    return [path for path in found if path]
+        yield name
+        yield from (f"{home}/lib64/{name}" for home in (*homes, "/usr/local/cuda") if home)
 
 
 def _cache_folder() -> Path:
@@ -42,10 +46,18 @@ class Compiled(NamedTuple):
 
 class Compiler:
     def __init__(self, path: str) -> None:
+        for builtins in Path(path).parent.glob("libnvrtc-builtins.so.*") if "/" in path else ():
+            ctypes.CDLL(str(builtins))  # NVRTC opens it by name, and a wheel is not on the path
         self.path, self.library = path, ctypes.CDLL(path)
         major, minor = ctypes.c_int(), ctypes.c_int()
         self._call("Version", ctypes.byref(major), ctypes.byref(minor))
         self.version = major.value, minor.value
+
+    def knows(self, capability: int) -> bool:
+        count = ctypes.c_int()
+        self._call("GetNumSupportedArchs", ctypes.byref(count))
+        self._call("GetSupportedArchs", known := (ctypes.c_int * count.value)())
+        return capability in known[:]
 
     def _call(self, name: str, *arguments: object) -> None:
         if status := getattr(self.library, f"nvrtc{name}")(*arguments):
@@ -110,20 +122,25 @@ def _sources() -> tuple[tuple[str, bytes], ...]:
     return tuple((file.name, file.read_bytes()) for file in files)
 
 
-def find_compiler(driver_version: int) -> Compiler:
-    """An NVRTC whose cubins the driver can load: one of the same major version, or older."""
-    too_new = None
-    for path in _candidates():
+def find_compiler(driver_version: int, capability: int) -> Compiler:
+    """An NVRTC whose cubins the driver can load, so of its major version or older; and if there is
+    a choice, one that knows the GPU."""
+    too_new, unsuited = None, None
+    for path in filter(None, _candidates()):
         with suppress(OSError):
             compiler = Compiler(path)
-            if compiler.version[0] <= driver_version // 1000:
+            if compiler.version[0] > driver_version // 1000:
+                too_new = compiler.version[0]
+            elif compiler.knows(capability):
                 return compiler
-            too_new = compiler.version[0]
+            else:
+                unsuited = unsuited or compiler
+    if unsuited:
+        return unsuited
     if too_new:
         raise BackendError(
             f"the NVIDIA driver, for CUDA {driver_version // 1000}, is too old for "
             f"NVRTC {too_new}. "
-            f'Update the driver, or pip install "pykernels[cuda{driver_version // 1000}]" in place '
-            "of the newer NVRTC."
+            f'Update the driver, or pip install "pykernels[cuda{driver_version // 1000}]".'
         )
     raise BackendError(f"NVRTC, CUDA's run-time compiler, was not found. Run {CURE}.")
