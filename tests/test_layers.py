@@ -35,6 +35,8 @@ CONFINED = {r"Python\.h|numpy/.*": "csrc/python/", r"omp\.h": "csrc/cpu/openmp.c
 PYTHON_LAYERS = [
     "__main__",
     "cli",
+    "torch",
+    "jax",
     "__init__",
     "_stored",
     "gallery",

@@ -87,3 +87,24 @@ void pk_operator_diagonal(pk_context *context, const pk_operator *op, void *out)
         pk_free(host);
     }
 }
+
+typedef struct {
+    pk_type type;
+    const void *x, *y;
+} pair;
+
+void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    op->sweep(op, team, &(pk_fusion){0}, x, y);
+}
+
+static void add_dot(pk_team *team, pk_range rows, const void *state)
+{
+    const pair *vectors = state;
+    pk_kernels_of(team, vectors->type)->real_dot(team, rows, false, vectors->x, vectors->y);
+}
+
+void pk_apply_dot_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    op->sweep(op, team, &(pk_fusion){.after = add_dot, .state = &(pair){op->type, x, y}}, x, y);
+}

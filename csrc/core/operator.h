@@ -71,6 +71,10 @@ pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op);
 /* y = A x, and the sums of real_dot(x, y). */
 void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y);
 
+/* `apply` and `apply_dot`, for an operator that has a `sweep`. */
+void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);
+void pk_apply_dot_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);
+
 /* y = A x, from outside a team. */
 void pk_operator_multiply(pk_context *context, const pk_operator *op, const void *x, void *y);
 

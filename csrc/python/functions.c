@@ -1,8 +1,9 @@
-/* Python's functions as operators. */
+/* Python's functions, and compiled ones, as operators. */
 #include "python/glue.h"
 
 #include "core/memory.h"
 #include "core/panels.h"
+#include "core/row_function.h"
 
 typedef struct {
     pk_operator op;
@@ -116,7 +117,31 @@ static PyObject *function(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_operator_capsule(&self->op, arguments);
 }
 
+/* A LowLevelCallable is a tuple that begins with a capsule, whose context is the user's data. */
+static PyObject *compiled(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *callable;
+    py_view like, diagonal;
+    long long n;
+    if (!PyArg_ParseTuple(arguments, "OLO&O&", &callable, &n, py_view_from, &like,
+                          py_optional_view_from, &diagonal))
+        return NULL;
+    pk_context context = {.backend = &py_serial_backend};
+    PyObject *capsule = PyTuple_GetItem(callable, 0);
+    void *address = capsule ? PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)) : NULL;
+    if (!address || (diagonal.data && !py_view_fits(&diagonal, (pk_space){&context, like.type, n})))
+        return NULL;
+    pk_row_function function = {.type = like.type,
+                                .n = n,
+                                .data = PyCapsule_GetContext(capsule),
+                                .diagonal = diagonal.data};
+    memcpy(&function.rows, &address, sizeof address);
+    pk_operator *op = pk_row_operator(&context, &function);
+    return op ? py_operator_capsule(op, arguments) : PyErr_NoMemory();
+}
+
 PyMethodDef py_function_methods[] = {
+    {"compiled", compiled, METH_VARARGS, NULL},
     {"function", function, METH_VARARGS, NULL},
     {0},
 };

@@ -78,15 +78,20 @@ def solve(
     run = solve_once if comm is None else partial(solve_on, comm)
     options = Options(rtol, atol, maxiter, callback, progress, tests_scaled=True)
     result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=False)
+    return accepted(result, rtol)
+
+
+def accepted(result: Result, rtol: float | None) -> Any:
+    """Its x, or `ConvergenceError`. `rtol` is as the caller gave it."""
     if result.converged:
-        warn_if_doubtful(result)
+        warn_if_doubtful(result, stacklevel=4)
     elif rtol is None and all(map(_is_as_good_as_direct, result.columns or (result,))):
         warnings.warn(
             f"Rounding allows no better than a relative residual of {result.residual:.1e}, about "
             "what a direct solver would leave: A is ill conditioned. Give rtol to choose what "
             "to accept.",
             AccuracyWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     else:
         raise ConvergenceError(result)

@@ -70,11 +70,7 @@ class Solver:
     ) -> Result:
         """As `cg`, with the default tolerance of `solve`. b may have several columns."""
         options = Options(rtol, atol, maxiter, callback, progress, tests_scaled=True)
-        with self._turn(), self._ranks.together():
-            if self._spread:
-                result = self._spread.solve(b, x0, options, self._solve)
-            else:
-                result = self._solve(b, x0, options.checked())
+        result = self._result(b, x0, options)
         warn_unless_expected(result, maxiter)
         return result
 
@@ -128,6 +124,12 @@ class Solver:
                     self._busy = False
         finally:
             self._users.remove(process)
+
+    def _result(self, b: Any, x0: Any, options: Options) -> Result:
+        with self._turn(), self._ranks.together():
+            if self._spread:
+                return self._spread.solve(b, x0, options, self._solve)
+            return self._solve(b, x0, options.checked())
 
     def _set_up(self, operators: Operators, dtype: DType, earlier: System | None) -> System:
         space = self._space

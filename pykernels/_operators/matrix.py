@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import LowLevelCallable
 from scipy.sparse.linalg import LinearOperator
 
 from pykernels import _core
 from pykernels._arrays import Array, complex_like, require_finite, scalar_type
+from pykernels._operators.compiled import Compiled
 from pykernels._operators.copy import Copy, as_explicit
 from pykernels._operators.sources import Function, Source, as_source
 from pykernels._operators.spmv import spmv
@@ -108,9 +110,13 @@ class Matrix(Operator):
 
 
 def function_source(
-    matvec: Callable[[Any], Any], n: int, dtype: Any, diagonal: Any, space: Space | None
+    matvec: Callable[[Any], Any] | LowLevelCallable,
+    n: int,
+    dtype: Any,
+    diagonal: Any,
+    space: Space | None,
 ) -> Function:
-    if not callable(matvec):
+    if not (callable(matvec) or isinstance(matvec, LowLevelCallable)):
         raise TypeError(f"matvec must be a function, not {type(matvec).__name__}")
     if not hasattr(n, "__index__") or index(n) < 0:
         raise ValueError(f"n must be the number of rows, not {n!r}")
@@ -120,13 +126,15 @@ def function_source(
         if diagonal.shape != (n,):
             raise ValueError(f"diagonal must have shape ({n},), not {diagonal.shape}")
         require_finite(diagonal, "diagonal")
-        dtype = complex_like(dtype) if diagonal.dtype.kind == "c" else dtype
+    if isinstance(matvec, LowLevelCallable):
+        return Compiled(matvec, index(n), dtype, diagonal, space)
+    dtype = complex_like(dtype) if diagonal is not None and diagonal.dtype.kind == "c" else dtype
     shape = index(n), index(n)
     return Function(matvec, shape, dtype, "the operator", diagonal=diagonal, space=space)
 
 
 def operator(
-    matvec: Callable[[Any], Any],
+    matvec: Callable[[Any], Any] | LowLevelCallable,
     n: int,
     dtype: Any,
     *,
@@ -134,7 +142,11 @@ def operator(
     diagonal: Any = None,
     backend: str | None = None,
 ) -> Operator:
-    """A matrix-free n x n `A` or `M`. With its `diagonal`, M="jacobi" works for it."""
+    """A matrix-free n x n `A` or `M`. With its `diagonal`, M="jacobi" works for it.
+
+    A compiled `matvec` is void (int64_t begin, int64_t end, const T *x, T *y, void *data), and
+    sets those rows of y. Every thread calls it, without the GIL.
+    """
     if matmat is not None and not callable(matmat):
         raise TypeError(f"matmat must be a function, not {type(matmat).__name__}")
     space = None if backend is None else choose_space(backend, [])

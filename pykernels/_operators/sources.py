@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import LowLevelCallable
 from scipy.sparse.linalg import LinearOperator
 
 from pykernels import _core
@@ -246,6 +247,6 @@ def as_source(value: Any, name: str) -> Source:
         function = Function(value.matvec, shape, dtype, name, takes_vectors=takes_vectors)
         function.matmat = _own_matmat(value)
         return function
-    if callable(value):
+    if callable(value) or isinstance(value, LowLevelCallable):
         raise TypeError(f"{name} is a function: wrap it as pykernels.operator(matvec, n, dtype)")
     return Explicit(numbers(value, name), name)

@@ -4,7 +4,7 @@ Every call is collective, and what one rank raises, all raise. Without a launche
 and mpi4py is not needed.
 """
 
-from pykernels.mpi._assembly import from_entries, from_rows, operator
+from pykernels.mpi._assembly import from_entries, from_local, from_rows, operator
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._files import read_matrix, write_vector
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
@@ -14,6 +14,7 @@ __all__ = [
     "DistributedOperator",
     "distribute",
     "from_entries",
+    "from_local",
     "from_rows",
     "operator",
     "read_matrix",

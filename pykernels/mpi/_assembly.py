@@ -19,6 +19,7 @@ from pykernels._vectors.csr import Csr
 from pykernels.mpi._arguments import common_type, global_indices
 from pykernels.mpi._blocks import Blocks
 from pykernels.mpi._matrix import DistributedMatrix, DistributedOperator
+from pykernels.mpi._owners import partition_of, row_numbers
 from pykernels.mpi._start import ranks_of
 
 
@@ -49,6 +50,13 @@ class Placement:
             raise ValueError(f"block_size={self.block_size} does not divide the {n} rows")
         if self.like and self.like.size != n:
             raise ValueError(f"the matrix has {n} rows, but like has {self.like.size}")
+
+    def partition(self, owned: Array, n: int) -> Partition:
+        """The caller's own."""
+        partition = partition_of(self.ranks, owned, n, self.block_size)
+        if self.like and not self.like.matches(partition):
+            raise ValueError("owned must be like's rows, in their order")
+        return self.like or partition
 
     def sparse(self, matrix: Any, name: str) -> Csr:
         """A sparse or dense matrix or a `Matrix`, checked."""
@@ -103,18 +111,22 @@ def from_entries(
     values: Any,
     n: int,
     *,
+    owned: Any = None,
     comm: Any = None,
     backend: str | None = None,
     block_size: int = 1,
     like: DistributedOperator | None = None,
 ) -> DistributedMatrix:
-    """An n x n matrix to which every rank adds `values` at rows `i` and columns `j`."""
+    """An n x n matrix to which every rank adds `values` at rows `i` and columns `j`.
+
+    With `owned`, each rank holds the rows that it names there, in that order.
+    """
     place = Placement(comm, backend, block_size, like)
     ranks = place.ranks
     with ranks.together():
         if not hasattr(n, "__index__") or index(n) < 0:
             raise ValueError(f"n must be the number of rows, not {n!r}")
-        ranks.require_same(n=(n := index(n)))
+        ranks.require_same(n=(n := index(n)), owned=owned is not None)
         place.check_size(n)
         i, j, values = (
             global_indices(i, n, "i"),
@@ -129,9 +141,40 @@ def from_entries(
         for k in np.flatnonzero(~np.isfinite(values))[:1]:
             raise not_finite("values", values[k], f"row {i[k]}, column {j[k]}")
         values = values.astype(common_type(values, ranks, "values"), copy=False)
+        if owned is not None:
+            return place.collect(i, j, values, place.partition(row_numbers(owned, n, "owned"), n))
         nodes = n // place.block_size
         share = nodes * (ranks.rank + 1) // ranks.size - nodes * ranks.rank // ranks.size
         return place.collect(i, j, values, place.like or Partition(ranks, share * place.block_size))
+
+
+def from_local(
+    local: Any,
+    owned: Any,
+    ghosts: Any,
+    *,
+    comm: Any = None,
+    backend: str | None = None,
+    block_size: int = 1,
+    like: DistributedOperator | None = None,
+) -> DistributedMatrix:
+    """A matrix from each rank's rows, whose columns are those of `owned` and then of `ghosts`.
+
+    Both are global numbers, in any order.
+    """
+    place = Placement(comm, backend, block_size, like)
+    ranks = place.ranks
+    with ranks.together():
+        csr = place.sparse(local, "local")
+        owned, ghosts = row_numbers(owned, 2**62, "owned"), row_numbers(ghosts, 2**62, "ghosts")
+        if (csr.rows, csr.cols) != (shape := (owned.size, owned.size + ghosts.size)):
+            raise ValueError(f"local must have shape {shape}, not {(csr.rows, csr.cols)}")
+        values = csr.values.astype(common_type(csr.values, ranks, "local"), copy=False)
+        n = 1 + max(ranks.gather_all(int(np.append(owned, ghosts).max(initial=-1))))
+        partition = place.partition(owned, n)
+        ours = np.append(np.arange(owned.size) + partition.first, partition.locate(ghosts))
+        rows = sp.csr_array((values, ours[csr.columns], csr.offsets), (owned.size, n))
+        return place.finish(place.sparse(rows, "local"), partition)
 
 
 def operator(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from pykernels._vectors.kinds import on_host
 from pykernels._vectors.vector import Vector
 from pykernels.mpi._arguments import check_root, common_type, global_indices
 from pykernels.mpi._blocks import Blocks
+from pykernels.mpi._take import PlannedTake
 
 
 class DistributedOperator(Operator):
@@ -86,6 +89,12 @@ class DistributedOperator(Operator):
             local, rows = self._local(x, "x"), global_indices(indices, partition.size, "indices")
             taken = partition.fetch(local, partition.locate(rows.ravel()))
             return taken.reshape(rows.shape + local.shape[1:])
+
+    def plan_take(self, indices: Any) -> Callable[[Any], Array]:
+        """`take` for these `indices`, as a collective function of x whose messages are planned."""
+        with self._partition.ranks.together():
+            rows = global_indices(indices, self._partition.size, "indices")
+            return PlannedTake(self._partition, rows, partial(self._local, name="x"))
 
     def _local(self, x: Any, name: str) -> Array:
         """Collective: this rank's share as a NumPy array, of one type on every rank."""

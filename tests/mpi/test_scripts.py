@@ -26,3 +26,11 @@ def test_finite_elements(ranks, tmp_path):
     launch(ranks, EXAMPLES / "finite_elements.py", tmp_path / "u.npy", "--cells", 40)
     wave = np.sin(np.pi * np.arange(1, 40) / 40)
     assert np.load(tmp_path / "u.npy") == pytest.approx(np.outer(wave, wave).ravel(), abs=2e-3)
+
+
+def test_partitioned_mesh():
+    pytest.importorskip("pymetis")
+    report = launch(2, EXAMPLES / "partitioned_mesh.py").stdout
+    errors = list(map(float, re.findall(r"largest error (\S+)", report)))
+    assert len(errors) == 2
+    assert max(errors) < 1e-3

@@ -2,11 +2,6 @@
 
 enum { STRIDE = 8 }; /* chunks between turns of vector work */
 
-typedef struct {
-    pk_type type;
-    const void *x, *y;
-} pair;
-
 static int64_t clamp(int64_t row, pk_range rows)
 {
     return pk_max(rows.begin, pk_min(row, rows.end));
@@ -70,20 +65,4 @@ void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, b
             fusion->after(team, (pk_range){unfinished.begin, final}, fusion->state);
         unfinished.begin = final;
     }
-}
-
-void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y)
-{
-    op->sweep(op, team, &(pk_fusion){0}, x, y);
-}
-
-static void add_dot(pk_team *team, pk_range rows, const void *state)
-{
-    const pair *vectors = state;
-    pk_kernels_of(team, vectors->type)->real_dot(team, rows, false, vectors->x, vectors->y);
-}
-
-void pk_apply_dot_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y)
-{
-    op->sweep(op, team, &(pk_fusion){.after = add_dot, .state = &(pair){op->type, x, y}}, x, y);
 }

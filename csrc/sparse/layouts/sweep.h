@@ -7,8 +7,4 @@
 void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_panels,
               const void *x, void *y);
 
-/* `apply` and `apply_dot` for any operator that has `sweep`. */
-void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);
-void pk_apply_dot_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);
-
 #endif

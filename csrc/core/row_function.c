@@ -1,0 +1,105 @@
+#include "core/row_function.h"
+
+#include "core/memory.h"
+#include "core/panels.h"
+
+#include <string.h>
+
+enum { STRETCH = 4096 }; /* rows, whose y is still in the cache for the fused work */
+
+typedef struct {
+    pk_operator op;
+    pk_row_function function;
+} row_operator;
+
+typedef struct {
+    pk_operator op;
+    const pk_operator *plain;
+    const pk_panels *panels;
+    void *x, *y; /* one lane */
+} lane_by_lane;
+
+/* It may read any of x, so all of that is written first. */
+static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion, const void *x,
+                  void *y)
+{
+    const pk_row_function *function = &((const row_operator *)op)->function;
+    pk_range mine = pk_team_share(team, op->rows);
+    if (fusion->before) {
+        fusion->before(team, mine, fusion->state);
+        pk_team_barrier(team);
+    }
+    for (int64_t begin = mine.begin; begin < mine.end; begin += STRETCH) {
+        pk_range rows = {begin, pk_min(begin + STRETCH, mine.end)};
+        function->rows(rows.begin, rows.end, x, y, function->data);
+        if (fusion->after)
+            fusion->after(team, rows, fusion->state);
+    }
+}
+
+static void apply_to_lanes(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    const lane_by_lane *self = (const lane_by_lane *)op;
+    pk_type real = pk_real_type(op->type);
+    const pk_kernels *kernels = pk_kernels_of(team, real);
+    pk_range reals = pk_team_share(team, self->plain->rows * (pk_is_complex(op->type) ? 2 : 1));
+    for (int lane = 0; lane < PK_PANEL; lane++) {
+        if (!self->panels->live[lane])
+            continue;
+        kernels->stride(team, reals, pk_at(real, x, lane), PK_PANEL, self->x, 1);
+        pk_team_barrier(team);
+        self->plain->apply(self->plain, team, self->x, self->y);
+        pk_team_barrier(team);
+        kernels->stride(team, reals, self->y, 1, pk_at(real, y, lane), PK_PANEL);
+    }
+}
+
+static void destroy(pk_operator *op)
+{
+    pk_free(op);
+}
+
+static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+{
+    pk_space space = {context, op->type, op->rows};
+    void *x = pk_panels_keep_block(context, panels, pk_vector_alloc(space));
+    void *y = pk_panels_keep_block(context, panels, pk_vector_alloc(space));
+    lane_by_lane *self = pk_alloc(context, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (lane_by_lane){.plain = op, .panels = panels, .x = x, .y = y};
+    self->op = (pk_operator){.type = op->type,
+                             .rows = PK_PANEL * op->rows,
+                             .cols = PK_PANEL * op->rows,
+                             .bytes = PK_PANEL * op->bytes,
+                             .name = op->name,
+                             .apply = apply_to_lanes,
+                             .destroy = destroy};
+    return pk_panels_keep(context, panels, &self->op);
+}
+
+static void given_diagonal(const pk_operator *op, pk_context *context, void *out)
+{
+    (void)context;
+    memcpy(out, ((const row_operator *)op)->function.diagonal,
+           (size_t)(op->rows * pk_sizeof(op->type)));
+}
+
+pk_operator *pk_row_operator(pk_context *context, const pk_row_function *function)
+{
+    row_operator *self = pk_alloc(context, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->function = *function;
+    self->op = (pk_operator){.type = function->type,
+                             .rows = function->n,
+                             .cols = function->n,
+                             .name = "compiled",
+                             .apply = pk_apply_by_sweep,
+                             .apply_dot = pk_apply_dot_by_sweep,
+                             .sweep = sweep,
+                             .diagonal = function->diagonal ? given_diagonal : NULL,
+                             .on_panels = on_panels,
+                             .destroy = destroy};
+    return &self->op;
+}
