@@ -1,6 +1,7 @@
-# The C core as the library `pykernels`. It needs no Python; setup.py adds the extension modules.
+# The C core, and in csrc/api the library that is made of it. They need no Python;
+# setup.py adds the extension modules.
 cmake_minimum_required(VERSION 3.25)
-project(pykernels LANGUAGES C)
+project(pykernels VERSION 0.1.0 LANGUAGES C)
 
 set(PYKERNELS_OPTIMISE -O3 CACHE STRING "The optimisation flag, which overrides CFLAGS")
 set(PYKERNELS_LIBOMP "" CACHE PATH "On macOS, the one prefix under which to look for libomp")
@@ -22,10 +23,9 @@ if(NOT APPLE) # where libSystem has them all
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} csrc/*.c)
-list(FILTER sources EXCLUDE REGEX "^csrc/(python/|[a-z]+/kernels/|cpu/openmp\\.c)")
-add_library(pykernels STATIC ${sources})
-target_include_directories(pykernels INTERFACE csrc)
-target_link_libraries(pykernels PUBLIC ${system_libraries})
+list(FILTER sources EXCLUDE REGEX "^csrc/(api/|python/|[a-z]+/kernels/|cpu/openmp\\.c)")
+add_library(common OBJECT ${sources})
+set(core_objects $<TARGET_OBJECTS:common>)
 
 # The CPU's kernels are compiled once for each instruction set and scalar type.
 include(csrc/cpu/instruction_sets.cmake)
@@ -37,9 +37,11 @@ foreach(isa IN LISTS instruction_sets)
         add_library(${variant} OBJECT ${kernels})
         target_compile_definitions(${variant} PRIVATE PK_ISA=${isa} PK_TYPE_ID=${type})
         target_compile_options(${variant} PRIVATE -ffp-contract=fast ${${isa}_flags})
-        target_sources(pykernels PRIVATE $<TARGET_OBJECTS:${variant}>)
+        list(APPEND core_objects $<TARGET_OBJECTS:${variant}>)
     endforeach()
 endforeach()
+add_library(pykernels_core STATIC EXCLUDE_FROM_ALL ${core_objects})
+target_link_libraries(pykernels_core PUBLIC ${system_libraries})
 
 # OpenMP's launcher is a library apart, so that a missing runtime costs only that back end.
 include(csrc/cpu/openmp.cmake)
@@ -51,6 +53,7 @@ else()
     target_link_libraries(pykernels_openmp PUBLIC ${openmp_link_flags} ${system_libraries})
 endif()
 
+add_subdirectory(csrc/api)
 if(PYKERNELS_PYTHON_HEADERS)
     add_subdirectory(csrc/python)
 endif()
@@ -59,5 +62,5 @@ if(PYKERNELS_TESTS)
 endif()
 if(PYKERNELS_FUZZER)
     add_executable(fuzzer tests/fuzz/entries.c)
-    target_link_libraries(fuzzer PRIVATE pykernels -fsanitize=fuzzer)
+    target_link_libraries(fuzzer PRIVATE pykernels_core -fsanitize=fuzzer)
 endif()

@@ -25,6 +25,7 @@ test-c: .venv/build-tools
 	$(BIN)/cmake -B build/c -G Ninja -DCMAKE_MAKE_PROGRAM=$(abspath $(BIN)/ninja) -DPYKERNELS_TESTS=ON
 	$(BIN)/cmake --build build/c
 	build/c/tests/c/driver generic threads openmp serial
+	build/c/tests/c/header
 
 lint: .venv/extra-lint .venv/extra-plot
 	bash .ci/lint

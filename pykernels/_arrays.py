@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pykernels._core import explain_not_finite
 from pykernels._errors import NotFiniteError
 
 Array: TypeAlias = NDArray[Any]
@@ -84,5 +85,4 @@ def require_finite(array: Array, name: str) -> None:
 
 
 def not_finite(name: str, value: complex, place: str) -> ValueError:
-    what = "NaN" if np.isnan(value) else "infinity"
-    return NotFiniteError(f"{name} must be finite, but has {what} in {place}")
+    return NotFiniteError(name + explain_not_finite(complex(value), place))

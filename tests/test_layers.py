@@ -27,6 +27,8 @@ BELOW = {
     "sparse": {"core"},
     "precond": {"core", "sparse"},
     "solver": {"core", "sparse", "precond"},
+    "api": {"core", "cpu", "sparse", "precond", "solver"},
+    "pykernels.h": set(),
     "python": {"core", "cpu", "gpu", "io", "sparse", "precond", "solver"},
 }
 # Outside headers, and where they may be included.
@@ -67,7 +69,7 @@ def include_faults(sources):
         for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
             places = (f"{start}/{header}" for start in (posixpath.dirname(path), "csrc"))
             ours = [place for place in map(posixpath.normpath, places) if place in sources]
-            upward = ours and ours[0].split("/")[1] not in {folder, *BELOW[folder]}
+            upward = ours and ours[0].split("/")[1] not in {folder, "pykernels.h", *BELOW[folder]}
             strayed = any(
                 re.fullmatch(pattern, header) and not path.startswith(home)
                 for pattern, home in CONFINED.items()

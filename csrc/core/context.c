@@ -1,5 +1,6 @@
 #include "core/context.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,6 +17,12 @@ bool pk_fail(pk_context *context, pk_status status, const char *format, ...)
             context->failed = true;
     }
     return false;
+}
+
+bool pk_fail_not_finite(pk_context *context, const char *name, pk_number value, const char *place)
+{
+    return pk_fail(context, PK_NAN_OR_INFINITY, "%s must be finite, but has %s in %s", name,
+                   isnan(value.re) || isnan(value.im) ? "NaN" : "infinity", place);
 }
 
 bool pk_poll(pk_context *context)

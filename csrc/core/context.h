@@ -9,15 +9,9 @@
 
 #include "core/types.h"
 
-typedef enum {
-    PK_OK,
-    PK_NO_MEMORY,
-    PK_INVALID,      /* malformed input */
-    PK_NOT_DEFINITE, /* A has no Cholesky factor */
-    PK_UNAVAILABLE,  /* the back end or its driver refused */
-    PK_CALLER,       /* a hook failed, and its owner knows why */
-    PK_OTHER_RANK,
-} pk_status;
+/* Statuses that no call of pykernels.h returns. */
+#define PK_CALLER ((pk_status)(PK_NOT_CONVERGED + 1)) /* a hook failed, and its owner knows why */
+#define PK_OTHER_RANK ((pk_status)(PK_NOT_CONVERGED + 2))
 
 /* A function of the caller's. Only the calling thread runs it. Nonzero means failure. */
 typedef struct {
@@ -69,6 +63,8 @@ struct pk_context {
 /* Record an error, unless one is there already. Returns false, for `return pk_fail(...)`. */
 bool pk_fail(pk_context *context, pk_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+bool pk_fail_not_finite(pk_context *context, const char *name, pk_number value, const char *place);
 
 /* No error on this rank. */
 static inline bool pk_ok(const pk_context *context)

@@ -7,8 +7,7 @@
 typedef struct {
     pk_type type;
     int64_t n;
-    /* y[i] = (A x)[i] for begin <= i < end */
-    void (*rows)(int64_t begin, int64_t end, const void *x, void *y, void *data);
+    pk_rows_product *rows;
     void *data;
     const void *diagonal; /* borrowed; or NULL */
 } pk_row_function;

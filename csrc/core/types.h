@@ -2,6 +2,8 @@
 #ifndef PK_TYPES_H
 #define PK_TYPES_H
 
+#include "pykernels.h"
+
 #include <float.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,7 +12,7 @@
 /* Constant arguments of such a function select its loop at compile time. */
 #define PK_SPECIALISED static inline __attribute__((always_inline))
 
-typedef enum { PK_FLOAT32, PK_FLOAT64, PK_COMPLEX64, PK_COMPLEX128, PK_TYPE_COUNT } pk_type;
+#define PK_TYPE_COUNT 4
 
 /* A scalar of any type, widened. */
 typedef struct {

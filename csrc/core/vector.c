@@ -3,6 +3,7 @@
 #include "core/memory.h"
 
 #include <math.h>
+#include <stdio.h>
 
 typedef enum { MAP, AXPY, COMBINE, GATHER, SCATTER, STRIDE, DOT, PRODUCTS, SQUARES } kernel_name;
 
@@ -158,6 +159,19 @@ double pk_vector_norm(pk_space space, const void *x)
     if (norm < 0x1p-450)
         return scaled_norm(space, 0x1p600, x);
     return isinf(norm) ? scaled_norm(space, 0x1p-600, x) : norm;
+}
+
+void pk_require_finite(pk_space space, const void *x, const char *name)
+{
+    bool is_finite = isfinite(pk_vector_norm(space, x));
+    for (int64_t i = 0; !is_finite && pk_ok(space.context) && i < space.n; i++) {
+        pk_number value = pk_get(space.type, x, i);
+        char place[32];
+        if (isfinite(value.re) && isfinite(value.im))
+            continue;
+        (void)snprintf(place, sizeof place, "entry %lld", (long long)i);
+        pk_fail_not_finite(space.context, name, value, place);
+    }
 }
 
 typedef struct {

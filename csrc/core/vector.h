@@ -37,6 +37,9 @@ pk_number pk_vector_dot(pk_space space, bool conjugate, const void *x, const voi
 /* |x|, free of overflow and underflow. */
 double pk_vector_norm(pk_space space, const void *x);
 
+/* On the host: fail at the first entry that is not. */
+void pk_require_finite(pk_space space, const void *x, const char *name);
+
 /* On the host, for real types: scale x, as the type `to`, from pk_alloc. */
 void *pk_convert(pk_context *context, pk_type from, const void *x, int64_t n, double scale,
                  pk_type to);

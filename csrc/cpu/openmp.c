@@ -28,6 +28,8 @@ void pk_openmp_init(void)
 
 int pk_openmp_threads(int setting, bool force)
 {
+    if (setting == 0)
+        return omp_get_max_threads();
     bool limited_already = !applied_setting && omp_get_max_threads() != runtime_default;
     if (force || (setting != applied_setting && !limited_already))
         omp_set_num_threads(setting);

@@ -1,4 +1,5 @@
-# Sets `openmp_compile_flags` and `openmp_link_flags`, or else `why_no_openmp`: one sentence, for
+# Sets `openmp_compile_flags`, `openmp_link_flags` and `openmp_libraries`; or else
+# `why_no_openmp`: one sentence, for
 # `backends()` to show. FindOpenMP gives no reason, and remembers a failure after its cure.
 
 set(openmp_program [[
@@ -68,7 +69,30 @@ if(IS_ABSOLUTE "${runtime}")
         set(rpath -Wl,-rpath,${lib})
     endif()
 endif()
+set(openmp_libraries ${openmp_link_flags})
 try_openmp(-fopenmp "-fopenmp;${rpath}")
+
+# -fopenmp means another runtime to another compiler, so a program is given this one by its name.
+if(openmp_link_flags AND NOT openmp_libraries)
+    set(name gomp)
+    if(CMAKE_C_COMPILER_ID MATCHES Clang)
+        set(name omp)
+        file(REAL_PATH ${CMAKE_C_COMPILER} compiler)
+        cmake_path(GET compiler PARENT_PATH bin)
+        find_path(folder libomp${CMAKE_SHARED_LIBRARY_SUFFIX} HINTS ${lib} ${bin}/../lib NO_CACHE)
+    endif()
+    set(openmp_libraries -l${name} ${rpath})
+    if(folder)
+        list(PREPEND openmp_libraries -L${folder} -Wl,-rpath,${folder})
+    elseif(rpath)
+        list(PREPEND openmp_libraries -L${lib})
+    endif()
+    try_compile(links SOURCE_FROM_VAR probe.c openmp_program NO_CACHE
+        COMPILE_DEFINITIONS ${openmp_compile_flags} LINK_LIBRARIES ${openmp_libraries})
+    if(NOT links)
+        set(openmp_libraries ${openmp_link_flags})
+    endif()
+endif()
 
 if(NOT openmp_link_flags)
     cmake_path(GET CMAKE_C_COMPILER FILENAME compiler)

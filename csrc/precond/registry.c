@@ -55,6 +55,11 @@ pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk
                             const pk_precond_options *options)
 {
     pk_precond M = {0};
+    if (options->block_size < 0 || options->fill < 0)
+        pk_fail(context, PK_INVALID, "block_size and fill must not be negative");
+    else if (options->block_size && A->rows % options->block_size)
+        pk_fail(context, PK_INVALID, "block_size=%lld does not divide the %lld rows",
+                (long long)options->block_size, (long long)A->rows);
     bool lacks_blocks = options->block_size > 1 && !A->local_rows;
     refuse(context, lacks_blocks ? PK_NEEDS_ENTRIES : pk_precond_unmet_needs(context, kind, A));
     if (pk_agree(context))

@@ -23,7 +23,7 @@ install(CODE [[
 
 file(GLOB_RECURSE glue CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM glue openmp.c)
-add_extension(_core pykernels ${glue})
+add_extension(_core pykernels_core ${glue})
 
 if(why_no_openmp)
     file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/_openmp_absent.txt "${why_no_openmp}\n")

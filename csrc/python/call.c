@@ -122,6 +122,8 @@ bool py_call_end(py_call *call)
         PyErr_SetString(PyExc_MemoryError, message);
     else if (call->context.status == PK_INVALID)
         PyErr_SetString(PyExc_ValueError, message);
+    else if (call->context.status == PK_NAN_OR_INFINITY)
+        PyErr_SetString(py_not_finite_error, message);
     else if (call->context.status == PK_NOT_DEFINITE)
         raise_linalg_error(message);
     else if (call->context.status == PK_UNAVAILABLE)

@@ -35,9 +35,6 @@ static const struct {
     {"UNDECIDED", PK_UNDECIDED},
 
     /* pk_csr_report */
-    {"CSR_BAD_OFFSET", PK_CSR_BAD_OFFSET},
-    {"CSR_BAD_COLUMN", PK_CSR_BAD_COLUMN},
-    {"CSR_NOT_FINITE", PK_CSR_NOT_FINITE},
 
     /* pk_entry_fault */
     {"NOT_AN_INDEX", PK_NOT_AN_INDEX},

@@ -122,17 +122,20 @@ int py_request_from(PyObject *tuple, void *out);
         name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, NULL          \
     }
 
+/* nullspace.c: an "O&" converter, which takes None. */
+int py_nullspace_from(PyObject *capsule, void *out);
+
 /* operators.c */
 int py_operator_from(PyObject *capsule, void *op);
 PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 
-extern PyObject *py_backend_error, *py_other_rank_error;
-extern py_record py_outcome, py_batch_outcome, py_csr_report, py_components, py_built;
+extern PyObject *py_backend_error, *py_other_rank_error, *py_not_finite_error;
+extern py_record py_outcome, py_batch_outcome, py_csr_report, py_built;
 extern py_record py_entries_report, py_cuda_system, py_cuda_device, py_cuda_block, py_dlpack_tensor;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
     py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_inspection_methods[],
     py_preconditioner_methods[], py_batch_methods[], py_function_methods[], py_reading_methods[],
-    py_process_methods[];
+    py_process_methods[], py_nullspace_methods[], py_rule_methods[];
 
 #endif

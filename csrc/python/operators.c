@@ -2,7 +2,6 @@
 #include "python/glue.h"
 
 #include "core/panels.h"
-#include "sparse/components.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
 
@@ -30,22 +29,22 @@ PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive)
     return capsule;
 }
 
-static PyStructSequence_Field report_fields[] = {
-    {"fault", NULL}, {"row", NULL}, {"entry", NULL}, {"is_sorted", NULL}, {"magnitude", NULL}, {0}};
+static PyStructSequence_Field report_fields[] = {{"is_sorted", NULL}, {"magnitude", NULL}, {0}};
 py_record py_csr_report = {.name = "pykernels._core.CsrReport", .fields = report_fields};
 
 static PyObject *check_csr(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
     pk_raw_csr raw;
-    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_raw_csr_from, &raw))
+    const char *major, *minor;
+    if (!PyArg_ParseTuple(arguments, "O&O&ss", py_call_from, &call, py_raw_csr_from, &raw, &major,
+                          &minor))
         return NULL;
     py_call_begin(&call);
-    pk_csr_report report = pk_csr_check(&call.context, &raw);
+    pk_csr_report report = pk_csr_require_sound(&call.context, &raw, "", major, minor);
     if (!py_call_end(&call))
         return NULL;
-    return py_record_new(&py_csr_report, "iLLNd", (int)report.fault, (long long)report.row,
-                         (long long)report.entry, PyBool_FromLong(report.sorted), report.magnitude);
+    return py_record_new(&py_csr_report, "Nd", PyBool_FromLong(report.sorted), report.magnitude);
 }
 
 static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -104,27 +103,6 @@ static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_operator_capsule(op, arguments);
 }
 
-static PyStructSequence_Field component_fields[] = {
-    {"projector", NULL}, {"parts", NULL}, {"error", NULL}, {0}};
-py_record py_components = {.name = "pykernels._core.Components", .fields = component_fields};
-
-static PyObject *components(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    py_call call;
-    pk_operator *A;
-    double limit;
-    if (!PyArg_ParseTuple(arguments, "O&O&d", py_call_from, &call, py_operator_from, &A, &limit) ||
-        !py_require(A && A->rows == A->cols))
-        return NULL;
-    py_call_begin(&call);
-    pk_null_components found = pk_find_null_components(&call.context, A, limit);
-    py_call_end(&call);
-    PyObject *projector = py_operator_capsule(found.projector, NULL);
-    return projector ? py_record_new(&py_components, "NLd", projector, (long long)found.count,
-                                     found.error)
-                     : NULL;
-}
-
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
@@ -177,7 +155,6 @@ PyMethodDef py_operator_methods[] = {
     {"check_csr", check_csr, METH_VARARGS, NULL},
     {"sparse", sparse, METH_VARARGS, NULL},
     {"sparse_as_is", sparse_as_is, METH_VARARGS, NULL},
-    {"components", components, METH_VARARGS, NULL},
     {"multiply_panels", multiply_panels, METH_VARARGS, NULL},
     {"dense", dense, METH_VARARGS, NULL},
     {"multiply", multiply, METH_VARARGS, NULL},

@@ -2,6 +2,7 @@
 #include "python/glue.h"
 
 #include "core/lanczos.h"
+#include "solver/nullspace.h"
 #include "solver/plan.h"
 
 static const char CAPSULE[] = "pykernels.plan";
@@ -18,53 +19,29 @@ int py_plan_from(PyObject *capsule, void *out)
     return !PyErr_Occurred();
 }
 
-static bool is_sound(pk_context *context, const pk_system *system, const py_view *nullspace)
-{
-    const pk_operator *A = system->A, *M = system->M;
-    return py_require(A && A->rows == A->cols) &&
-           py_require(!M || (M->type == A->type && M->rows == A->rows)) &&
-           (!system->nullity ||
-            py_view_fits(nullspace, (pk_space){context, A->type, system->nullity * A->rows}));
-}
-
 /* It borrows from the positional arguments alone, so that it does not hold an earlier plan. */
 static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
-    static char *keys[] = {"",
-                           "",
-                           "",
-                           "",
-                           "",
-                           "",
-                           "nullity",
-                           "null_error",
-                           "reused",
-                           "M_is_local",
-                           "single_entries",
-                           "expects_updates",
-                           "earlier",
-                           NULL};
+    static char *keys[] = {
+        "",        "",  "", "", "", "reused", "M_is_local", "single_entries", "expects_updates",
+        "earlier", NULL};
     py_call call;
     pk_system system = {0};
     pk_plan_options options = {0};
-    py_view nullspace;
-    long long nullity = 0;
+    pk_nullspace *nullspace;
     int reused = 0, M_is_local = 0, single_entries = 0, expects_updates = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&O&|$LdppppO&", keys,
-                                     py_call_from, &call, py_operator_from, &system.A, &options.M,
-                                     py_operator_from, &system.M, py_optional_view_from, &nullspace,
-                                     py_operator_from, &system.projector, &nullity,
-                                     &system.null_error, &reused, &M_is_local, &single_entries,
-                                     &expects_updates, py_plan_from, &options.earlier))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&|$ppppO&", keys, py_call_from,
+                                     &call, py_operator_from, &system.A, &options.M,
+                                     py_operator_from, &system.M, py_nullspace_from, &nullspace,
+                                     &reused, &M_is_local, &single_entries, &expects_updates,
+                                     py_plan_from, &options.earlier) ||
+        !py_require(system.A))
         return NULL;
-    system.nullspace = nullspace.data;
-    system.nullity = nullity;
+    pk_nullspace_enter(nullspace, &system);
     system.reused = reused;
     options.M_is_local = M_is_local;
-    options.single_entries = single_entries;
-    options.expects_updates = expects_updates;
-    if (!is_sound(&call.context, &system, &nullspace))
-        return NULL;
+    options.precond.single_entries = single_entries;
+    options.precond.expects_updates = expects_updates;
     py_call_begin(&call);
     pk_plan *plan = pk_plan_create(&call.context, &system, &options);
     PyObject *capsule = py_call_end(&call) ? PyCapsule_New(plan, CAPSULE, destroy_capsule) : NULL;

@@ -47,14 +47,14 @@ static pk_operator *create_matrix(pk_context *context, pk_batch_system *system)
                : pk_sparse_matrix(context, raw, report.magnitude, false, NULL);
 }
 
-static void solve_in_place(pk_context *context, pk_solver *solver, pk_request request,
+static void solve_in_place(pk_context *context, pk_workspace *solver, pk_request request,
                            pk_batch_system *system)
 {
     int64_t bytes = system->A.rows * pk_sizeof(system->A.type);
     bool copies = !pk_on_host(context);
     request.b = copies ? pk_backend_copy(context, system->b, bytes) : system->b;
     request.x = copies ? pk_backend_copy(context, system->x, bytes) : system->x;
-    pk_solver_solve(context, solver, 1, &request, &system->outcome);
+    pk_workspace_solve(context, solver, 1, &request, &system->outcome);
     if (copies) {
         context->backend->download(context, system->x, request.x, bytes);
         pk_backend_free(context->backend, (void *)request.b);
@@ -66,8 +66,8 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
 {
     pk_operator *A = create_matrix(context, system);
     pk_operator *M = A && task->jacobi ? pk_jacobi(context, A) : NULL;
-    pk_solver *solver =
-        A && pk_ok(context) ? pk_solver_create(context, &(pk_system){.A = A, .M = M}) : NULL;
+    pk_workspace *solver =
+        A && pk_ok(context) ? pk_workspace_create(context, &(pk_system){.A = A, .M = M}) : NULL;
     if (solver) {
         pk_history history = {0};
         pk_request request = *task->request;
@@ -82,7 +82,7 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
     } else if (system->outcome.reason == PK_NOT_FINITE) {
         memset(system->x, 0, (size_t)(system->A.rows * pk_sizeof(system->A.type)));
     }
-    pk_solver_destroy(solver);
+    pk_workspace_destroy(solver);
     pk_operator_destroy(M);
     pk_operator_destroy(A);
 }

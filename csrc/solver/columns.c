@@ -44,8 +44,8 @@ static void finish_alone(pk_solve *solve, bool gives_up)
         solve->reason = pk_driver_advance(solve);
 }
 
-void pk_solver_solve(pk_context *context, pk_solver *solver, int count, const pk_request *requests,
-                     pk_outcome *outcomes)
+void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
+                        const pk_request *requests, pk_outcome *outcomes)
 {
     pk_solve solves[PK_PANEL];
     for (int k = 0; k < count; k++)
@@ -57,7 +57,7 @@ void pk_solver_solve(pk_context *context, pk_solver *solver, int count, const pk
                                .lane = k,
                                .threads = 1};
     if (count > 1 && !solver->tuned)
-        pk_solver_tune(context, solver, false, false);
+        pk_workspace_tune(context, solver, false, false);
     pk_panel *panel = count > 1 && !context->failed ? pk_panel_prepare(solves, count) : NULL;
 
     for (int k = 0; k < count && !context->failed; k++) {

@@ -44,7 +44,7 @@ static bool is_asymmetric_on(const pk_solve *solve, const pk_operator *A, double
 /* Asymmetry that the solve's vectors never meet, as in identity rows, does no harm. */
 pk_reason pk_test_symmetry(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     const pk_cg_vectors *v = &solver->v;
     const pk_operator *A = solver->A;
     unit_product(solve, A, v->p, v->q);
@@ -61,7 +61,7 @@ pk_reason pk_test_symmetry(const pk_solve *solve)
 /* |A x| / (|A| |x|), with |A| from its entries and from one step of the power method */
 static double relative_product_norm(const pk_solve *solve, const void *x)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     double growth =
         unit_product(solve, solver->A, x, solver->v.q) / pk_vector_norm(solve->space, x);
     double A_norm = unit_product(solve, solver->A, solver->v.q, solver->scratch);
@@ -86,7 +86,7 @@ bool pk_b_is_null(const pk_solve *solve)
  * Any r would pass beside an x that has run off along a null vector, so r must be small too. */
 bool pk_is_at_rounding(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     double epsilon = pk_epsilon(solve->space.type), r = solve->at_x.r, b = solve->at_zero.r;
     if (solve->x_is_zero || !(r <= b / 100))
         return false;
@@ -98,7 +98,7 @@ bool pk_is_at_rounding(const pk_solve *solve)
 /* sum |a_ii| |p_i|^2 */
 static double diagonal_energy(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     const pk_cg_vectors *v = &solver->v;
     pk_operator_diagonal(solve->context, solver->system.A, solver->scratch);
     pk_vector_gather(solve->space, solver->order, solver->scratch, v->q);
@@ -110,7 +110,7 @@ static double diagonal_energy(const pk_solve *solve)
 /* The same with no diagonal: it is the mean of u.Au, where u is p with random signs. */
 static double sampled_diagonal_energy(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     pk_space space = solve->space;
     void *signs = pk_alloc(space.context, space.n, pk_sizeof(space.type)), *u = solver->v.q;
     for (int64_t i = 0; signs && i < space.n; i++) {
@@ -127,7 +127,7 @@ static double sampled_diagonal_energy(const pk_solve *solve)
 /* |p.Ap| <= 4 eps sum |a_ii| |p_i|^2 */
 bool pk_is_breakdown(pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     if (solve->cg.curvature == 0)
         return true;
     pk_recurrence_apply_deferred(solve);

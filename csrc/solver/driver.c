@@ -30,7 +30,7 @@ static double choose_scale(pk_type type, double norm)
 /* Start the recurrence on x's residual, which has this norm, to stop at `target`. */
 void pk_driver_start(pk_solve *solve, const void *residual, double norm, double target)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     const pk_cg_vectors *v = &solver->v;
     double epsilon = pk_epsilon(solve->space.type);
     solve->scale = choose_scale(solve->space.type, norm);
@@ -115,13 +115,13 @@ static void consider_tuning(pk_solve *solve)
     double to_fall = log(solve->residual * solve->at_zero.r / solve->goal);
     if (solve->request->maxiter - made >= TUNING_PAYS &&
         (fallen <= 0 || (double)made * to_fall >= TUNING_PAYS * fallen))
-        pk_solver_tune(solve->context, solve->solver, true, solve->has_best);
+        pk_workspace_tune(solve->context, solve->solver, true, solve->has_best);
 }
 
 /* Stop at every multiple of PK_CG_MAX_STEPS, and sooner where something is to be decided. */
 int pk_driver_next_steps(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     int64_t made = solve->iterations, stride = PK_CG_MAX_STEPS;
     if (solve->request->observer.iterate)
         return 1;
@@ -210,7 +210,7 @@ static pk_forecast forecast(const pk_solve *solve)
     double goal = fmax(solve->goal / solve->at_zero.r, rounding);
     double fallen = log(solve->rz_gain / solve->last_rz_gain) / 2;
     double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     int64_t saving = solver->tuned || !pk_on_host(solve->context) ? 0 : solver->A->bytes / 2;
     return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen,
                          to_fall / log(10), pk_recurrence_bytes(solve) - saving};

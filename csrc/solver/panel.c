@@ -40,7 +40,7 @@ void pk_panel_destroy(pk_panel *panel, const pk_backend *backend)
     pk_free(panel);
 }
 
-static pk_panel *create(pk_context *context, const pk_solver *solver)
+static pk_panel *create(pk_context *context, const pk_workspace *solver)
 {
     pk_panel *panel = pk_alloc_zeros(context, 1, sizeof *panel);
     if (!panel)
@@ -81,7 +81,7 @@ static void allocate(pk_space space, pk_panel *panel)
 
 pk_panel *pk_panel_prepare(const pk_solve *solve, int columns)
 {
-    pk_solver *solver = solve->solver;
+    pk_workspace *solver = solve->solver;
     pk_context *context = solve->context;
     pk_space space = {context, solve->space.type, PK_PANEL * solve->space.n};
     if (columns < solver->fewest_lanes)

@@ -24,7 +24,7 @@ static void create_workspace(pk_context *context, pk_plan *plan)
 {
     pk_system system = plan->system;
     system.reused |= plan->kind && plan->kind->tunes;
-    plan->solver = context->failed ? NULL : pk_solver_create(context, &system);
+    plan->solver = context->failed ? NULL : pk_workspace_create(context, &system);
 }
 
 /* Where A proves unfit for the kind, the plan is left with Jacobi. */
@@ -60,7 +60,7 @@ static void move_on(pk_context *context, pk_plan *plan)
         if (!pk_agree(context))
             return;
     }
-    pk_solver_destroy(plan->solver);
+    pk_workspace_destroy(plan->solver);
     plan->solver = NULL;
     pk_precond_free(&plan->built);
     plan->system.M = NULL;
@@ -121,17 +121,30 @@ static void choose_weights(pk_context *context, pk_plan *plan)
     plan->system.weights = plan->jacobi ? plan->jacobi->weights : NULL;
 }
 
+void pk_require_stopping(pk_context *context, double rtol, double atol, int64_t maxiter)
+{
+    if (!(rtol >= 0 && atol >= 0))
+        pk_fail(context, PK_INVALID, "%s must be a number that is not negative, not %g",
+                rtol >= 0 ? "atol" : "rtol", rtol >= 0 ? atol : rtol);
+    if (maxiter < 0)
+        pk_fail(context, PK_INVALID, "maxiter must not be negative, but is %lld",
+                (long long)maxiter);
+}
+
 pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
                         const pk_plan_options *options)
 {
+    const pk_operator *A = system->A, *M = system->M;
+    if (A->rows != A->cols ||
+        (M && (M->type != A->type || M->rows != A->rows || M->cols != A->rows)))
+        pk_fail(context, PK_INVALID, "A must be square, and M of its shape and type");
     pk_plan *plan = pk_alloc_zeros(context, 1, sizeof *plan);
     pk_model model = pk_model_of(context, system->A);
     if (plan && !context->failed) {
         plan->system = *system;
         plan->model = model;
         plan->M_is_local = options->M_is_local;
-        plan->options = (pk_precond_options){.single_entries = options->single_entries,
-                                             .expects_updates = options->expects_updates};
+        plan->options = options->precond;
         choose_preconditioner(context, plan, options);
         choose_weights(context, plan);
         create_workspace(context, plan);
@@ -213,7 +226,7 @@ static bool run_stage(const watch *watcher, bool is_last, int count, const pk_re
                                     outcomes[k].iterations};
         columns[running++] = k;
     }
-    pk_solver_solve(context, plan->solver, running, requests, results);
+    pk_workspace_solve(context, plan->solver, running, requests, results);
     bool any_leaves = false;
     for (int k = 0; k < running && !context->failed; k++) {
         if (plan->options.expects_updates || results[k].reason == PK_SLOW)
@@ -303,7 +316,7 @@ void pk_plan_destroy(pk_plan *plan)
 {
     if (!plan)
         return;
-    pk_solver_destroy(plan->solver);
+    pk_workspace_destroy(plan->solver);
     pk_precond_free(&plan->built);
     pk_operator_destroy(plan->jacobi);
     for (int index = 0; index < PK_KINDS; index++)

@@ -4,6 +4,7 @@
 #ifndef PK_PLAN_H
 #define PK_PLAN_H
 
+#include "precond/precond.h"
 #include "solver/solver.h"
 
 typedef struct pk_plan pk_plan;
@@ -11,12 +12,18 @@ typedef struct pk_plan pk_plan;
 typedef struct {
     /* "none", "auto", or a name in the registry. If the system has its M, what to call that. */
     const char *M;
-    bool M_is_local;      /* each rank made the system's M alone */
-    bool single_entries;  /* as in pk_precond_options */
-    bool expects_updates; /* so it keeps what a later plan can use */
+    bool M_is_local;            /* each rank made the system's M alone */
+    pk_precond_options precond; /* whose arrays are borrowed */
     const pk_plan
         *earlier; /* for the same M, and other values or another type on A's pattern; or NULL */
 } pk_plan_options;
+
+static inline double pk_default_rtol(pk_type type)
+{
+    return pk_is_single(type) ? 1e-5 : 1e-8;
+}
+
+void pk_require_stopping(pk_context *context, double rtol, double atol, int64_t maxiter);
 
 pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
                         const pk_plan_options *options);

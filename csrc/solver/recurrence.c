@@ -14,14 +14,14 @@ typedef struct {
     int threads;
 } advance;
 
-static void apply_deferred(pk_team *team, const pk_solver *solver, pk_range rows)
+static void apply_deferred(pk_team *team, const pk_workspace *solver, pk_range rows)
 {
     pk_kernels_of(team, solver->A->type)->cg_apply_deferred(team, rows, &solver->v);
     team->cg.deferred_p = team->cg.deferred_z = team->cg.deferred_q = 0;
 }
 
 /* 7 passes over vectors: r, p and q are read and written, and x every second step. */
-static void merged_step(pk_team *team, const pk_solver *solver, pk_range rows)
+static void merged_step(pk_team *team, const pk_workspace *solver, pk_range rows)
 {
     const pk_kernels *kernels = pk_kernels_of(team, solver->A->type);
     /* r -= alpha q, for the last step; p = z + beta p; q = A p; then every sum at once */
@@ -42,7 +42,7 @@ static void merged_step(pk_team *team, const pk_solver *solver, pk_range rows)
 /* The same answer on every rank. The merged sums hold squares of A's entries, in A's precision. */
 static bool merges(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     bool single = pk_is_single(solve->space.type);
     bool in_range = solver->magnitude > (single ? 0x1p-20 : 0x1p-300) &&
                     solver->magnitude < (single ? 0x1p40 : 0x1p300);
@@ -54,7 +54,7 @@ static void take_steps(pk_team *team, void *argument)
 {
     advance *task = argument;
     const pk_solve *solve = task->solve;
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     pk_range rows = pk_team_share(team, solver->A->rows);
     team->cg = solve->cg;
     if (team->index > 0)
@@ -80,7 +80,7 @@ static void take_steps(pk_team *team, void *argument)
 
 int64_t pk_recurrence_bytes(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     int64_t passes =
         merges(solve) ? 7 + !!solver->v.weights : 10 + 2 * (solver->v.weights || solver->M);
     return solver->A->bytes + (solver->M ? solver->M->bytes : 0) +
@@ -89,7 +89,7 @@ int64_t pk_recurrence_bytes(const pk_solve *solve)
 
 void pk_recurrence_advance(pk_solve *solve, int steps)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     bool foreign = pk_either_is_foreign(solver->A, solver->M);
     int threads = foreign ? 1 : pk_threads_for(solve->context, pk_recurrence_bytes(solve));
     advance task = {.solve = solve, .steps = steps};

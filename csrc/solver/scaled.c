@@ -116,7 +116,7 @@ static pk_reason restart(pk_solve *solve, double tolerance)
 
 static double scaled_norm_of_recurrence(const pk_solve *solve)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     pk_vector_scatter(solve->space, solver->order, solver->v.r, solver->scratch);
     return pk_scaled_norm(solve, solver->scratch) / solve->scale;
 }

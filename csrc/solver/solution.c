@@ -19,7 +19,7 @@ void pk_project(const pk_solve *solve, void *x)
 /* |x / D| */
 double pk_scaled_norm(const pk_solve *solve, const void *x)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     if (!solver->system.weights)
         return NAN;
     pk_vector_map(solve->space, PK_SCALE, pk_vector_operand(x),
@@ -45,7 +45,7 @@ pk_norms pk_measure(const pk_solve *solve, const void *x)
 /* x + correction / scale, in the caller's order. It takes x's place while x holds nothing. */
 void *pk_form_candidate(pk_solve *solve, const void *correction)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     void *candidate = solve->x_is_zero ? solve->request->x : solver->scratch;
     pk_vector_scatter(solve->space, solver->order, correction, candidate);
     pk_vector_scale(solve->space, 1 / solve->scale, candidate, candidate);
@@ -72,7 +72,7 @@ static bool is_better(const pk_solve *solve, pk_norms one, pk_norms other)
 
 pk_norms pk_check(pk_solve *solve, double at_restart)
 {
-    const pk_solver *solver = solve->solver;
+    const pk_workspace *solver = solve->solver;
     pk_recurrence_apply_deferred(solve);
     const void *candidate = pk_form_candidate(solve, solver->v.x);
     pk_norms norms = pk_measure(solve, candidate);

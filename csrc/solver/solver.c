@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-static pk_space space_of(pk_context *context, const pk_solver *solver)
+static pk_space space_of(pk_context *context, const pk_workspace *solver)
 {
     return (pk_space){context, solver->A->type, solver->A->rows};
 }
 
 /* q is free between steps, so it takes the permuted copy and the two change places. */
-static void permute(pk_space space, pk_solver *solver, void **vector)
+static void permute(pk_space space, pk_workspace *solver, void **vector)
 {
     void *permuted = solver->v.q;
     pk_vector_gather(space, solver->order, *vector, permuted);
@@ -25,7 +25,7 @@ static bool same_order(const pk_form *one, const pk_form *other, int64_t n)
 }
 
 /* A preconditioner may have been built in this very order. */
-static void permute_preconditioner(pk_space space, pk_solver *solver, const pk_form *form)
+static void permute_preconditioner(pk_space space, pk_workspace *solver, const pk_form *form)
 {
     pk_operator *M = solver->system.M;
     const pk_form *own = M && M->definite && M->tune ? M->tune(M, space.context) : NULL;
@@ -40,7 +40,7 @@ static void permute_preconditioner(pk_space space, pk_solver *solver, const pk_f
     }
 }
 
-void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool has_best)
+void pk_workspace_tune(pk_context *context, pk_workspace *solver, bool running, bool has_best)
 {
     pk_operator *A = solver->system.A;
     const pk_form *form = A->tune ? A->tune(A, context) : NULL;
@@ -62,12 +62,12 @@ void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool h
     pk_agree(context);
 }
 
-pk_solver *pk_solver_create(pk_context *context, const pk_system *system)
+pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system)
 {
     const pk_operator *M = system->M;
-    pk_solver *solver = pk_alloc_zeros(context, 1, sizeof *solver);
+    pk_workspace *solver = pk_alloc_zeros(context, 1, sizeof *solver);
     if (solver) {
-        *solver = (pk_solver){.system = *system, .backend = context->backend, .A = system->A};
+        *solver = (pk_workspace){.system = *system, .backend = context->backend, .A = system->A};
         solver->M = M && !M->weights ? M : NULL;
         solver->v.weights = M ? M->weights : NULL;
         pk_space space = space_of(context, solver);
@@ -87,16 +87,16 @@ pk_solver *pk_solver_create(pk_context *context, const pk_system *system)
         solver->magnitude = totals[0];
         solver->bytes_per_rank = totals[1] / totals[2];
         if (system->reused || !A->tune)
-            pk_solver_tune(context, solver, false, false);
+            pk_workspace_tune(context, solver, false, false);
     }
     if (context->failed) {
-        pk_solver_destroy(solver);
+        pk_workspace_destroy(solver);
         return NULL;
     }
     return solver;
 }
 
-void pk_solver_destroy(pk_solver *solver)
+void pk_workspace_destroy(pk_workspace *solver)
 {
     if (!solver)
         return;

@@ -4,20 +4,9 @@
 
 #include "core/operator.h"
 
-/* Stored results hold these numbers. */
-typedef enum {
-    PK_CONVERGED,
-    PK_MAXITER,
-    PK_STAGNATED,
-    PK_STOPPED,
-    PK_NOT_SYMMETRIC,
-    PK_INDEFINITE,
-    PK_INCONSISTENT,
-    PK_BAD_PRECONDITIONER,
-    PK_NOT_FINITE,
-    PK_SLOW, /* see pk_stage; no plan ends with this */
-    PK_UNDECIDED,
-} pk_reason;
+/* Reasons that no plan ends with. Stored results hold the numbers of the others. */
+#define PK_SLOW ((pk_reason)(PK_NOT_FINITE + 1)) /* see pk_stage */
+#define PK_UNDECIDED ((pk_reason)(PK_NOT_FINITE + 2))
 
 const char *pk_reason_name(pk_reason reason);
 
@@ -110,12 +99,12 @@ typedef struct {
     double solve_seconds;
 } pk_outcome;
 
-typedef struct pk_solver pk_solver;
+typedef struct pk_workspace pk_workspace;
 
-pk_solver *pk_solver_create(pk_context *context, const pk_system *system);
+pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system);
 /* For 1 to PK_PANEL right-hand sides. Several may not have an `iterate` observer. */
-void pk_solver_solve(pk_context *context, pk_solver *solver, int count, const pk_request *requests,
-                     pk_outcome *outcomes);
-void pk_solver_destroy(pk_solver *solver);
+void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
+                        const pk_request *requests, pk_outcome *outcomes);
+void pk_workspace_destroy(pk_workspace *solver);
 
 #endif

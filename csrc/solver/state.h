@@ -12,7 +12,7 @@
 
 typedef struct pk_panel pk_panel;
 
-struct pk_solver {
+struct pk_workspace {
     pk_system system;
     const pk_backend *backend;
 
@@ -42,7 +42,7 @@ typedef struct {
 
 /* The solve of one column. */
 typedef struct {
-    pk_solver *solver;
+    pk_workspace *solver;
     const pk_request *request;
     pk_context *context;
     pk_space space;
@@ -102,7 +102,7 @@ pk_reason pk_refine_on_arrival(pk_solve *solve);
 bool pk_is_doubtful(const pk_solve *solve);
 
 /* solver.c: move to A's tuned form, taking the live vectors along. */
-void pk_solver_tune(pk_context *context, pk_solver *solver, bool running, bool has_best);
+void pk_workspace_tune(pk_context *context, pk_workspace *solver, bool running, bool has_best);
 
 /* permuted.c: M in another order. */
 pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_t *order);

@@ -36,6 +36,10 @@ typedef struct {
 
 pk_csr_report pk_csr_check(pk_context *context, const pk_raw_csr *raw);
 
+/* The same, with an error for a fault. `major` and `minor` are what to call a row and a column. */
+pk_csr_report pk_csr_require_sound(pk_context *context, const pk_raw_csr *raw, const char *name,
+                                   const char *major, const char *minor);
+
 /* A's rows and columns in another order, with no copy: row i is A's row order[i], and A's column j
  * is column position[j]. Both are NULL for A's own order. */
 typedef struct {

@@ -4,6 +4,7 @@
 #include "sparse/csr.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { BLOCK = 512 };
 
@@ -109,4 +110,29 @@ pk_csr_report pk_csr_check(pk_context *context, const pk_raw_csr *raw)
         whole.magnitude = fmax(whole.magnitude, task.reports[thread].magnitude);
     }
     return whole;
+}
+
+pk_csr_report pk_csr_require_sound(pk_context *context, const pk_raw_csr *raw, const char *name,
+                                   const char *major, const char *minor)
+{
+    pk_csr_report report = pk_csr_check(context, raw);
+    long long row = report.row;
+    if (report.fault == PK_CSR_BAD_OFFSET) {
+        pk_fail(
+            context, PK_INVALID,
+            "%s is malformed in %s %lld: indptr goes from %lld to %lld, but must start at 0 and "
+            "never decrease or pass the %lld stored entries",
+            name, major, row, (long long)pk_raw_offset(raw, row),
+            (long long)pk_raw_offset(raw, pk_min(row + 1, raw->rows)), (long long)raw->capacity);
+    } else if (report.fault == PK_CSR_BAD_COLUMN) {
+        pk_fail(context, PK_INVALID,
+                "%s is malformed in %s %lld: %s index %lld is outside 0 to %lld", name, major, row,
+                minor, (long long)pk_raw_column(raw, report.entry), (long long)raw->cols - 1);
+    } else if (report.fault == PK_CSR_NOT_FINITE) {
+        char place[100];
+        (void)snprintf(place, sizeof place, "%s %lld, %s %lld", major, row, minor,
+                       (long long)pk_raw_column(raw, report.entry));
+        pk_fail_not_finite(context, name, pk_get(raw->type, raw->values, report.entry), place);
+    }
+    return report;
 }

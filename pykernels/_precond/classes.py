@@ -47,10 +47,7 @@ def _count(value: Any, least: int, name: str, A: Source) -> int:
 
 
 def _block_size(value: Any, A: Source) -> int:
-    size = _count(value, 1, "block_size", A)
-    if A.local_shape[0] % size:
-        raise ValueError(f"block_size={size} does not divide the {A.local_shape[0]} rows")
-    return min(size, 2**30)  # a rank may have no rows
+    return min(_count(value, 1, "block_size", A), 2**30)
 
 
 def _diagonal_alone(A: Explicit) -> Source:

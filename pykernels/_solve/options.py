@@ -11,19 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pykernels import _core
 from pykernels._arrays import DType, is_single
 
 MOST_ITERATIONS = 2**62
 
 
 def _tolerance(value: Any, name: str) -> float:
-    if type(value) is float and value >= 0:  # tests for abstract classes are slow
+    if type(value) is float:  # tests for abstract classes are slow
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not isinstance(value, Real) or value < 0 or value != value:
-        raise ValueError(f"{name} must be a number that is not negative, not {value!r}")
-    return math.inf if isinstance(value, int) and value > sys.float_info.max else float(value)
+    if not isinstance(value, Real):
+        raise ValueError(f"{name} must be a number, not {value!r}")
+    is_huge = isinstance(value, int) and abs(value) > sys.float_info.max
+    return (-math.inf if value < 0 else math.inf) if is_huge else float(value)
 
 
 def _iterations(value: Any) -> int:
@@ -33,9 +35,7 @@ def _iterations(value: Any) -> int:
         value = int(value)
     if not hasattr(value, "__index__"):
         raise TypeError(f"maxiter must be an integer, not {value!r}")
-    if index(value) < 0:
-        raise ValueError(f"maxiter must not be negative, but is {value}")
-    return min(index(value), MOST_ITERATIONS)
+    return max(-MOST_ITERATIONS, min(index(value), MOST_ITERATIONS))
 
 
 class Request(NamedTuple):
@@ -65,7 +65,7 @@ class Options(NamedTuple):
             return self
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function, not {type(callback).__name__}")
-        return Options(
+        options = Options(
             None if rtol is None else _tolerance(rtol, "rtol"),
             _tolerance(atol, "atol"),
             None if maxiter is None else _iterations(maxiter),
@@ -73,11 +73,13 @@ class Options(NamedTuple):
             bool(progress),
             tests_scaled,
         )
+        _core.require_stopping(options.rtol or 0.0, options.atol, options.maxiter or 0)
+        return options
 
     def request(self, dtype: DType, has_guess: bool, guess_is_Mb: bool = False) -> Request:
         rtol = self.rtol
         if rtol is None:
-            rtol = 1e-5 if is_single(dtype) else 1e-8
+            rtol = _core.default_rtol(is_single(dtype))
         has_guess |= guess_is_Mb
         return Request(rtol, self.atol, self.maxiter, has_guess, guess_is_Mb, self.tests_scaled)
 

@@ -13,7 +13,7 @@ from pykernels._result import REASON_NAMED, Fields, Reason, Result, combined
 from pykernels._runtime.space import Operation, Space
 from pykernels._solve.call import Call
 from pykernels._solve.messages import explain, explain_components, explain_doubt
-from pykernels._solve.nullspace import Nullspace, null_components
+from pykernels._solve.nullspace import COMPONENTS, nullspace_in_c
 from pykernels._solve.operators import Operators
 from pykernels._solve.options import Request
 from pykernels._solve.progress import ProgressBar
@@ -36,7 +36,7 @@ class System:
     A `reused` one may be followed by one for new values, which draws on the `earlier`.
     """
 
-    __slots__ = ("A", "handle", "latest", "nullspace", "plan", "setup_seconds")
+    __slots__ = ("A", "handle", "knows_components", "latest", "nullspace", "plan", "setup_seconds")
 
     def __init__(
         self,
@@ -54,19 +54,17 @@ class System:
         self.latest.wrap = wrap
         space.backend.load(dtype)
         self.handle = self.A.native(space, dtype, self.latest)
-        self.nullspace = nullspace = None
-        if operators.nullspace is not None:
-            nullspace = Nullspace(operators.nullspace, self.A, self.handle, space, dtype)
-            self.nullspace = nullspace
+        given = operators.nullspace
+        self.nullspace = (
+            None if given is None else nullspace_in_c(given, self.A, self.handle, space, dtype)
+        )
+        self.knows_components = isinstance(given, str)
         self.plan: object = _core.plan(
             space.call(),
             self.handle,
             operators.M_name,
             M.native(space, dtype, self.latest) if M else None,
-            nullspace.packed() if nullspace else None,
-            nullspace.projector if nullspace else None,
-            nullity=len(nullspace.modes) if nullspace else 0,
-            null_error=nullspace.error_above_rounding if nullspace else 0.0,
+            self.nullspace,
             reused=self.A.reused,
             M_is_local=M is not None and not M.partition,
             single_entries=is_single(self.A.dtype or dtype),
@@ -88,9 +86,12 @@ class System:
         bs, discarded = call.bs, [0.0] * len(xs)
         request = call.options.request(call.dtype, call.guesses is not None, call.guess_is_Mb)
         if self.nullspace:
-            self.nullspace.require_within(request.rtol)
+            space = call.space
             for j, b in enumerate(bs):
-                bs[j], discarded[j] = self.nullspace.project(b)
+                bs[j] = own = space.copy(b)
+                discarded[j] = _core.remove_nullspace(
+                    space.call(), self.handle, self.nullspace, request.rtol, own
+                )
         if call.guesses:
             for guess, x in zip(call.guesses, xs, strict=True):
                 call.space.map(Operation.COPY, guess, 0j, x)
@@ -155,7 +156,7 @@ class System:
     def _explain(self, call: Call, reason: Reason, outcome: _core.Outcome) -> str:
         A = self.A
         if reason is Reason.INCONSISTENT and (A.has_entries or isinstance(A, Explicit)):
-            parts = null_components(A, self.handle, call.space, call.dtype).parts
-            if parts > 1 and not (self.nullspace and self.nullspace.is_components):
+            found = nullspace_in_c(COMPONENTS, A, self.handle, call.space, call.dtype)
+            if (parts := _core.nullspace_parts(found)) > 1 and not self.knows_components:
                 return explain_components(parts)
         return explain(reason, outcome.residual, A, call.dtype, outcome.stages[-1][0])

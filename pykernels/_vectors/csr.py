@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, not_finite, plain
+from pykernels._arrays import Array, DType, plain
 from pykernels._runtime.space import Space
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
@@ -59,26 +59,10 @@ def _check(
         raise ValueError(
             f"{name} has {csr.rows} {axes[0]}s, but indptr has shape {csr.offsets.shape}"
         )
-    report = _core.check_csr(space.call(), csr)
-    if report.fault:
-        raise _fault_error(csr, report, name, axes)
-    return report
-
-
-def _fault_error(csr: Csr, report: _core.CsrReport, name: str, axes: tuple[str, str]) -> ValueError:
-    (major, minor), fault, row, entry = axes, report.fault, report.row, report.entry
-    if fault == _core.CSR_BAD_OFFSET:
-        return ValueError(
-            f"{name} is malformed in {major} {row}: indptr goes from {csr.offsets[row]} to "
-            f"{csr.offsets[row + 1]}, but must start at 0 and never decrease or pass the "
-            f"{min(csr.columns.size, csr.values.size)} stored entries"
-        )
-    if fault == _core.CSR_BAD_COLUMN:
-        return ValueError(
-            f"{name} is malformed in {major} {row}: {minor} index {csr.columns[entry]} is outside "
-            f"0 to {csr.cols - 1}"
-        )
-    return not_finite(name, csr.values[entry], f"{major} {row}, {minor} {csr.columns[entry]}")
+    try:
+        return _core.check_csr(space.call(), csr, *axes)
+    except ValueError as error:  # the name may be a file's, and so any text
+        raise type(error)(f"{name}{error}") from None
 
 
 def _compressed(matrix: Any, shape: tuple[int, int], values: Array, name: str) -> Csr:

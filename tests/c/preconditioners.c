@@ -67,7 +67,7 @@ void check_blocks(pk_context *context, const problem *system)
 void check_auto(pk_context *context, const problem *system)
 {
     pk_operator *A = operator_of(context, &system->A, true);
-    pk_plan_options options = {.M = "auto", .expects_updates = true};
+    pk_plan_options options = {.M = "auto", .precond.expects_updates = true};
     pk_plan *plan = create_plan(context, A, options);
     pk_outcome first = solve(context, system, plan, 1);
     require(context, first.stage_count == 2 && !ran(first, "jacobi"), "it did not move on");

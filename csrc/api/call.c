@@ -1,0 +1,109 @@
+/* The back end of a call, and its message. */
+#define _GNU_SOURCE
+#define _DARWIN_C_SOURCE
+#include "api/api.h"
+#include "cpu/cpu.h"
+#include "cpu/openmp.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SERIAL, THREADS, OPENMP, BACKENDS };
+static const char *const NAMES[BACKENDS] = {"serial", "threads", "openmp"};
+static pk_backend backends[BACKENDS];
+static int default_threads;
+
+static _Thread_local char message[sizeof((pk_context *)0)->message];
+
+static int count_cpus(void)
+{
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+#endif
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static void open_backends(void)
+{
+    const char *setting = getenv("OMP_NUM_THREADS");
+    int64_t wanted = setting ? strtol(setting, NULL, 10) : 0;
+    default_threads = (int)pk_min(PK_MAX_THREADS, wanted > 0 ? wanted : count_cpus());
+    pk_cpu_backend(&backends[SERIAL], NAMES[SERIAL], NULL, pk_cpu_isa(0));
+    pk_cpu_backend(&backends[THREADS], NAMES[THREADS], pk_threads_launch, pk_cpu_isa(0));
+#ifdef PK_HAS_OPENMP
+    pk_openmp_init();
+    if (wanted <= 0) /* the runtime may have pinned this thread, but has counted the CPUs before */
+        default_threads = (int)pk_min(PK_MAX_THREADS, pk_openmp_threads(0, false));
+    pk_cpu_backend(&backends[OPENMP], NAMES[OPENMP], pk_openmp_launch, pk_cpu_isa(0));
+#endif
+}
+
+static void choose_backend(pk_context *context, const char *name)
+{
+    int k = 0;
+    while (k < BACKENDS && strcmp(name, NAMES[k]) != 0)
+        k++;
+    if (k == BACKENDS)
+        pk_fail(context, PK_INVALID, "backend must be serial, threads or openmp, not %.40s", name);
+    else if (!backends[k].name)
+        pk_fail(context, PK_UNAVAILABLE, "pykernels was built without OpenMP: use \"threads\"");
+    else
+        context->backend = &backends[k];
+}
+
+void pk_call_begin(pk_context *context, const pk_place *given)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_backends);
+    *context = (pk_context){.backend = &backends[backends[OPENMP].name ? OPENMP : THREADS]};
+    pk_place place = {0};
+    pk_read_struct(context, given, &place, sizeof place, "place");
+    if (place.backend)
+        choose_backend(context, place.backend);
+    if (place.threads < 0 || place.threads > PK_MAX_THREADS)
+        pk_fail(context, PK_INVALID, "threads must be from 0 to %d, not %d", PK_MAX_THREADS,
+                place.threads);
+    context->threads = (int)pk_max(1, place.threads ? place.threads : default_threads);
+}
+
+pk_status pk_call_end(const pk_context *context)
+{
+    if (!pk_ok(context))
+        memcpy(message, context->message, sizeof message);
+    return context->status;
+}
+
+const char *pk_message(void)
+{
+    return message;
+}
+
+bool pk_require_pointer(pk_context *context, const void *pointer, const char *name)
+{
+    return pointer ? pk_ok(context) : pk_fail(context, PK_INVALID, "%s is NULL", name);
+}
+
+bool pk_require_space(pk_space space)
+{
+    if ((unsigned)space.type >= PK_TYPE_COUNT)
+        pk_fail(space.context, PK_INVALID, "%d is not a pk_type", (int)space.type);
+    if (space.n < 0 || space.n > INT64_MAX / 32)
+        pk_fail(space.context, PK_INVALID, "%lld is not a possible size", (long long)space.n);
+    return pk_ok(space.context);
+}
+
+void pk_read_struct(pk_context *context, const void *given, void *own, size_t size,
+                    const char *name)
+{
+    size_t theirs = given ? *(const size_t *)given : size;
+    if (theirs < sizeof theirs || theirs > size)
+        pk_fail(context, PK_INVALID, "%s->size is %zu, but must be its sizeof: %zu in this release",
+                name, theirs, size);
+    else if (given)
+        memcpy(own, given, theirs);
+}

@@ -1,0 +1,39 @@
+#include "solver/messages.h"
+
+#include <stdio.h>
+
+void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size_t size)
+{
+    static const char *const types[] = {"float32", "float64", "complex64", "complex128"};
+    static const char *const plain[] = {
+        [PK_CONVERGED] = "The recomputed residual is within the tolerance.",
+        [PK_NOT_SYMMETRIC] = "A is not symmetric.",
+        [PK_INDEFINITE] = "A is indefinite, with eigenvalues of both signs.",
+        [PK_BAD_PRECONDITIONER] =
+            "M is not symmetric and definite, as CG needs (an incomplete LU is not)."};
+    char reached[64];
+    (void)snprintf(reached, sizeof reached, "a relative residual of %.1e", residual);
+    if (reason == PK_MAXITER)
+        (void)snprintf(out, size, "The iterations ran out at %s.", reached);
+    else if (reason == PK_STAGNATED)
+        (void)snprintf(out, size, "Rounding in %s allows no better than %s.", types[type], reached);
+    else if (reason == PK_STOPPED)
+        (void)snprintf(out, size, "The callback stopped the solve at %s.", reached);
+    else if (reason == PK_INCONSISTENT)
+        (void)snprintf(out, size, "A is singular in %s and b is outside its range.", types[type]);
+    else if (reason == PK_NOT_FINITE)
+        (void)snprintf(out, size, "The solve met NaN or overflowed %s.", types[type]);
+    else if (reason == PK_NOT_SYMMETRIC && pk_is_complex(type))
+        (void)snprintf(out, size, "A is not Hermitian.");
+    else
+        (void)snprintf(out, size, "%s", plain[reason]);
+}
+
+void pk_explain_doubt(double scaled_residual, char *out, size_t size)
+{
+    (void)snprintf(out, size,
+                   "The residual is within the tolerance, but x may be far off: some rows of A "
+                   "outweigh the rest, and with each divided by its diagonal entry the residual is "
+                   "%.1e.",
+                   scaled_residual);
+}

@@ -1,0 +1,10 @@
+/* Why a solve ended, as a sentence. What to try next depends on the caller's language. */
+#ifndef PK_MESSAGES_H
+#define PK_MESSAGES_H
+
+#include "core/types.h"
+
+void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size_t size);
+void pk_explain_doubt(double scaled_residual, char *out, size_t size);
+
+#endif
