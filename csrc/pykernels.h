@@ -2,14 +2,15 @@
  * offered by the Python package alone.
  *
  * Every call that can fail returns a status, and pk_message says why. The library never prints or
- * aborts. A handle may be used from several threads at once, but must outlive their calls.
+ * aborts; OpenMP's runtime may, if its OMP_ variables are unusable. A handle may be used from
+ * several threads at once, but must outlive their calls.
  *
  * A vector is an array of n scalars of the matrix's type; a complex scalar is its real part and
  * then its imaginary part. Several vectors lie one after another. The caller's arrays are never
  * kept.
  *
  * In a struct of options, set `size` to its sizeof and leave zero what is to be the default:
- *     pk_options options = {sizeof options};
+ *     pk_options options = {.size = sizeof options};
  * A null pointer to options gives all the defaults. */
 #ifndef PYKERNELS_H
 #define PYKERNELS_H
@@ -34,7 +35,7 @@ typedef enum {
     PK_NO_MEMORY,
     PK_INVALID,         /* an argument is malformed */
     PK_NAN_OR_INFINITY, /* in an argument */
-    PK_NOT_DEFINITE,    /* A has no Cholesky factor */
+    PK_NOT_DEFINITE,    /* A has no exact Cholesky factor, for which only Python asks */
     PK_UNAVAILABLE,     /* this build, or this machine, lacks the back end */
     PK_NOT_CONVERGED    /* the solve ran, and its result has the reason */
 } pk_status;
@@ -66,7 +67,7 @@ typedef struct pk_solver pk_solver;
 typedef struct {
     size_t size;
     const char *backend; /* "serial", "threads" or "openmp"; by default the best that is built */
-    int threads;         /* at most; by default OMP_NUM_THREADS, or else the CPUs */
+    int64_t threads;     /* at most; by default OMP_NUM_THREADS, or else the CPUs */
 } pk_place;
 
 /* The sentence for the calling thread's last failed call. It lasts until the next fails. */
@@ -79,10 +80,12 @@ PK_API pk_status pk_matrix_from_csr(pk_matrix **A, pk_type type, int64_t rows, i
                                     int index_size, const void *indptr, const void *indices,
                                     const void *data, const pk_place *place);
 
-/* Sets y[i] = (A x)[i] for begin <= i < end. Several threads call it at once, on different rows. */
+/* Sets y[i] = (A x)[i] for begin <= i < end. Several threads call it at once, on different rows.
+ * It must not call the solver that calls it, which is busy. */
 typedef void pk_rows_product(int64_t begin, int64_t end, const void *x, void *y, void *data);
 
-/* A matrix-free n x n operator. With its `diagonal`, which may be NULL, it can have Jacobi. */
+/* A matrix-free n x n operator. With its `diagonal`, which may be NULL, it can have Jacobi.
+ * `data` is kept, and must outlive A and its solvers. */
 PK_API pk_status pk_matrix_from_function(pk_matrix **A, pk_type type, int64_t n,
                                          pk_rows_product *rows, void *data, const void *diagonal);
 
@@ -121,16 +124,17 @@ typedef struct {
     size_t size;
     double rtol, atol; /* if both are 0, rtol is 1e-8, or 1e-5 in single precision */
     int64_t maxiter;   /* by default 10 n */
-    int has_guess;     /* start from x, and not from 0 */
+    int64_t has_guess; /* start from x, and not from 0 */
 } pk_stopping;
 
-/* The caller sets `size`, in the first of an array of them. The rest is written. */
+/* The caller sets `size`, in the first of an array of them. The rest is written, if the solve
+ * returns PK_OK or PK_NOT_CONVERGED. After any other status, neither it nor x means anything. */
 typedef struct {
     size_t size;
     pk_reason reason;
     int is_doubtful; /* it has converged, but heavy rows may hide a poor x: see the message */
     int64_t iterations;
-    double residual;            /* |b - A x| / |b|, recomputed */
+    double residual;            /* |b - A x| / |b|, recomputed; b is without its null part */
     double scaled_residual;     /* the same with each row over its diagonal entry; or NaN */
     double discarded;           /* the share of |b| that lay in the nullspace */
     const char *preconditioner; /* the last that ran; the name lasts for ever */

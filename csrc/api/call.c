@@ -66,8 +66,8 @@ void pk_call_begin(pk_context *context, const pk_place *given)
     if (place.backend)
         choose_backend(context, place.backend);
     if (place.threads < 0 || place.threads > PK_MAX_THREADS)
-        pk_fail(context, PK_INVALID, "threads must be from 0 to %d, not %d", PK_MAX_THREADS,
-                place.threads);
+        pk_fail(context, PK_INVALID, "threads must be from 0 to %d, not %lld", PK_MAX_THREADS,
+                (long long)place.threads);
     context->threads = (int)pk_max(1, place.threads ? place.threads : default_threads);
 }
 
@@ -101,7 +101,7 @@ void pk_read_struct(pk_context *context, const void *given, void *own, size_t si
                     const char *name)
 {
     size_t theirs = given ? *(const size_t *)given : size;
-    if (theirs < sizeof theirs || theirs > size)
+    if (theirs != size)
         pk_fail(context, PK_INVALID, "%s->size is %zu, but must be its sizeof: %zu in this release",
                 name, theirs, size);
     else if (given)

@@ -22,7 +22,7 @@ pk_status pk_spmv(const pk_matrix *A, const void *x, void *y, const pk_place *pl
     if (pk_require_pointer(&context, A, "A")) {
         const pk_operator *op = A->op;
         int64_t size = pk_sizeof(op->type);
-        if (require_vectors((pk_space){&context, op->type, op->rows}, x, y) &&
+        if (require_vectors((pk_space){&context, op->type, op->rows}, op->cols ? x : y, y) &&
             require_apart(&context, x, op->cols * size, y, op->rows * size))
             pk_operator_multiply(&context, op, x, y);
     }

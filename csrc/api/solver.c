@@ -79,9 +79,12 @@ static void *copy_modes(pk_space space, const void *vectors, int64_t count)
 static void take_null_vectors(pk_space space, const pk_options *options, pk_solver *solver)
 {
     solver->null_kind = options->null_kind;
-    if ((unsigned)options->null_kind > PK_NULL_COMPONENTS ||
-        (options->null_kind != PK_NULL_VECTORS && options->nullity != 0))
+    if ((unsigned)options->null_kind > PK_NULL_COMPONENTS)
+        pk_fail(space.context, PK_INVALID, "%d is not a pk_null_kind", (int)options->null_kind);
+    if (options->null_kind != PK_NULL_VECTORS && options->nullity != 0)
         pk_fail(space.context, PK_INVALID, "null_kind does not go with nullity");
+    if (options->null_vectors && options->nullity == 0)
+        pk_fail(space.context, PK_INVALID, "null_vectors needs their number, nullity");
     if (options->null_kind == PK_NULL_CONSTANT) {
         solver->nullity = 1;
         solver->null_vectors = pk_vector_alloc(space);
@@ -96,14 +99,18 @@ static void take_null_vectors(pk_space space, const pk_options *options, pk_solv
 
 static void take_preconditioner(pk_space space, const pk_options *options, pk_solver *solver)
 {
-    const char *name = options->preconditioner;
-    bool is_named = name && strcmp(name, "auto") != 0;
-    if (options->M && name)
+    const char *name = options->preconditioner ? options->preconditioner : "auto";
+    bool is_amg = strcmp(name, "amg") == 0;
+    if (options->M && options->preconditioner)
         pk_fail(space.context, PK_INVALID, "give either preconditioner or M");
-    if (!is_named && (options->block_size || options->fill || options->near_nullity))
+    if (options->block_size && !is_amg && strcmp(name, "jacobi") != 0)
+        pk_fail(space.context, PK_INVALID, "block_size needs jacobi or amg to be named");
+    if (options->fill && strcmp(name, "ic") != 0)
+        pk_fail(space.context, PK_INVALID, "fill needs ic to be named");
+    if ((options->near_nullspace || options->near_nullity) && !(is_amg && options->near_nullity))
         pk_fail(space.context, PK_INVALID,
-                "block_size, fill and near_nullspace need the preconditioner to be named");
-    name = options->M ? "user" : is_named ? name : "auto";
+                "near_nullspace needs near_nullity, and amg to be named");
+    name = options->M ? "user" : name;
     solver->M = pk_matrix_share(options->M);
     solver->options =
         (pk_plan_options){.M = pk_alloc_copy(space.context, name, (int64_t)strlen(name) + 1, 1),
@@ -179,7 +186,9 @@ static void solve(pk_space space, const set_up *with, int64_t columns, pk_reques
     bool has_run = pk_ok(context);
     for (int64_t k = 0; has_run && outcomes && k < columns; k++) {
         pk_result result = result_of(&outcomes[k], space.type, discarded[k]);
-        if (result.reason != PK_CONVERGED)
+        if (result.reason != PK_CONVERGED && columns > 1)
+            pk_fail(context, PK_NOT_CONVERGED, "Column %lld: %s", (long long)k, result.message);
+        else if (result.reason != PK_CONVERGED)
             pk_fail(context, PK_NOT_CONVERGED, "%s", result.message);
         if (results)
             results[k] = result;

@@ -41,11 +41,11 @@ static void refuse(pk_context *context, int unmet)
     if (unmet & PK_NEEDS_ENTRIES)
         pk_fail(context, PK_INVALID,
                 "this preconditioner needs the entries of A, which is matrix-free: use "
-                "M=\"jacobi\", or build M from a sparse approximation of A");
+                "\"jacobi\", or build M from a sparse approximation of A");
     else if (unmet & PK_NEEDS_DIAGONAL)
         pk_fail(context, PK_INVALID,
-                "Jacobi needs the diagonal of A, which is matrix-free: give it as "
-                "pykernels.operator(..., diagonal=)");
+                "Jacobi needs the diagonal of A, which is matrix-free: give its diagonal "
+                "where you make the operator");
     else if (unmet & PK_NEEDS_HOST)
         pk_fail(context, PK_UNAVAILABLE,
                 "incomplete Cholesky is sequential, and runs only on CPUs: use M=\"amg\"");

@@ -68,7 +68,7 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
                                      &expects_updates, &exact, cache_from, &options.earlier))
         return NULL;
     const pk_precond_kind *kind = pk_precond_named(name);
-    if (!py_require(kind && A && A->rows == A->cols && A->rows % pk_max(1, block_size) == 0))
+    if (!py_require(kind && A && A->rows == A->cols))
         return NULL;
     pk_type wide = pk_is_complex(A->type) ? PK_COMPLEX128 : PK_FLOAT64;
     if (nullity &&

@@ -221,7 +221,7 @@ pk_null_components pk_find_null_components(pk_context *context, const pk_operato
     if (!A->local_rows)
         pk_fail(context, PK_INVALID,
                 "nullspace=\"components\" needs the entries of A, which is matrix-free: give the "
-                "null vectors as a sparse array");
+                "null vectors themselves");
     projector *self = pk_alloc_zeros(context, 1, sizeof *self);
     if (!pk_agree(context) || !self || !A->local_rows) {
         pk_free(self);

@@ -109,6 +109,9 @@ static void test_bad_solves(void)
         pk_options options;
     } wrong[] = {
         {"its sizeof", {0}},
+        {"its sizeof", {sizeof(void *), .fill = 1}},
+        {"ic to be named", {sizeof(pk_options), .preconditioner = "amg", .fill = 1}},
+        {"their number", {sizeof(pk_options), .null_vectors = x}},
         {"named lu", {sizeof(pk_options), .preconditioner = "lu"}},
         {"to be named", {sizeof(pk_options), .fill = 1}},
         {"does not divide", {sizeof(pk_options), .preconditioner = "amg", .block_size = 7}},

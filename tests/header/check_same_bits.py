@@ -22,7 +22,7 @@ def struct(**fields):
     return lambda **values: Struct(size=ctypes.sizeof(Struct), **values)
 
 
-Place = struct(backend=c_char_p, threads=c_int)
+Place = struct(backend=c_char_p, threads=c_int64)
 # Shorter than the header's, as a program from an earlier release would have them.
 Options = struct(place=c_void_p, preconditioner=c_char_p)
 Singular = struct(unused=c_char_p * 5, near_nullity=c_int, null_kind=c_int)

@@ -1,5 +1,6 @@
 /* What a program compiled against a released pykernels.h relies on. Lines are added, never changed.
- * The layouts are those of 64-bit systems. A struct of options may grow at its end. */
+ * The layouts are those of 64-bit systems. A struct of options may grow at its end, where it has no
+ * padding, so that its size tells its release. */
 #include <pykernels.h>
 
 #define HOLDS(condition) _Static_assert(condition, #condition)
@@ -16,7 +17,7 @@ HOLDS(PK_NULL_VECTORS == 0 && PK_NULL_CONSTANT == 1 && PK_NULL_COMPONENTS == 2);
 
 FIELD(pk_place, size, 0, size_t);
 FIELD(pk_place, backend, 8, const char *);
-FIELD(pk_place, threads, 16, int);
+FIELD(pk_place, threads, 16, int64_t);
 
 FIELD(pk_options, size, 0, size_t);
 FIELD(pk_options, place, 8, const pk_place *);
@@ -34,7 +35,7 @@ FIELD(pk_stopping, size, 0, size_t);
 FIELD(pk_stopping, rtol, 8, double);
 FIELD(pk_stopping, atol, 16, double);
 FIELD(pk_stopping, maxiter, 24, int64_t);
-FIELD(pk_stopping, has_guess, 32, int);
+FIELD(pk_stopping, has_guess, 32, int64_t);
 
 FIELD(pk_result, size, 0, size_t);
 FIELD(pk_result, reason, 8, pk_reason);

@@ -11,7 +11,7 @@ from support.manual.pages import ROOT, Page
 
 MODULES = {"pk": pk, "mpi": pk.mpi}
 FOLDERS = [".ci", ".github", "benchmarks", "csrc", "examples", "pykernels", "tests"]
-SOURCE_PATH = r"(?<![\w./-])(\.ci/[\w.]*\w|[\w.-]+(?:/[\w.*-]+)+\.(?:pyi?|c|h|cuh?|sh|yml)\b)"
+SOURCE_PATH = r"(?<![\w./-])(\.ci/[\w.-]*\w|[\w.-]+(?:/[\w.*-]+)+\.(?:pyi?|c|h|cuh?|sh|yml)\b)"
 
 
 @cache
