@@ -24,10 +24,16 @@ class Cells(NamedTuple):
     columns: list[int]  # those of the file that the rows hold
 
 
+def _without_comment(line: str) -> str:
+    """In `Load # 1;2.5`, the mark is part of a label."""
+    before = line.partition(" # ")[0]
+    return before if VALUE.match(before) or re.search(r"[,;\t]", before) else line
+
+
 def lines_of(parts: Parts) -> Lines:
     numbered = enumerate(parts.numbers.split("\n"), parts.first_line)
     return {
-        number: line.partition(" # ")[0]
+        number: _without_comment(line) if " # " in line else line
         for number, line in numbered
         if not (BLANK.match(line) or COMMENT.match(line))
     }
@@ -79,7 +85,12 @@ def find_delimiter(file: Input, heading: str, lines: Lines) -> str:
 
 
 def _is_labels(column: tuple[str, ...]) -> bool:
-    return all(not cell or (cell[0].isalpha() and not VALUE.match(cell)) for cell in column)
+    """Among other words, Na and None are labels too."""
+    cells = [cell for cell in column if cell]
+    if not all(cell[0].isalpha() for cell in cells):
+        return False
+    missing = sum(bool(VALUE.match(cell)) for cell in cells)
+    return 2 * missing < len(cells) or not cells
 
 
 def numeric_cells(file: Input, lines: Lines, delimiter: str) -> Cells:

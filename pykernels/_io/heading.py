@@ -17,6 +17,7 @@ VALUE = re.compile(rf'[\s,;"[]*([^\w\s#%]{{0,3}}\d|\(?(?i:[-+]?(nan|inf|infinity
 VALUE_AFTER_WORDS = re.compile(
     r'([,;\t][ "]*[-+]?\d*\.?\d+| [-+]?\d+[.,]\d+)([eE][-+]?\d+)?[" ]*($|[,;\t])'
 )
+NUMBERED_LABEL = re.compile(r"#\d+[,;\t]")
 UNDERLINE = re.compile(r"[-=_]{3}[-=_\s|+]*$|sep=.$")
 PANDAS_HEADING = re.compile(r"[,;\t]0([,;\t]\d+)*\n[^,;\t\n]")
 
@@ -36,7 +37,7 @@ def split_heading(file: Input, text: str) -> Parts:
     heading, comment, doubt, above = "", "", None, ""
     for number, found in zip(range(1, MOST_LINES + 1), re.finditer(r"(.*)\n", text), strict=False):
         line = found[1][:LONGEST_CELL]
-        is_comment = line.lstrip().startswith(("#", "%"))
+        is_comment = line.lstrip().startswith(("#", "%")) and not NUMBERED_LABEL.match(line)
         has_value = VALUE.match(line) or (not is_comment and VALUE_AFTER_WORDS.search(line))
         if has_value and not PANDAS_HEADING.match(text, found.start()):
             if doubt:

@@ -17,6 +17,7 @@ from pykernels._io.heading import Parts, split_heading
 from pykernels._io.opening import Input
 
 COMPLEX = re.compile(r"\(?(?:(.+?)(?<![eEdD])(?=[-+]))?(.*[\d.fn])[ij]\)?")
+EMPTY_ROW = re.compile(r"\n[,;]+\n")
 SAMPLE = 20_000  # characters, that show how the lines are cut
 MEMORY_PER_LINE, MEMORY_PER_CELL = 400, 100  # bytes, while they are cut one by one
 
@@ -100,7 +101,8 @@ def _at_once(file: Input, parts: Parts) -> Table | None:
 def _names(file: Input, parts: Parts, table: Table) -> list[str]:
     """Of the table's columns; or none. R leaves out that of the rows' numbers."""
     names = cells_of(parts.heading or parts.comment, table.delimiter)
-    if len(names) == table.columns[-1] and parts.heading.startswith('"') and _counts(table.values):
+    is_r = parts.heading.startswith('"') or (parts.heading and table.delimiter in " \t")
+    if len(names) == table.columns[-1] and is_r and _counts(table.values):
         names = ["", *names]
     if len(names) > table.columns[-1]:
         return [names[k] for k in table.columns]
@@ -135,6 +137,26 @@ def _report_empty_columns(file: Input, parts: Parts, table: Table) -> None:
             file.remark(f"{quoted(name)} has no values, and is skipped", parts.first_line)
 
 
+def _report_lost_values(file: Input, parts: Parts, table: Table) -> None:
+    """What is left may be the rows' numbers alone, or begin with a heading, or lack a row."""
+    values, delimiter = table.values, table.delimiter
+    first, second = (cells_of(line, delimiter) for line in parts.numbers.split("\n", 2)[:2])
+    words = [cell for k, cell in enumerate(first) if cell and k not in table.columns]
+    if words and table.columns == [0] and len(values) > 1 and _counts(values):
+        cause = f"{quoted(words[0])} is not a number, and the first column only counts the rows"
+        raise file.error(cause, parts.first_line)
+    is_labelled = table.columns[0] > 0 and second[0]
+    if is_labelled and not parts.heading and table.first_cell.isdecimal():
+        has_fractions = np.any(values[1:] != values[1:].round())
+        if has_fractions and (not first[0] or np.array_equal(values[0], range(values.shape[1]))):
+            file.remark("the first row may be a heading, but is kept", parts.first_line)
+    if values.shape[1] > 1 and delimiter in ",;":
+        numbers = parts.numbers.rstrip(",;\n ")
+        if (at := numbers.find(f"\n{delimiter}")) >= 0 and (gap := EMPTY_ROW.search(numbers, at)):
+            line = parts.first_line + numbers.count("\n", 0, gap.end() - 1)
+            file.remark("a row without values is skipped", line)
+
+
 def _without_index(file: Input, parts: Parts, table: Table, is_matrix: bool) -> Array:
     """A first column that counts the rows is skipped, unless it is written as fractions are."""
     values, names = table.values, _names(file, parts, table)
@@ -152,6 +174,8 @@ def _without_index(file: Input, parts: Parts, table: Table, is_matrix: bool) -> 
             raise file.error(f"{column} {cause}", parts.first_line)
         if np.any(values != values.round()) and len(np.unique(first)) == len(first):
             file.remark(f"{column} may be an index, but is kept", parts.first_line)
+    elif names and not names[0] and any(names):
+        file.remark(f"{column} may be an index, but is kept", parts.first_line)
     return values
 
 
@@ -161,6 +185,7 @@ def read_table(file: Input, text: str, is_matrix: bool) -> Array:
         parts = split_heading(file, text)
         table = _at_once(file, parts) or _line_by_line(file, parts)
         _report_empty_columns(file, parts, table)
+        _report_lost_values(file, parts, table)
         return _without_index(file, parts, table, is_matrix)
     except csv.Error as error:
         raise file.error(str(error)) from None

@@ -8,7 +8,7 @@ import re
 
 from pykernels._io.opening import BLOCK, Input
 
-MEMORY_PER_CHARACTER = 6  # bytes, on the way to the numbers
+MEMORY_PER_CHARACTER = 10  # bytes, on the way to the numbers
 
 
 def read_text(file: Input) -> str:

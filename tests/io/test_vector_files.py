@@ -33,6 +33,8 @@ ORDINARY = {
     "row.csv": ("1.5, -0.25, 3000\n", B),
     "row.txt": ("1,5  -0,25 3000\n", B),
     "labels.csv": ("node,b,note\nn1,1.5,checked\nn2,-0.25,\nn3,3000,new\n", B),
+    "elements.csv": ("element,b\nH,1.5\nNa,-0.25\nCl,3000\n", B),
+    "marks.csv": ("Load # 1;1,5\nLoad # 2;-0,25\nLoad # 3;3000\n", B),
     "second column.csv": (",0\n,1.5\n", [0, 1.5]),
     "columns.csv": ("1.5,2\n-0.25,4\n", TWO),
     "tabs.txt": ("first load\tsecond\n1,5\t2\n-0,25\t4\n", TWO),
@@ -46,6 +48,7 @@ COUNTED = {
     "numbered.csv": ("sep=;\nNr;b\n1;1,5\n2;2,250\n", [1.5, 2.25]),
     "r.txt": ('"x"\n"1" 1.5\n"2" -0.25\n"3" 3000\n', B),
     "savetxt header.txt": ("# node b\n0 1.5\n1 -0.25\n2 3000\n", B),
+    "r unquoted.txt": ("x\n1 1.5\n2 -0.25\n3 3000\n", B),
     "pandas.csv": (",0\n0,1.5\n1,-0.25\n2,3000.0\n", B),
     "pandas integers.csv": (",b\n0,5\n1,7\n", [5, 7]),
     "r.csv": ('"","x"\n"1",1.5\n"2",-0.25\n"3",3000\n', B),
@@ -61,10 +64,14 @@ DOUBTFUL = {
         for cell in (" - ", "#######", "=A1*2", "missing")
     },
     "b,note\n1.5,\n2.5,\n": "line 2: 'note' has no values",
+    "a,b\n0.5,1.5\n,\n0.5,2.5\n": "line 3: a row without values",
+    ",b\n-0.5,1.5\n0.5,2.5\n": "line 2: the first column may be an index",
     "node,b\n3,1.5\n7,2.5\n": "line 2: the first column, 'node', may be an index",
 }
 BROKEN = {
     "unfilled.csv": ("node,load\n1,\n2,\n3,\n", "line 2: 'load' has no values"),
+    "units.csv": ("node,load\n1,EUR 5\n2,EUR 7\n", "line 2: 'EUR 5' is not a number"),
+    "hashes.csv": ("#1,1.5\n#2,2.5\n", "line 1: '#1' is not a number"),
     "list.txt": ("[ 1.5 2.5 ]\n", "line 1: .* leave out the brackets"),
     "one or two.csv": ("\n1,5\n2,25\n", "line 2: '1,5' may be one number or two columns"),
     "thousands.csv": ('b\n"1,234"\n12\n', "line 2: a comma before three digits"),
@@ -140,6 +147,11 @@ def test_a_first_column_that_counts_gives_a_warning(tmp_path, name):
 def test_nothing_is_dropped_in_silence(tmp_path, text):
     with pytest.warns(pk.FileWarning, match=DOUBTFUL[text]):
         assert read(tmp_path, "b.csv", text).reshape(2, -1)[:, -1].tolist() == [1.5, 2.5]
+
+
+def test_a_number_for_a_heading_above_labelled_rows(tmp_path):
+    with pytest.warns(pk.FileWarning, match="line 1: the first row may be a heading"):
+        assert read(tmp_path, "b.csv", "name,0\nx,1.5\ny,2.5\n").tolist() == [0, 1.5, 2.5]
 
 
 @pytest.mark.parametrize("last", ["1,2,3", "1,", ",1", '"1,5",2', "1 2,"])
