@@ -22,6 +22,13 @@ def test_stretched_elements(aspect):
     assert iterations(stretched(100, aspect)) <= 30
 
 
+def test_flat_hexahedra_keep_the_constants():
+    K = sp.diags([-1.0, 2, -1], [-1, 0, 1], (20, 20))
+    M = sp.diags([1.0, 4, 1], [-1, 0, 1], (20, 20))
+    terms = (1e6 * K, M, M), (M, K, M), (M, M, K)
+    assert iterations(sum(sp.kron(a, sp.kron(b, c)) for a, b, c in terms).tocsr()) <= 35
+
+
 def test_positive_couplings():
     assert iterations(effects(10_000)) <= 40
 

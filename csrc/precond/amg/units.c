@@ -6,13 +6,15 @@
 
 #include <math.h>
 
-static const double MOST_MISFIT = 1e-3; /* in the mean over the rows */
-enum { MOST_ROUNDS = 64 };              /* of passing signs from rank to rank */
+/* In the mean over the rows. Where most rows sum to zero, the units are right unless the others are
+ * far out: beside a held boundary, flat elements give sums of either sign. */
+static const double MOST_MISFIT = 1e-3, MOST_MISFIT_AMONG_ZEROS = 0.05, ZERO_SUM = 1e-6;
+enum { MOST_ROUNDS = 256 }; /* of passing signs from rank to rank */
 
 typedef struct {
     const pk_amg_grid *grid;
     const double *u; /* on A's columns; NULL for ones */
-    double misfit, energy;
+    double misfit, energy, zero_sums;
 } trial;
 
 static bool in_same_field(const pk_amg_grid *grid, int64_t i, int32_t j)
@@ -32,24 +34,27 @@ PK_SPECIALISED double row_product(const pk_amg_grid *grid, const double *u, int6
     return sum;
 }
 
-/* The energy is the mean of (A u)_i / (a_ii u_i). In a diffusion that is zero, or up to 1 where a
- * row is held: the misfit is the mean distance from there. A few rows must not hide in it. */
+/* The energy is the mean of (A u)_i / (a_ii u_i). In a diffusion that is zero, or up to about 1
+ * where a row is held: the misfit is the mean distance from there. */
 static void try_rows(pk_team *team, void *argument)
 {
     trial *task = argument;
     const pk_amg_grid *grid = task->grid;
     pk_range mine = pk_team_share(team, grid->A.csr.rows);
-    double misfit = 0, energy = 0;
+    double misfit = 0, energy = 0, zero_sums = 0;
     for (int64_t i = mine.begin; i < mine.end; i++) {
         double own = grid->diagonal[i] * (task->u ? task->u[i] : 1);
         double ratio = grid->diagonal[i] > 0 ? row_product(grid, task->u, i) / own : 0;
-        misfit += ratio < 0 ? -ratio : ratio > 1 ? ratio - 1 : 0;
+        misfit += ratio < 0 ? -ratio : ratio > 1.5 ? ratio - 1.5 : 0;
+        zero_sums += fabs(ratio) < ZERO_SUM;
         energy += fabs(ratio);
     }
     team->partial[0] = misfit;
     team->partial[1] = energy;
-    if (pk_team_sum(team, 2) && team->index == 0) {
+    team->partial[2] = zero_sums;
+    if (pk_team_sum(team, 3) && team->index == 0) {
         task->misfit = team->sum[0] / (double)grid->A.own.total;
+        task->zero_sums = team->sum[2] / (double)grid->A.own.total;
         task->energy = team->sum[1] / (double)grid->A.own.total;
     }
 }
@@ -145,7 +150,8 @@ bool pk_amg_guess_units(pk_context *context, pk_amg_grid *grid, double scale)
     const pk_rows *A = &grid->A;
     int64_t n = A->csr.rows;
     trial best = try_units(context, grid, NULL);
-    if (!(best.misfit > MOST_MISFIT) || context->failed)
+    double most_misfit = best.zero_sums > 0.5 ? MOST_MISFIT_AMONG_ZEROS : MOST_MISFIT;
+    if (!(best.misfit > most_misfit) || context->failed)
         return false;
     pk_route route = {0};
     if (pk_has_ranks(context))
