@@ -21,15 +21,22 @@ static double reference(const pk_solve *solve)
     return fmin(solve->at_zero.scaled_r, is_bounded ? 16 * solve->at_x.x : INFINITY);
 }
 
-/* False without a diagonal, and where atol is what was met. */
-static bool misses(const pk_solve *solve, double rtol)
+/* Such a coupling magnifies an error in the large units as much as it magnifies b / D. */
+static double wanted(const pk_solve *solve)
 {
-    return solve->at_x.r > solve->request->atol && solve->at_x.scaled_r > rtol * reference(solve);
+    double bound = reference(solve), whole = solve->at_zero.scaled_r;
+    return solve->request->rtol * bound * (bound < whole ? bound / whole : 1);
+}
+
+/* False without a diagonal, and where atol is what was met. */
+static bool misses(const pk_solve *solve, double tolerance)
+{
+    return solve->at_x.r > solve->request->atol && solve->at_x.scaled_r > tolerance;
 }
 
 bool pk_needs_refining(const pk_solve *solve)
 {
-    return solve->request->tests_scaled && misses(solve, solve->request->rtol);
+    return solve->request->tests_scaled && misses(solve, wanted(solve));
 }
 
 static void *host_copy(const pk_solve *solve, const void *x)
@@ -56,7 +63,7 @@ static bool has_wide_diagonal(const pk_solve *solve)
 
 bool pk_is_doubtful(const pk_solve *solve)
 {
-    return misses(solve, sqrt(solve->request->rtol)) &&
+    return misses(solve, sqrt(solve->request->rtol) * reference(solve)) &&
            (solve->request->tests_scaled || has_wide_diagonal(solve));
 }
 
@@ -126,7 +133,7 @@ pk_reason pk_refine(pk_solve *solve, bool may_resume)
     if (!pk_needs_refining(solve) || solve->iterations == solve->request->maxiter)
         return PK_CONVERGED;
     solve->is_refining = true;
-    double tolerance = solve->request->rtol * reference(solve), scaled = solve->at_x.scaled_r;
+    double tolerance = wanted(solve), scaled = solve->at_x.scaled_r;
     bool has_drifted = !may_resume || scaled_norm_of_recurrence(solve) < scaled / 2;
     if (has_drifted || scaled > NEAR_MISS * tolerance)
         return restart(solve, tolerance);

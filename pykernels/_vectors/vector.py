@@ -216,7 +216,7 @@ class Vector(Deferred):
         return self._exported().__dlpack__(**options)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        refuse("a Vector does not mix with arrays")
+        refuse("a Vector does not mix with arrays, nor with SciPy's operators")
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         out = options.pop("out", ())
@@ -279,6 +279,10 @@ def combine(operation: Operation, left: Any, right: Any, out: Vector | None = No
         common_space(like, out)
     if dtype.kind == "c" and out.dtype.kind != "c":
         raise TypeError(f"a {dtype} result does not fit in a Vector of {out.dtype}")
+    if is_single(out.dtype) and not is_single(dtype):  # round once, at the end
+        rounded = space.convert(combine(operation, left, right)._buffer, out.dtype)
+        space.map(Operation.COPY, rounded, 0j, out._writable())
+        return out
     a, b = (
         space.convert(side._buffer, out.dtype) if isinstance(side, Vector) else complex(side)
         for side in (left, right)

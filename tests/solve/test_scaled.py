@@ -47,6 +47,14 @@ def test_a_penalty_with_several_columns(M, threads):
     assert result.scaled_residual == max(each.scaled_residual for each in result.columns) <= 1e-8
 
 
+@pytest.mark.filterwarnings("ignore::pykernels.AccuracyWarning")
+@pytest.mark.parametrize("M", ["auto", "jacobi", "ic", "amg"])
+def test_coupled_blocks_in_different_units(M):
+    U, x = sp.diags_array(np.repeat([1e6, 1e-3, 1e2, 1], 36)), random(144)
+    A = (U @ (P(12) + sp.eye_array(144)) @ U).tocsr()
+    assert error(pk.solve(A, A @ x, M=M), x) < 1e-5
+
+
 def test_scikit_fems_penalty():
     import skfem
     from skfem.models.poisson import laplace, unit_load

@@ -237,3 +237,9 @@ def test_bad_writes(backend, line, kind):
     with pytest.raises(kind):
         exec(line, {"np": np, "v": v, "short": pk.Vector(np.ones(2), backend)})
     assert_holds(v, np.ones(3))
+
+
+def test_a_narrower_out_is_rounded_once(backend):
+    a, b, out = (pk.Vector(each, backend) for each in ([1 + 1e-12], [1.0], np.ones(1, "f")))
+    np.subtract(a, b, out=out)
+    assert out.to_numpy() == np.float32((1 + 1e-12) - 1)
