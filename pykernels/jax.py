@@ -36,7 +36,10 @@ class _Problem:
             A = recent.Entries((self.n, self.n), values, (places[:, 0], places[:, 1]))
         elif values is not None:
             A = recent.Entries((self.n, self.n), np.asarray(values))
-        return recent.solve(A, b, x0, self.settings, self.is_adjoint).astype(b.dtype)
+        x = recent.solve(A, b, x0, self.settings, self.is_adjoint)
+        if isinstance(x, np.ndarray) and abs(x).max(initial=0) > np.finfo(b.dtype).max:
+            raise OverflowError(f"x does not fit in {b.dtype}: set jax_enable_x64")
+        return x.astype(b.dtype)
 
     def run(self, values: Any, places: Any, b: Any, x0: Any = None) -> Any:
         """At once if it can, so that an error keeps its type and a GPU's b stays there."""
@@ -100,6 +103,8 @@ def solve(
     Derivatives by b, and by the values of a BCOO, BCSR or dense A, come from a second solve with
     the same set-up. Any other A is a constant.
     """
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((M, nullspace))):
+        raise TypeError("M and nullspace cannot be traced: make them outside the function")
     constant = values = places = None
     if isinstance(A, BCOO | BCSR):
         A = A.to_bcoo() if isinstance(A, BCSR) else A
@@ -114,7 +119,8 @@ def solve(
     b = jnp.asarray(b)
     if b.ndim not in (1, 2) or len(b) != A.shape[0]:
         raise ValueError(f"b must have {A.shape[0]} rows, not shape {b.shape}")
-    dtype = jnp.result_type(b, A.dtype or b.dtype, float, np.float32)
+    of_A = jax.dtypes.canonicalize_dtype(A.dtype or b.dtype)
+    dtype = jnp.result_type(b, of_A, float, np.float32)
     problem = _Problem(len(b), constant, recent.Settings(rtol, atol, maxiter, M, nullspace))
     values = (
         None if values is None else values.astype(jnp.result_type(values, jnp.finfo(dtype).dtype))

@@ -23,6 +23,11 @@ def _plain(tensor: Any) -> Any:
     return tensor if tensor.is_cuda else tensor.numpy()
 
 
+class _Constant(NamedTuple):
+    matrix: Any
+    is_adjoint: bool = False
+
+
 class _Pattern(NamedTuple):
     """What A is, but for its values."""
 
@@ -61,21 +66,22 @@ class _Solve(torch.autograd.Function):
 
     @staticmethod
     def forward(values: Tensor | None, b: Tensor, A: Any, x0: Any, settings: Any) -> Tensor:
-        matrix, is_adjoint = (A, False) if values is None else (A.entries(values), A.is_adjoint)
-        x = recent.solve(matrix, _plain(b), x0, settings, is_adjoint)
+        matrix = A.matrix if values is None else A.entries(values)
+        x = recent.solve(matrix, _plain(b), x0, settings, A.is_adjoint)
         return torch.as_tensor(x, device=b.device)
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], x: Tensor) -> None:
         values, b, context.A, _, settings = inputs
         context.settings, context.b = settings.for_derivatives(), b.new_empty(0)
-        context.save_for_backward(values, x)
+        # With the places, so that PyTorch notices a change in them.
+        context.save_for_backward(values, x, *((values is not None and context.A.places) or ()))
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        values, x = context.saved_tensors
+        values, x = context.saved_tensors[:2]
         A = context.A
-        adjoint = A if values is None else A._replace(is_adjoint=not A.is_adjoint)
+        adjoint = A._replace(is_adjoint=not A.is_adjoint)
         y = _Solve.apply(values, gradients[0], adjoint, None, context.settings)
         for_values, for_b = context.needs_input_grad[:2]
         return (
@@ -94,13 +100,21 @@ def _warn_if_differentiated_twice(gradient: Tensor) -> None:
         )
 
 
+def _indices(given: Any) -> Tensor:
+    indices = given if isinstance(given, Tensor) else torch.tensor(given)
+    if indices.is_floating_point() or indices.is_complex() or indices.dtype == torch.bool:
+        raise TypeError(f"the rows and columns of A must be integers, not {indices.dtype}")
+    return indices if indices.dtype == torch.int32 else indices.long()
+
+
 def _split(A: Any, b: Tensor) -> tuple[Any, Tensor | None]:
     """A pattern and its values; or a constant, and None."""
     if isinstance(A, tuple) and len(A) == 2 and isinstance(A[0], Tensor) and len(A[1]) == 2:
-        values, (rows, columns) = A[0], map(torch.as_tensor, A[1])
-        return _Pattern(tuple(b.shape[:1]) * 2, (rows, columns)), values
+        if b.ndim == 0:
+            raise ValueError("b must be a vector or several columns, not a scalar")
+        return _Pattern((len(b), len(b)), (_indices(A[1][0]), _indices(A[1][1]))), A[0]
     if not isinstance(A, Tensor):
-        return recent.snapshot(A), None
+        return _Constant(recent.snapshot(A)), None
     shape = tuple(A.shape)
     if A.ndim != 2 or (A.layout != torch.strided and A.dense_dim()):
         raise ValueError(

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from pykernels._api.cg import accepted
 from pykernels._api.solver import Solver
-from pykernels._arrays import Array, scalar_type
+from pykernels._arrays import Array, require_finite, scalar_type
 from pykernels._operators.sources import Explicit, as_source
 from pykernels._runtime.space import Space, named_space
 from pykernels._solve.options import Options
@@ -59,11 +59,11 @@ def _checked(matrix: Any) -> Any:
 
 
 def _is_hermitian(matrix: Any) -> bool:
-    """To rounding. A finite difference in one entry makes a matrix that is not."""
+    """To rounding, row by row. A finite difference in one entry makes a matrix that is not."""
     real = np.finfo(matrix.dtype)
     v = np.random.default_rng(0).random(matrix.shape[0], real.dtype) - 0.5
-    Av = matrix @ v
-    return bool(abs(Av - (v @ matrix).conj()).sum() <= 64 * real.eps * abs(Av).sum())
+    rounding = 64 * real.eps * (abs(matrix) @ abs(v))
+    return bool(np.all(abs(matrix @ v - (v @ matrix).conj()) <= rounding))
 
 
 def snapshot(A: Any) -> Any:
@@ -130,6 +130,7 @@ def _take_set_up(A: Any, settings: Settings, space: Space | None) -> _SetUp:
     if set_up and np.array_equal(A.values, set_up.A.values):
         return set_up
     matrix = _checked(A.matrix())
+    require_finite(A.values, "A")
     if set_up:
         set_up.solver.update(matrix)
         set_up.A.values[...] = A.values

@@ -49,6 +49,7 @@ class PlannedTake:
             is_plain = type(x) is np.ndarray and x.shape == (n,) and x.dtype in ("f", "d", "F", "D")
             if not (ranks.all_equal(x.dtype.num if is_plain else 0) and is_plain):
                 x = self._agreed(x)
+                ranks.raise_if_any_failed()
             if (form := (x.dtype, x.shape[1:])) not in self._messages:
                 self._messages[form] = self._plan(*form)
             messages = self._messages[form]

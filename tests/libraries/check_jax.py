@@ -72,3 +72,8 @@ def test_a_failure_raises_in_either_pass():
         total(random(81))
     with pytest.raises(Exception, match="iterations ran out"):
         jax.jit(jax.grad(total))(jnp.zeros(81)).block_until_ready()
+
+
+def test_a_traced_nullspace_is_refused():
+    with pytest.raises(TypeError, match="cannot be traced"):
+        jax.jit(lambda v: solve(P(3), jnp.ones(9), nullspace=v))(jnp.ones(9))

@@ -118,3 +118,21 @@ def test_a_second_derivative_that_pytorch_would_drop_gives_a_warning():
     x = solve(assembled("coo", P(2), values), torch.ones(4))
     with pytest.warns(UserWarning, match="drop second derivatives"):
         torch.autograd.grad(x.sum(), values, create_graph=True)
+
+
+def test_the_gradient_through_a_constant_that_is_not_quite_symmetric():
+    A, b = P(4).tolil(), leaf(random(16))
+    A[0, 1] += 1e-4
+    solve(A.tocsr(), b, rtol=1e-12).sum().backward()
+    np.testing.assert_allclose(b.grad, np.linalg.solve(A.toarray().T, np.ones(16)), rtol=1e-9)
+
+
+def test_places_that_change_before_the_backward_pass():
+    A = P(4).tocoo()
+    rows, columns = map(torch.tensor, A.coords)
+    x = solve((leaf(A.data), (rows, columns)), torch.ones(16))
+    rows[0] = 1
+    with pytest.raises(RuntimeError, match="inplace"):
+        x.sum().backward()
+    with pytest.raises(TypeError, match="must be integers"):
+        solve((leaf(A.data), (rows.double(), columns)), torch.ones(16))
