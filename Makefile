@@ -16,10 +16,10 @@ demo: .venv/extra-mpich
 	$(BIN)/mpirun -n 2 $(BIN)/python examples/solve.py
 
 test: .venv/extra-test
-	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not slow and not opencl" $(ARGS)
 
 test-slow: .venv/extra-test
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 2 -m "slow and not opencl" $(ARGS)
 
 test-c: .venv/build-tools
 	$(BIN)/cmake -B build/c -G Ninja -DCMAKE_MAKE_PROGRAM=$(abspath $(BIN)/ninja) -DPYKERNELS_TESTS=ON

@@ -56,6 +56,7 @@ class Fields(TypedDict):
     setup_seconds: float
     solve_seconds: float
     scaled_residual: NotRequired[float]
+    mixed_precision: NotRequired[bool]
     columns: NotRequired[tuple[Result, ...]]
     _steps: Array  # rows of |r| / |b|, alpha, beta
     _last_switch: int  # the iterations made before the last preconditioner took over
@@ -86,6 +87,7 @@ class Result(tuple[Any, int]):
     _last_switch: int
     _rtol: float
     scaled_residual = math.nan
+    mixed_precision = False  # a device took steps in single precision, and the host corrected them
     _stages: Sequence[tuple[str, int]] = ()
     _doubt = ""
     _is_at_rounding = False
@@ -155,6 +157,10 @@ class Result(tuple[Any, int]):
             f"  time            {self.setup_seconds:.3g} s set-up, "
             f"{self.solve_seconds:.3g} s solve",
         ]
+        if self.mixed_precision:
+            lines.insert(
+                -1, "  precision       single on the device, corrected in double on the host"
+            )
         if len(self._stages) > 1:
             stages = (f"{name} ({_count(made, 'iteration')})" for name, made in self._stages)
             lines.insert(4, f"  stages          {', '.join(stages)}")

@@ -15,9 +15,11 @@ from support import pairs, standin
 from support.collection import MATRICES
 
 import pykernels as pk
+from pykernels._runtime.backends import GPUS
 
 standin.install()
 USABLE = [name for name, why_absent in pk.backends().items() if why_absent is None]
+MARKED = [pytest.param(name, marks=[pytest.mark.opencl] * (name == "opencl")) for name in USABLE]
 
 
 def pytest_addoption(parser):
@@ -28,12 +30,17 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out by `make test`, and run by CI")
-    config.addinivalue_line("markers", "cpu_only: a parameter that is not combined with CUDA")
+    config.addinivalue_line("markers", "cpu_only: a parameter that is not combined with a GPU")
+    config.addinivalue_line("markers", "opencl: left out by `make test`, and run by .ci/opencl")
     config.addinivalue_line("markers", "fail_slow: used by SciPy's own tests; no effect here")
     # A warning that a test does not ask for is a failure.
     config.addinivalue_line("filterwarnings", "error::pykernels.ConvergenceWarning")
     config.addinivalue_line("filterwarnings", "error::pykernels.AccuracyWarning")
     config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
+
+
+def is_on_gpu(item):
+    return any(name in item.callspec.id for name in GPUS)
 
 
 @pytest.hookimpl(trylast=True)
@@ -43,7 +50,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if not hasattr(item, "callspec"):
             kept.add(item)
-        elif not (item.get_closest_marker("cpu_only") and "cuda" in item.callspec.id):
+        elif not (item.get_closest_marker("cpu_only") and is_on_gpu(item)):
             cases[item.function].append(item)
     for group in cases.values():
         kept.update(group if config.getoption("--every-case") else pairs.cover(group))
@@ -55,13 +62,18 @@ def pytest_collection_finish():
     gc.freeze()  # or each full collection walks the thousands of test items again
 
 
-@pytest.fixture(params=USABLE)
+@pytest.fixture(params=MARKED)
 def backend(request):
     """Each usable back end. One may be emulated, so keep the problem tiny."""
     return request.param
 
 
-@pytest.fixture(params=[name for name in USABLE if name != "cuda"])
+@pytest.fixture(params=[case for case in MARKED if case.values[0] in GPUS])
+def gpu(request):
+    return request.param
+
+
+@pytest.fixture(params=[name for name in USABLE if name not in GPUS])
 def cpu_backend(request):
     """Each usable CPU back end, for problems large enough to be threaded."""
     return request.param

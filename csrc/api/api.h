@@ -17,7 +17,7 @@ struct pk_matrix {
 };
 
 /* call.c. A call begins with a context, and ends by giving up its status. */
-void pk_call_begin(pk_context *context, const pk_place *place);
+void pk_call_begin(pk_context *context, const pk_place *given);
 pk_status pk_call_end(const pk_context *context);
 
 /* These record an error if they return false; and return false after any. */

@@ -68,7 +68,7 @@ static bool require_vectors(pk_space space, const void *vectors, int64_t count, 
 static void *copy_modes(pk_space space, const void *vectors, int64_t count)
 {
     pk_type wide = pk_is_complex(space.type) ? PK_COMPLEX128 : PK_FLOAT64;
-    if (!require_vectors(space, vectors, count, "near_nullspace") || count == 0)
+    if (!require_vectors(space, vectors, count, "near_nullspace") || !vectors || count == 0)
         return NULL;
     void *rows = pk_alloc(space.context, space.n * count, pk_sizeof(wide));
     for (int64_t k = 0; rows && k < space.n * count; k++)

@@ -37,7 +37,23 @@ struct pk_backend {
     void (*download)(pk_context *, void *to_host, const void *from, int64_t bytes);
 
     const pk_queue *queue; /* NULL if a kernel has run by the time it returns */
+
+    /* Of a device. */
+    double rate;         /* the bytes that it moves in a second, roughly */
+    bool lacks_double;   /* so its kernels for those types never run */
+    bool solves_batches; /* with its `batch` kernel; else the host does */
 };
+
+/* Where vectors and operators of this type live. */
+static inline const pk_backend *pk_backend_for(const pk_backend *backend, pk_type type)
+{
+    return backend->lacks_double && !pk_is_single(type) ? backend->host : backend;
+}
+
+static inline pk_type pk_widest_real(const pk_context *context)
+{
+    return context->backend->lacks_double ? PK_FLOAT32 : PK_FLOAT64;
+}
 
 static inline bool pk_on_host(const pk_context *context)
 {

@@ -1,4 +1,5 @@
-/* Small types that C and CUDA share. This file includes no header, because NVRTC has none. */
+/* Small types that C, CUDA and OpenCL share. This file includes no header, because NVRTC has none.
+ */
 #ifndef PK_CODES_H
 #define PK_CODES_H
 
@@ -24,9 +25,13 @@ typedef enum {
 enum { PK_SLICE_UNIT = 32, PK_WARP = 32 };
 
 typedef struct {
-    unsigned record; /* in units; equal slices share one */
+    unsigned record;        /* in units; equal slices share one */
+#ifdef __OPENCL_C_VERSION__ /* which has no bit-fields */
+    unsigned width_and_kind;
+#else
     unsigned width : 30;
     unsigned kind : 2;
+#endif
 } pk_slice;
 
 #endif

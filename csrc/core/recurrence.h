@@ -1,4 +1,4 @@
-/* The scalars of CG and the rules that update them, shared by C and CUDA.
+/* The scalars of CG and the rules that update them, shared by C, CUDA and OpenCL.
  *
  * For a Hermitian system all of them are real. Kernels do nothing once `halt` is set, so a GPU can
  * queue many steps. This file includes no header, because NVRTC has none. */
@@ -7,6 +7,13 @@
 
 #ifndef PK_INLINE
 #define PK_INLINE static inline
+#endif
+
+/* The rules compute in pk_widest. A device without double precision defines these for itself. */
+#ifndef PK_WIDEST_MAX
+#define PK_WIDEST_MAX 1.7976931348623157e308
+#define PK_WIDEST_LARGE 1e300
+typedef double pk_widest, pk_double;
 #endif
 
 enum {
@@ -47,23 +54,23 @@ enum {
 };
 
 typedef struct {
-    double rr, alpha, beta;
+    pk_widest rr, alpha, beta;
 } pk_cg_step;
 
 typedef struct {
-    double rr, rz, pq; /* z = M r, q = A p */
-    double alpha, beta;
+    pk_widest rr, rz, pq; /* z = M r, q = A p */
+    pk_widest alpha, beta;
 
     /* Updates are deferred to the next pass that reads their vectors anyway:
      * x += deferred_p p + deferred_z z, and r -= deferred_q q. */
-    double deferred_p, deferred_z, deferred_q;
+    pk_widest deferred_p, deferred_z, deferred_q;
 
-    double target;
-    double epsilon;
-    double p_size;    /* p.(M^-1 p), from its own recurrence */
-    double largest;   /* an estimate of the largest eigenvalue of M A */
-    double curvature; /* |p.q| / p_size */
-    double flat;      /* a curvature below flat * largest is suspect */
+    pk_widest target;
+    pk_widest epsilon;
+    pk_widest p_size;    /* p.(M^-1 p), from its own recurrence */
+    pk_widest largest;   /* an estimate of the largest eigenvalue of M A */
+    pk_widest curvature; /* |p.q| / p_size */
+    pk_widest flat;      /* a curvature below flat * largest is suspect */
 
     int halt;          /* a pk_cg_halt */
     int has_direction; /* p is made already: the step starts at the product */
@@ -75,21 +82,21 @@ typedef struct {
 
 /* The coefficients of a step, for each lane of a panel. `updates_p` is 1, or 0 to leave p alone. */
 typedef struct {
-    double deferred_p[PK_PANEL], updates_p[PK_PANEL], beta[PK_PANEL], deferred_q[PK_PANEL];
+    pk_double deferred_p[PK_PANEL], updates_p[PK_PANEL], beta[PK_PANEL], deferred_q[PK_PANEL];
 } pk_lane_steps;
 
-PK_INLINE double pk_cg_abs(double value)
+PK_INLINE pk_widest pk_cg_abs(pk_widest value)
 {
     return value < 0 ? -value : value;
 }
 
-PK_INLINE int pk_cg_is_finite(double value)
+PK_INLINE int pk_cg_is_finite(pk_widest value)
 {
-    return pk_cg_abs(value) <= 1.7976931348623157e308;
+    return pk_cg_abs(value) <= PK_WIDEST_MAX;
 }
 
 /* To run until |r| <= target. `largest` is 0 if nothing is known of it. */
-PK_INLINE pk_cg_scalars pk_cg_start(double target, double epsilon, double largest)
+PK_INLINE pk_cg_scalars pk_cg_start(pk_widest target, pk_widest epsilon, pk_widest largest)
 {
     pk_cg_scalars s = {0};
     s.target = target * target;
@@ -99,7 +106,7 @@ PK_INLINE pk_cg_scalars pk_cg_start(double target, double epsilon, double larges
     return s;
 }
 
-PK_INLINE int pk_cg_check_finite(pk_cg_scalars *s, double value)
+PK_INLINE int pk_cg_check_finite(pk_cg_scalars *s, pk_widest value)
 {
     if (!pk_cg_is_finite(value))
         s->halt = PK_CG_NOT_FINITE;
@@ -107,7 +114,7 @@ PK_INLINE int pk_cg_check_finite(pk_cg_scalars *s, double value)
 }
 
 /* A step ends with the new r.r. */
-PK_INLINE void pk_cg_take_rr(pk_cg_scalars *s, double rr)
+PK_INLINE void pk_cg_take_rr(pk_cg_scalars *s, pk_widest rr)
 {
     if (!pk_cg_check_finite(s, rr))
         return;
@@ -126,11 +133,12 @@ PK_INLINE void pk_cg_take_rr(pk_cg_scalars *s, double rr)
 }
 
 /* beta = r.z / (the last r.z); zero after a restart, which zeroes r.z. */
-PK_INLINE void pk_cg_take_rz(pk_cg_scalars *s, double rz, double zz)
+PK_INLINE void pk_cg_take_rz(pk_cg_scalars *s, pk_widest rz, pk_widest zz)
 {
     if (s->halt || !pk_cg_check_finite(s, rz))
         return;
-    if (rz == 0 || (zz > 0 && zz < 1e300 && (rz / s->rr) * (rz / zz) <= s->epsilon * s->epsilon)) {
+    if (rz == 0 ||
+        (zz > 0 && zz < PK_WIDEST_LARGE && (rz / s->rr) * (rz / zz) <= s->epsilon * s->epsilon)) {
         s->halt = PK_CG_ORTHOGONAL;
         return;
     }
@@ -141,7 +149,7 @@ PK_INLINE void pk_cg_take_rz(pk_cg_scalars *s, double rz, double zz)
 }
 
 /* alpha = r.z / p.q */
-PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, double pq)
+PK_INLINE void pk_cg_take_pq(pk_cg_scalars *s, pk_widest pq)
 {
     s->curvature = pk_cg_abs(pq) / s->p_size;
     s->deferred_p = 0;
@@ -170,9 +178,9 @@ PK_INLINE int pk_cg_defers_x(const pk_cg_scalars *s)
 /* alpha from the sums, and then the next r.r and r.z by expanding |r - alpha q|^2. Those serve
  * only for beta: the next sums replace them. Returns 0 if the expansion cancels too far to trust,
  * and leaves the step to be ended by a true r.r. */
-PK_INLINE int pk_cg_take_merged(pk_cg_scalars *s, const double *sum)
+PK_INLINE int pk_cg_take_merged(pk_cg_scalars *s, const pk_widest *sum)
 {
-    double deferred = pk_cg_defers_x(s) ? s->deferred_p / s->beta : 0;
+    pk_widest deferred = pk_cg_defers_x(s) ? s->deferred_p / s->beta : 0;
     s->deferred_q = 0;
     s->rz = sum[PK_SUM_RZ];
     pk_cg_take_pq(s, sum[PK_SUM_PQ]);
@@ -180,11 +188,12 @@ PK_INLINE int pk_cg_take_merged(pk_cg_scalars *s, const double *sum)
     s->deferred_z = -deferred;
     if (s->halt)
         return 1;
-    double alpha = s->alpha;
-    double rr_terms = sum[PK_SUM_RR] + alpha * alpha * sum[PK_SUM_QQ];
-    double rz_terms = sum[PK_SUM_RZ] + alpha * alpha * sum[PK_SUM_QMQ];
-    double rr = rr_terms - 2 * alpha * sum[PK_SUM_RQ], rz = rz_terms - 2 * alpha * sum[PK_SUM_ZQ];
-    double surviving = rr / rr_terms < rz / rz_terms ? rr / rr_terms : rz / rz_terms;
+    pk_widest alpha = s->alpha;
+    pk_widest rr_terms = sum[PK_SUM_RR] + alpha * alpha * sum[PK_SUM_QQ];
+    pk_widest rz_terms = sum[PK_SUM_RZ] + alpha * alpha * sum[PK_SUM_QMQ];
+    pk_widest rr = rr_terms - 2 * alpha * sum[PK_SUM_RQ],
+              rz = rz_terms - 2 * alpha * sum[PK_SUM_ZQ];
+    pk_widest surviving = rr / rr_terms < rz / rz_terms ? rr / rr_terms : rz / rz_terms;
     if (!(surviving > 0 && surviving * surviving > s->epsilon && rr < 1e4 * sum[PK_SUM_RR]))
         return 0;
     pk_cg_take_rr(s, rr);
@@ -192,7 +201,7 @@ PK_INLINE int pk_cg_take_merged(pk_cg_scalars *s, const double *sum)
     return 1;
 }
 
-PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const double *sum)
+PK_INLINE void pk_cg_apply_rule(pk_cg_scalars *s, pk_cg_rule rule, const pk_widest *sum)
 {
     if (s->halt)
         return;

@@ -153,12 +153,15 @@ static double scaled_norm(pk_space space, double scale, const void *x)
     return sqrt(run(space, (call){SQUARES, .alpha = {scale, 0}, .x = {.vector = x}}).re) / scale;
 }
 
+/* Squares are summed in the range of the widest type. */
 double pk_vector_norm(pk_space space, const void *x)
 {
+    bool is_narrow = space.context->backend->lacks_double;
+    double least = is_narrow ? 0x1p-30 : 0x1p-450, scale = is_narrow ? 0x1p90 : 0x1p600;
     double norm = scaled_norm(space, 1, x);
-    if (norm < 0x1p-450)
-        return scaled_norm(space, 0x1p600, x);
-    return isinf(norm) ? scaled_norm(space, 0x1p-600, x) : norm;
+    if (norm < least)
+        return scaled_norm(space, scale, x);
+    return isinf(norm) ? scaled_norm(space, 1 / scale, x) : norm;
 }
 
 void pk_require_finite(pk_space space, const void *x, const char *name)

@@ -1,14 +1,14 @@
 /* The kernel table: each entry packs one struct and queues one kernel. A team is one thread, so
  * its range is always the whole. Included once for each scalar type, with PK_TYPE and PK_TABLE set.
  */
-#include "gpu/cuda/device.h"
+#include "gpu/gpu.h"
 
 /* A matrix larger than this would push the vectors out of the device's cache. */
 enum { STREAMED_BYTES = 16 << 20 };
 
 static void launch(pk_team *team, pk_kernel_id kernel, int64_t threads, void *args)
 {
-    pk_cuda_launch(team, PK_TYPE, kernel, threads, args);
+    pk_gpu_launch(team, PK_TYPE, kernel, threads, args);
 }
 
 static void map(pk_team *team, pk_range rows, pk_operation operation, pk_operand left,
@@ -56,7 +56,7 @@ static void relax(pk_team *team, pk_range rows, const pk_relaxation *r)
 
 static void reduce(pk_team *team, pk_reduce_args args)
 {
-    pk_cuda_launch_summing(team, PK_TYPE, PK_KERNEL_reduce, args.n, &args, &args.partials);
+    pk_gpu_launch_summing(team, PK_TYPE, PK_KERNEL_reduce, args.n, &args, &args.partials);
 }
 
 static void dot(pk_team *team, pk_range rows, bool conjugate, const void *x, const void *y)
@@ -78,7 +78,7 @@ static void squares(pk_team *team, pk_range rows, double scale, const void *x)
 
 static pk_direction_args step_args(pk_team *team, pk_range rows, const pk_cg_vectors *v)
 {
-    return (pk_direction_args){.prologue = pk_cuda_prologue(team),
+    return (pk_direction_args){.prologue = pk_gpu_prologue(team),
                                .n = rows.end * (pk_is_complex(PK_TYPE) ? 2 : 1),
                                .x = v->x,
                                .r = v->r,
@@ -99,7 +99,7 @@ static void cg_residual(pk_team *team, pk_range rows, const pk_cg_vectors *v)
     pk_residual_args args = step_args(team, rows, v);
     if (!args.prologue.partials && !args.prologue.from && team->cg.deferred_q == 0)
         args.q = NULL; /* it holds nothing yet */
-    pk_cuda_launch_summing(team, PK_TYPE, PK_KERNEL_residual, args.n, &args, &args.partials);
+    pk_gpu_launch_summing(team, PK_TYPE, PK_KERNEL_residual, args.n, &args, &args.partials);
 }
 
 static void dense(pk_team *team, pk_range rows, const pk_dense *A, const void *b, const void *x,
@@ -125,11 +125,11 @@ static void border(pk_team *team, pk_range range, const pk_border *edge, const v
 static void warps(pk_team *team, const pk_warp_slices *A, bool with_dot, const void *b,
                   const void *x, void *y)
 {
-    pk_slices_args args = {A->rows, A->storage.slices,    A->storage.records, b, x, y,
-                           NULL,    pk_cuda_scalars(team)};
+    pk_slices_args args = {A->rows, A->storage.slices,   A->storage.records, b, x, y,
+                           NULL,    pk_gpu_scalars(team)};
     pk_kernel_id kernel = A->bytes > STREAMED_BYTES ? PK_KERNEL_streamed_slices : PK_KERNEL_slices;
     if (with_dot)
-        pk_cuda_launch_summing(team, PK_TYPE, kernel, A->rows, &args, &args.partials);
+        pk_gpu_launch_summing(team, PK_TYPE, kernel, A->rows, &args, &args.partials);
     else
         launch(team, b ? PK_KERNEL_slices_residual : kernel, A->rows, &args);
 }
@@ -155,15 +155,14 @@ static void panel_direction(pk_team *team, pk_range rows, const pk_cg_panel *pan
 static void panel_residual(pk_team *team, pk_range rows, const pk_cg_panel *panel)
 {
     pk_panel_step_args args = panel_step_args(rows, panel);
-    pk_cuda_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_residual, args.n, &args,
-                                 &args.partials);
+    pk_gpu_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_residual, args.n, &args,
+                                &args.partials);
 }
 
 static void panel_dots(pk_team *team, pk_range rows, const void *x, const void *y)
 {
     pk_panel_dots_args args = {panel_reals(rows), x, y, NULL};
-    pk_cuda_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_dots, args.n, &args,
-                                 &args.partials);
+    pk_gpu_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_dots, args.n, &args, &args.partials);
 }
 
 static void panel_dense(pk_team *team, pk_range rows, const pk_dense *A, const void *x, void *y)
@@ -188,8 +187,7 @@ static void panel_warps(pk_team *team, const pk_warp_slices *A, const void *x, v
 /* As many threads in a block as the mean system has rows. */
 static void batch(pk_team *team, int64_t systems, const pk_batch_args *args)
 {
-    pk_cuda_launch_grid(team, PK_TYPE, PK_KERNEL_batch, systems, args->rows / systems,
-                        (void *)args);
+    pk_gpu_launch_grid(team, PK_TYPE, PK_KERNEL_batch, systems, args->rows / systems, (void *)args);
 }
 
 const pk_kernels PK_TABLE = {

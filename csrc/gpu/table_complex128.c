@@ -1,3 +1,3 @@
 #define PK_TYPE PK_COMPLEX128
-#define PK_TABLE pk_cuda_complex128
+#define PK_TABLE pk_gpu_complex128
 #include "gpu/table.h"

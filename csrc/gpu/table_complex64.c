@@ -1,3 +1,3 @@
 #define PK_TYPE PK_COMPLEX64
-#define PK_TABLE pk_cuda_complex64
+#define PK_TABLE pk_gpu_complex64
 #include "gpu/table.h"

@@ -1,3 +1,3 @@
 #define PK_TYPE PK_FLOAT32
-#define PK_TABLE pk_cuda_float32
+#define PK_TABLE pk_gpu_float32
 #include "gpu/table.h"

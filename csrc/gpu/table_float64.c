@@ -1,3 +1,3 @@
 #define PK_TYPE PK_FLOAT64
-#define PK_TABLE pk_cuda_float64
+#define PK_TABLE pk_gpu_float64
 #include "gpu/table.h"

@@ -9,11 +9,11 @@ pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_op
 pk_operator *pk_chain_adopting(pk_context *context, pk_operator *first, pk_operator *second);
 
 /* placement.c. Each takes its operator over. The first two are collective, and make one on the
- * ranks' `own` rows from one on whole vectors: that every rank has, or that rank 0 has in double.
- */
+ * ranks' `own` rows from one on whole vectors: that every rank has, or that rank 0 has in the
+ * widest real type. */
 pk_operator *pk_on_every_rank(pk_context *context, pk_operator *whole, pk_share own, pk_type type);
 pk_operator *pk_on_rank_0(pk_context *context, pk_operator *whole, pk_share own);
-/* One on a device's vectors, from one on the host's. */
+/* One on a device's vectors of its widest real type, from one on the host's in double. */
 pk_operator *pk_through_host(pk_context *context, pk_operator *inner);
 
 /* y = A x, for an operator that runs on the host whatever the back end. */

@@ -1,7 +1,7 @@
 #include "precond/cost.h"
 
 /* Bytes a second. A rank's cores share their way to memory. */
-static const double CORE_RATE = 12e9, MOST_CORES = 8, GPU_RATE = 1500e9, COPY_RATE = 10e9;
+static const double CORE_RATE = 12e9, MOST_CORES = 8, COPY_RATE = 10e9;
 static const double BYTES_PER_THREAD = 256 << 10; /* as in pk_threads_for */
 
 /* The seconds of a step that has nothing to do. */
@@ -26,7 +26,7 @@ pk_model pk_model_of(pk_context *context, const pk_operator *A)
                       .ranks = total[RANKS],
                       .threads = total[THREADS],
                       .threads_of_rank_0 = total[THREADS_OF_RANK_0],
-                      .is_gpu = !pk_on_host(context)};
+                      .device_rate = context->backend->rate};
     model.product = pk_seconds_to_move(&model, total[BYTES], 3);
     return model;
 }
@@ -39,14 +39,14 @@ static double on_cores(double bytes, double threads)
 double pk_seconds_to_move(const pk_model *model, double bytes, double steps)
 {
     double each = bytes / model->ranks, step = model->ranks > 1 ? RANKS_STEP : 0;
-    if (model->is_gpu)
-        return each / GPU_RATE + steps * (step + GPU_STEP);
+    if (model->device_rate > 0)
+        return each / model->device_rate + steps * (step + GPU_STEP);
     return on_cores(each, model->threads / model->ranks) + steps * (step + CPU_STEP);
 }
 
 double pk_seconds_on_one_host(const pk_model *model, double bytes)
 {
-    double copies = (model->is_gpu + (model->ranks > 1)) * 16 * model->rows / COPY_RATE;
+    double copies = ((model->device_rate > 0) + (model->ranks > 1)) * 16 * model->rows / COPY_RATE;
     return on_cores(bytes, model->threads_of_rank_0) + copies + pk_seconds_to_move(model, 0, 4);
 }
 

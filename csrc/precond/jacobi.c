@@ -1,6 +1,7 @@
 #include "precond/jacobi.h"
 
 #include "core/memory.h"
+#include "core/vector.h"
 #include "precond/blocks.h"
 #include "precond/problem.h"
 
@@ -108,7 +109,12 @@ static pk_operator *invert_blocks(pk_context *context, const pk_problem *problem
     }
     if (values)
         pk_invert_blocks(context, &problem->A.csr, (int)size, problem->noise, true, values);
-    pk_backend_load(context, PK_FLOAT64);
+    if (pk_widest_real(context) == PK_FLOAT32) {
+        inverses.values = pk_convert(context, PK_FLOAT64, values, n * size, 1, PK_FLOAT32);
+        inverses.type = PK_FLOAT32;
+        pk_free(values);
+    }
+    pk_backend_load(context, inverses.type);
     pk_operator *op = pk_ok(context) ? pk_fixed_matrix(context, &inverses, false, NULL) : NULL;
     pk_csr_free(&inverses);
     return op;

@@ -40,8 +40,8 @@ pk_operator *pk_on_every_rank(pk_context *context, pk_operator *whole, pk_share 
 pk_operator *pk_on_rank_0(pk_context *context, pk_operator *whole, pk_share own)
 {
     pk_share held = pk_all_on_rank_0(context, own.total);
-    pk_operator *gather = selection(context, PK_FLOAT64, held, own);
-    pk_operator *scatter = selection(context, PK_FLOAT64, own, held);
+    pk_operator *gather = selection(context, pk_widest_real(context), held, own);
+    pk_operator *scatter = selection(context, pk_widest_real(context), own, held);
     return pk_chain_adopting(context, pk_chain_adopting(context, gather, whole), scatter);
 }
 
@@ -65,7 +65,7 @@ void pk_multiply_on_host(pk_context *context, const pk_operator *op, const void 
 typedef struct {
     pk_operator op;
     const pk_operator *inner;
-    void *in, *out;
+    double *in, *out;
 } staged;
 
 static void apply_staged(const pk_operator *op, pk_team *team, const void *x, void *y)
@@ -73,9 +73,17 @@ static void apply_staged(const pk_operator *op, pk_team *team, const void *x, vo
     const staged *self = (const staged *)op;
     pk_context *context = team->context;
     int64_t bytes = op->rows * pk_sizeof(op->type);
-    context->backend->download(context, self->in, x, bytes);
+    pk_range all = {0, op->rows};
+    bool narrows = op->type == PK_FLOAT32;
+    context->backend->download(context, narrows ? self->out : self->in, x, bytes);
+    if (narrows)
+        pk_host_kernels(context, PK_FLOAT32)
+            ->convert(team, all, 1, self->out, PK_FLOAT64, self->in);
     pk_multiply_on_host(context, self->inner, self->in, self->out);
-    context->backend->upload(context, y, self->out, bytes);
+    if (narrows)
+        pk_host_kernels(context, PK_FLOAT64)
+            ->convert(team, all, 1, self->out, PK_FLOAT32, self->in);
+    context->backend->upload(context, y, narrows ? self->in : self->out, bytes);
 }
 
 static const pk_operator *staged_on_panels(const pk_operator *op, pk_context *context,
@@ -101,7 +109,7 @@ pk_operator *pk_through_host(pk_context *context, pk_operator *inner)
         pk_operator_destroy(inner);
         return NULL;
     }
-    *self = (staged){.op = {.type = inner->type,
+    *self = (staged){.op = {.type = pk_widest_real(context),
                             .rows = inner->rows,
                             .cols = inner->cols,
                             .bytes = inner->bytes,

@@ -18,6 +18,7 @@ endfunction()
 # What an earlier build installed, and this one may not.
 install(CODE [[
     file(REMOVE_RECURSE "${CMAKE_INSTALL_PREFIX}/_cuda_source"
+        "${CMAKE_INSTALL_PREFIX}/_opencl_source"
         "${CMAKE_INSTALL_PREFIX}/_openmp.abi3.so" "${CMAKE_INSTALL_PREFIX}/_openmp_absent.txt")
 ]])
 
@@ -32,8 +33,11 @@ else()
     add_extension(_openmp pykernels_openmp openmp.c)
 endif()
 
-# GPU kernels ship as source, in one folder, to be compiled for the device at hand.
+# GPU kernels ship as source, in a folder for each language, to be compiled for the device at hand.
 set(csrc ${PROJECT_SOURCE_DIR}/csrc)
-file(GLOB gpu_kernels CONFIGURE_DEPENDS ${csrc}/gpu/kernels/*)
-set(shared_headers ../core/codes.h ../core/packed_batch.h ../core/recurrence.h ../core/stopping.h)
-install(FILES ${gpu_kernels} ${shared_headers} DESTINATION _cuda_source)
+set(shared_headers ../core/codes.h ../core/recurrence.h ../gpu/kernels/arguments.h)
+file(GLOB cuda_kernels CONFIGURE_DEPENDS ${csrc}/gpu/kernels/*.cu*)
+file(GLOB opencl_kernels CONFIGURE_DEPENDS ${csrc}/gpu/kernels/opencl/*)
+install(FILES ${cuda_kernels} ${shared_headers} ../core/packed_batch.h ../core/stopping.h
+    DESTINATION _cuda_source)
+install(FILES ${opencl_kernels} ${shared_headers} DESTINATION _opencl_source)

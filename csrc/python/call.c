@@ -97,9 +97,21 @@ int py_call_from(PyObject *settings, void *out)
     return call->context.backend && (hooks_entered < 2 || has_stack_room());
 }
 
+pk_space py_call_place(py_call *call, pk_type type, int64_t n)
+{
+    call->context.backend = pk_backend_for(call->context.backend, type);
+    return (pk_space){&call->context, type, n};
+}
+
 void py_call_begin(py_call *call)
 {
     call->thread = PyEval_SaveThread();
+}
+
+void py_call_begin_for(py_call *call, pk_type type)
+{
+    py_call_place(call, type, 0);
+    py_call_begin(call);
 }
 
 static void raise_linalg_error(const char *message)
@@ -138,4 +150,14 @@ bool py_call_end(py_call *call)
 PyObject *py_end_with_none(py_call *call)
 {
     return py_call_end(call) ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *py_call_with(PyObject *settings, void (*function)(pk_context *))
+{
+    py_call call;
+    if (!py_call_from(settings, &call))
+        return NULL;
+    py_call_begin(&call);
+    function(&call.context);
+    return py_end_with_none(&call);
 }

@@ -32,7 +32,7 @@ static PyObject *distributed(PyObject *Py_UNUSED(module), PyObject *arguments, P
     halo.own = (pk_share){first, owned->cols, total};
     halo.ghosts = ghosts.data;
     border->rows = border_rows.data;
-    py_call_begin(&call);
+    py_call_begin_for(&call, owned->type);
     pk_operator *op = pk_distributed_matrix(&call.context, owned, &halo);
     PyObject *borrowed =
         py_call_end(&call) ? Py_BuildValue("ON", arguments,

@@ -46,16 +46,24 @@ typedef struct {
 
 /* call.c. py_call_from is an "O&" converter for what Space.call returns. */
 int py_call_from(PyObject *settings, void *out);
-void py_call_begin(py_call *call); /* releases the GIL */
-bool py_call_end(py_call *call);   /* takes it back, and raises any error */
-void py_hook_enter(py_call *call); /* takes the GIL, inside a call */
-int py_hook_leave(py_call *call);  /* nonzero if the hook raised */
+/* Move the call to where this type lives, and return those vectors. */
+pk_space py_call_place(py_call *call, pk_type type, int64_t n);
+void py_call_begin(py_call *call);                   /* releases the GIL */
+bool py_call_end(py_call *call);                     /* takes it back, and raises any error */
+void py_call_begin_for(py_call *call, pk_type type); /* placed, and begun */
+void py_hook_enter(py_call *call);                   /* takes the GIL, inside a call */
+int py_hook_leave(py_call *call);                    /* nonzero if the hook raised */
 
 /* ranks.c: an "O&" converter from None or a Link, into a py_call. */
 int py_ranks_from(PyObject *link, void *out);
 
 /* py_call_end, and then None. */
 PyObject *py_end_with_none(py_call *call);
+/* A whole call of a function that has no other argument. */
+PyObject *py_call_with(PyObject *settings, void (*function)(pk_context *));
+
+/* gpu.c: an "O&" converter from an integer. */
+int py_address_from(PyObject *number, void *out);
 
 /* views.c. The first two are "O&" converters; the second takes None. */
 int py_view_from(PyObject *array, void *view);
@@ -131,11 +139,13 @@ PyObject *py_operator_capsule(pk_operator *op, PyObject *keep_alive);
 
 extern PyObject *py_backend_error, *py_other_rank_error, *py_not_finite_error;
 extern py_record py_outcome, py_batch_outcome, py_csr_report, py_built;
-extern py_record py_entries_report, py_cuda_system, py_cuda_device, py_cuda_block, py_dlpack_tensor;
+extern py_record py_entries_report, py_cuda_system, py_cuda_device, py_gpu_block, py_dlpack_tensor;
+extern py_record py_opencl_device;
 extern pk_backend py_serial_backend;
 extern PyMethodDef py_vector_methods[], py_operator_methods[], py_distributed_methods[],
     py_solver_methods[], py_cuda_methods[], py_dlpack_methods[], py_inspection_methods[],
     py_preconditioner_methods[], py_batch_methods[], py_function_methods[], py_reading_methods[],
-    py_process_methods[], py_nullspace_methods[], py_rule_methods[];
+    py_process_methods[], py_nullspace_methods[], py_rule_methods[], py_gpu_methods[],
+    py_opencl_methods[];
 
 #endif

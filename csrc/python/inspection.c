@@ -23,7 +23,7 @@ static PyObject *is_reordered(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_plan_from, &plan) ||
         !py_require(plan))
         return NULL;
-    py_call_begin(&call);
+    py_call_begin_for(&call, pk_plan_system(plan)->A->type);
     const int32_t *position = pk_tuned_position(&call.context, pk_plan_system(plan)->A);
     return py_call_end(&call) ? PyBool_FromLong(position != NULL) : NULL;
 }
@@ -72,7 +72,7 @@ static PyObject *multigrid_step(PyObject *Py_UNUSED(module), PyObject *arguments
     pk_context *context = &call.context;
     pk_precond_options options = {.near_nullspace = modes.data, .near_nullity = nullity};
     pk_rows whole[MATRICES] = {0};
-    py_call_begin(&call);
+    py_call_begin_for(&call, A->type);
     pk_problem problem = pk_problem_create(context, A, &options);
     int block_size = pk_amg_find_block_size(context, &problem);
     pk_problem_reorder(context, &problem, pk_tuned_position(context, A), block_size);

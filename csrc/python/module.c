@@ -74,19 +74,19 @@ PyMODINIT_FUNC PyInit__core(void)
         py_other_rank_error ? PyObject_GetAttrString(errors, "NotFiniteError") : NULL;
     Py_XDECREF(errors);
     PyObject *module = py_not_finite_error ? PyModule_Create(&definition) : NULL;
-    PyMethodDef *parts[] = {py_vector_methods,      py_operator_methods,
-                            py_distributed_methods, py_solver_methods,
-                            py_cuda_methods,        py_dlpack_methods,
-                            py_inspection_methods,  py_preconditioner_methods,
-                            py_batch_methods,       py_function_methods,
-                            py_reading_methods,     py_process_methods,
-                            py_nullspace_methods,   py_rule_methods};
+    PyMethodDef *parts[] = {
+        py_vector_methods,     py_operator_methods,       py_distributed_methods,
+        py_solver_methods,     py_cuda_methods,           py_dlpack_methods,
+        py_inspection_methods, py_preconditioner_methods, py_batch_methods,
+        py_function_methods,   py_reading_methods,        py_process_methods,
+        py_nullspace_methods,  py_rule_methods,           py_gpu_methods,
+        py_opencl_methods};
     for (size_t k = 0; module && k < sizeof parts / sizeof(PyMethodDef *); k++)
         if (PyModule_AddFunctions(module, parts[k]) < 0)
             Py_CLEAR(module);
-    py_record *records[] = {&py_outcome,     &py_batch_outcome,  &py_csr_report,
-                            &py_built,       &py_entries_report, &py_cuda_system,
-                            &py_cuda_device, &py_cuda_block,     &py_dlpack_tensor};
+    py_record *records[] = {&py_outcome,        &py_batch_outcome, &py_csr_report,  &py_built,
+                            &py_entries_report, &py_cuda_system,   &py_cuda_device, &py_gpu_block,
+                            &py_dlpack_tensor,  &py_opencl_device};
     for (size_t k = 0; module && k < sizeof records / sizeof(py_record *); k++)
         if (py_add_record(module, records[k]) < 0)
             Py_CLEAR(module);

@@ -39,7 +39,7 @@ static PyObject *of_vectors(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O&O&LdO&", py_call_from, &call, py_operator_from, &A,
                           py_view_from, &vectors, &count, &epsilon, py_operator_from, &projector) ||
         !py_require(A && (!projector || count == 1)) ||
-        !py_view_fits(&vectors, (pk_space){&call.context, A->type, count * A->rows}))
+        !py_view_fits(&vectors, py_call_place(&call, A->type, count * A->rows)))
         return NULL;
     py_call_begin(&call);
     pk_nullspace *nullspace =
@@ -57,7 +57,7 @@ static PyObject *of_components(PyObject *Py_UNUSED(module), PyObject *arguments)
                           &single_entries) ||
         !py_require(A))
         return NULL;
-    py_call_begin(&call);
+    py_call_begin_for(&call, A->type);
     return end_with(&call, pk_nullspace_of_components(&call.context, A, single_entries), NULL);
 }
 
@@ -76,8 +76,7 @@ static PyObject *remove_from(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_view b;
     if (!PyArg_ParseTuple(arguments, "O&O&O&dO&", py_call_from, &call, py_operator_from, &A,
                           py_nullspace_from, &nullspace, &rtol, py_view_from, &b) ||
-        !py_require(A && nullspace) ||
-        !py_view_fits(&b, (pk_space){&call.context, A->type, A->rows}))
+        !py_require(A && nullspace) || !py_view_fits(&b, py_call_place(&call, A->type, A->rows)))
         return NULL;
     py_call_begin(&call);
     double discarded = pk_nullspace_remove(&call.context, nullspace, rtol, b.data);

@@ -57,7 +57,7 @@ static PyObject *sparse(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O&dpO&", py_call_from, &call, py_raw_csr_from, &raw,
                           &magnitude, &reused, py_operator_from, &earlier))
         return NULL;
-    py_call_begin(&call);
+    py_call_begin_for(&call, raw.type);
     pk_operator *op = pk_sparse_matrix(&call.context, &raw, magnitude, reused, earlier);
     py_call_end(&call);
     return py_operator_capsule(op, PyTuple_GetItem(arguments, 1)); /* not the earlier one */
@@ -76,7 +76,7 @@ static PyObject *sparse_as_is(PyObject *Py_UNUSED(module), PyObject *arguments)
         PyErr_Clear();
         Py_RETURN_NONE;
     }
-    py_call_begin(&call);
+    py_call_begin_for(&call, raw.type);
     pk_csr_report report = pk_csr_check(&call.context, &raw);
     bool is_sound = pk_ok(&call.context) && !report.fault && report.sorted;
     pk_operator *op =
@@ -96,7 +96,7 @@ static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     if (values.size != rows * cols || !values.on_host)
         return PyErr_Format(PyExc_ValueError, "expected %lld x %lld host values", rows, cols);
-    py_call_begin(&call);
+    py_call_begin_for(&call, values.type);
     pk_operator *op =
         pk_dense_matrix(&call.context, &(pk_dense){values.type, rows, cols, values.data});
     py_call_end(&call);
@@ -110,8 +110,8 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_view x, y;
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&", py_call_from, &call, py_operator_from, &A,
                           py_view_from, &x, py_view_from, &y) ||
-        !py_view_fits(&x, (pk_space){&call.context, A->type, A->cols}) ||
-        !py_view_fits(&y, (pk_space){&call.context, A->type, A->rows}))
+        !py_view_fits(&x, py_call_place(&call, A->type, A->cols)) ||
+        !py_view_fits(&y, py_call_place(&call, A->type, A->rows)))
         return NULL;
     py_call_begin(&call);
     pk_operator_multiply(&call.context, A, x.data, y.data);
@@ -130,7 +130,7 @@ static PyObject *multiply_panels(PyObject *Py_UNUSED(module), PyObject *argument
         !py_require(A && A->on_panels && A->rows == A->cols))
         return NULL;
     int64_t size = PK_PANEL * A->rows;
-    pk_space space = {&call.context, A->type, count * size};
+    pk_space space = py_call_place(&call, A->type, count * size);
     if (!py_view_fits(&x, space) || !py_view_fits(&y, space))
         return NULL;
     py_call_begin(&call);

@@ -80,7 +80,7 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     options.single_entries = single_entries;
     options.expects_updates = expects_updates;
     options.exact = exact;
-    py_call_begin(&call);
+    py_call_begin_for(&call, A->type);
     pk_precond M = pk_precond_build(&call.context, kind, A, &options);
     if (!py_call_end(&call))
         return NULL;

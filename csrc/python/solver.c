@@ -23,18 +23,18 @@ int py_plan_from(PyObject *capsule, void *out)
 static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
     static char *keys[] = {
-        "",        "",  "", "", "", "reused", "M_is_local", "single_entries", "expects_updates",
+        "",        "",  "", "", "", "", "reused", "M_is_local", "single_entries", "expects_updates",
         "earlier", NULL};
     py_call call;
     pk_system system = {0};
     pk_plan_options options = {0};
     pk_nullspace *nullspace;
     int reused = 0, M_is_local = 0, single_entries = 0, expects_updates = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&|$ppppO&", keys, py_call_from,
-                                     &call, py_operator_from, &system.A, &options.M,
-                                     py_operator_from, &system.M, py_nullspace_from, &nullspace,
-                                     &reused, &M_is_local, &single_entries, &expects_updates,
-                                     py_plan_from, &options.earlier) ||
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "O&O&sO&O&|O&$ppppO&", keys, py_call_from, &call, py_operator_from,
+            &system.A, &options.M, py_operator_from, &system.M, py_nullspace_from, &nullspace,
+            py_plan_from, &options.single, &reused, &M_is_local, &single_entries, &expects_updates,
+            py_plan_from, &options.earlier) ||
         !py_require(system.A))
         return NULL;
     pk_nullspace_enter(nullspace, &system);
@@ -42,7 +42,7 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
     options.M_is_local = M_is_local;
     options.precond.single_entries = single_entries;
     options.precond.expects_updates = expects_updates;
-    py_call_begin(&call);
+    py_call_begin_for(&call, system.A->type);
     pk_plan *plan = pk_plan_create(&call.context, &system, &options);
     PyObject *capsule = py_call_end(&call) ? PyCapsule_New(plan, CAPSULE, destroy_capsule) : NULL;
     if (capsule)
@@ -82,14 +82,22 @@ static int show_progress(void *state, int64_t iterations, double residual)
     return py_hook_leave(self->call) ? -1 : 0;
 }
 
-static PyStructSequence_Field outcome_fields[] = {
-    {"reason", NULL},          {"residual", NULL},
-    {"steps", NULL},           {"stages", NULL},
-    {"layout", NULL},          {"threads", NULL},
-    {"bytes", NULL},           {"shared", NULL},
-    {"setup_seconds", NULL},   {"solve_seconds", NULL},
-    {"scaled_residual", NULL}, {"is_doubtful", NULL},
-    {"is_at_rounding", NULL},  {0}};
+static PyStructSequence_Field outcome_fields[] = {{"reason", NULL},
+                                                  {"residual", NULL},
+                                                  {"steps", NULL},
+                                                  {"stages", NULL},
+                                                  {"layout", NULL},
+                                                  {"threads", NULL},
+                                                  {"bytes", NULL},
+                                                  {"shared", NULL},
+                                                  {"setup_seconds", NULL},
+                                                  {"solve_seconds", NULL},
+                                                  {"scaled_residual", NULL},
+                                                  {"is_doubtful", NULL},
+                                                  {"is_at_rounding", NULL},
+                                                  {"is_mixed", NULL},
+                                                  {"is_beyond_single", NULL},
+                                                  {0}};
 py_record py_outcome = {.name = "pykernels._core.Outcome", .fields = outcome_fields};
 
 static PyObject *stages_of(const pk_outcome *outcome)
@@ -110,12 +118,13 @@ static PyObject *record_of(const pk_outcome *outcome)
         return NULL;
     memcpy(PyArray_DATA((PyArrayObject *)steps), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
-    return py_record_new(&py_outcome, "sdNNsiLLdddNN", pk_reason_name(outcome->reason),
-                         outcome->residual, steps, stages_of(outcome), outcome->layout,
-                         outcome->threads, (long long)outcome->bytes, (long long)outcome->shared,
-                         outcome->setup_seconds, outcome->solve_seconds, outcome->scaled_residual,
-                         PyBool_FromLong(outcome->is_doubtful),
-                         PyBool_FromLong(outcome->is_at_rounding));
+    return py_record_new(
+        &py_outcome, "sdNNsiLLdddNNNN", pk_reason_name(outcome->reason), outcome->residual, steps,
+        stages_of(outcome), outcome->layout, outcome->threads, (long long)outcome->bytes,
+        (long long)outcome->shared, outcome->setup_seconds, outcome->solve_seconds,
+        outcome->scaled_residual, PyBool_FromLong(outcome->is_doubtful),
+        PyBool_FromLong(outcome->is_at_rounding), PyBool_FromLong(outcome->is_mixed),
+        PyBool_FromLong(outcome->is_beyond_single));
 }
 
 static bool column_from(PyObject *columns, Py_ssize_t k, pk_space space, void **data)
@@ -192,7 +201,7 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
         !py_require(plan && PyList_Size(bs) > 0))
         return NULL;
     const pk_operator *A = pk_plan_system(plan)->A;
-    watch.space = (pk_space){&call.context, A->type, A->rows};
+    watch.space = py_call_place(&call, A->type, A->rows);
     request.observer.iterate = watch.iterate == Py_None ? NULL : show_iterate;
     request.observer.progress = watch.progress == Py_None ? NULL : show_progress;
     return solve_columns(plan, bs, xs, request, watch);
@@ -202,6 +211,18 @@ static PyObject *is_worn(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const pk_plan *plan = PyCapsule_GetPointer(capsule, CAPSULE);
     return plan ? PyBool_FromLong(pk_plan_is_worn(plan)) : NULL;
+}
+
+static PyObject *fits_single(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    pk_operator *A;
+    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A) ||
+        !py_require(A))
+        return NULL;
+    py_call_begin_for(&call, A->type);
+    bool fits = pk_fits_single(&call.context, A);
+    return py_call_end(&call) ? PyBool_FromLong(fits) : NULL;
 }
 
 /* From rows of a history, after its first. */
@@ -227,6 +248,7 @@ PyMethodDef py_solver_methods[] = {
     PY_METHOD_WITH_KEYWORDS("plan", create),
     PY_METHOD_WITH_KEYWORDS("solve", solve),
     {"is_worn", is_worn, METH_O, NULL},
+    {"fits_single", fits_single, METH_VARARGS, NULL},
     {"spectrum", spectrum, METH_O, NULL},
     {0},
 };

@@ -7,7 +7,7 @@ enum { SHORT = 4096 }; /* entries: one thread's work, and too brief to release t
 
 static pk_space space_of(py_call *call, const py_view *view)
 {
-    return (pk_space){&call->context, view->type, view->size};
+    return py_call_place(call, view->type, view->size);
 }
 
 static bool operand_from(PyObject *object, pk_space space, pk_operand *operand)

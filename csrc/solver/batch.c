@@ -103,7 +103,7 @@ int pk_solve_batch(pk_context *context, pk_batch_system *systems, int64_t count,
                    const pk_request *request, bool jacobi)
 {
     batch task = {.systems = systems, .count = count, .request = request, .jacobi = jacobi};
-    if (!pk_on_host(context)) {
+    if (context->backend->solves_batches) {
         pk_solve_batch_on_device(context, systems, count, request, jacobi);
         for (int64_t k = 0; k < count && pk_ok(context); k++)
             if (!systems[k].outcome.history)

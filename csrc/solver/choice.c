@@ -136,6 +136,8 @@ bool pk_choose_during_solve(pk_context *context, pk_plan *plan, int64_t columns,
 
 bool pk_plan_is_worn(const pk_plan *plan)
 {
+    if (pk_is_mixed(plan))
+        plan = plan->single;
     const pk_precond_kind *kind = plan->kind;
     if (!kind || !kind->renewal || plan->ledger.wear == 0)
         return false;
@@ -145,6 +147,8 @@ bool pk_plan_is_worn(const pk_plan *plan)
 void pk_choose_between_solves(pk_context *context, pk_plan *plan)
 {
     const pk_ledger *done = &plan->ledger;
+    if (pk_is_mixed(plan))
+        return;
     if (plan->built.op && pk_plan_is_worn(plan))
         plan->next = plan->kind;
     else if (done->solves > 0)

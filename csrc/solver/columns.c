@@ -56,9 +56,10 @@ void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
                                .reason = PK_UNDECIDED,
                                .lane = k,
                                .threads = 1};
-    if (count > 1 && !solver->tuned)
+    bool may_share = count > 1 && !requests->stage.single;
+    if (may_share && !solver->tuned)
         pk_workspace_tune(context, solver, false, false);
-    pk_panel *panel = count > 1 && !context->failed ? pk_panel_prepare(solves, count) : NULL;
+    pk_panel *panel = may_share && !context->failed ? pk_panel_prepare(solves, count) : NULL;
 
     for (int k = 0; k < count && !context->failed; k++) {
         solves[k].panel = panel;
@@ -74,5 +75,7 @@ void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
     for (int k = 0; k < count; k++) {
         finish_alone(&solves[k], any_is_slow(solves, count));
         outcomes[k] = pk_driver_outcome(&solves[k]);
+        if (requests->stage.single)
+            pk_mixed_describe(&solves[k], &outcomes[k]);
     }
 }

@@ -48,7 +48,7 @@ void pk_driver_start(pk_solve *solve, const void *residual, double norm, double 
     solve->best_residual = norm / solve->at_zero.r;
 }
 
-static void record(pk_solve *solve, double residual, double alpha, double beta)
+void pk_driver_record(pk_solve *solve, double residual, double alpha, double beta)
 {
     pk_history *history = solve->request->history;
     int64_t row = solve->request->stage.iterations_before + solve->iterations;
@@ -85,7 +85,7 @@ pk_reason pk_driver_begin(pk_solve *solve)
     double residual = solve->at_x.r;
     solve->goal = solve->tolerance = pk_tolerance(b_norm, request->rtol, request->atol);
     solve->least_residual = solve->first_residual = pk_relative_residual(residual, b_norm);
-    record(solve, solve->first_residual, 0, 0);
+    pk_driver_record(solve, solve->first_residual, 0, 0);
     pk_verdict verdict = pk_judge_residual(residual, solve->tolerance, 0, request->maxiter == 0);
     if (verdict == PK_VERDICT_NOT_FINITE)
         pk_reset_x(solve);
@@ -173,6 +173,8 @@ static pk_reason on_arrival(pk_solve *solve)
         return pk_refine(solve, true);
     if (verdict != PK_VERDICT_NONE)
         return pk_reason_for(verdict);
+    if (solve->request->is_rough)
+        return PK_MAXITER;
     solve->restarts++;
     pk_project(solve, solve->solver->v.q);
     pk_driver_start(solve, solve->solver->v.q, residual,
@@ -244,8 +246,8 @@ pk_reason pk_driver_decide(pk_solve *solve)
     for (int k = 0; k < cg->steps; k++) {
         previous = solve->residual;
         solve->iterations++;
-        record(solve, sqrt(solve->log[k].rr) / solve->scale / solve->at_zero.r, solve->log[k].alpha,
-               solve->log[k].beta);
+        pk_driver_record(solve, sqrt(solve->log[k].rr) / solve->scale / solve->at_zero.r,
+                         solve->log[k].alpha, solve->log[k].beta);
     }
     if (solve->context->failed)
         return PK_UNDECIDED;
@@ -278,6 +280,8 @@ pk_reason pk_driver_decide(pk_solve *solve)
 
 pk_reason pk_driver_advance(pk_solve *solve)
 {
+    if (solve->request->stage.single)
+        return pk_mixed_advance(solve);
     consider_tuning(solve);
     if (solve->context->failed)
         return PK_UNDECIDED;

@@ -13,6 +13,7 @@ typedef struct {
     pk_context *context;
     pk_plan *plan;
     int64_t columns; /* that the call has yet to solve */
+    pk_plan *single; /* that takes the steps of this stage; or NULL */
 } watch;
 
 static const char *name_of(const pk_plan *plan)
@@ -24,6 +25,7 @@ static void create_workspace(pk_context *context, pk_plan *plan)
 {
     pk_system system = plan->system;
     system.reused |= plan->kind && plan->kind->tunes;
+    system.reused &= !pk_is_mixed(plan);
     plan->solver = context->failed ? NULL : pk_workspace_create(context, &system);
 }
 
@@ -108,7 +110,9 @@ static void choose_preconditioner(pk_context *context, pk_plan *plan,
         pk_fail(context, PK_INVALID, "there is no preconditioner named %s", options->M);
     }
     bool is_useful = earlier && kind && earlier->kind == kind && (refreshes || kind->wear_out);
-    if (kind)
+    if (plan->single)
+        plan->postponed = kind;
+    else if (kind)
         build(context, plan, kind, is_useful ? cache : NULL, refreshes);
 }
 
@@ -142,6 +146,8 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
     pk_model model = pk_model_of(context, system->A);
     if (plan && !context->failed) {
         plan->system = *system;
+        plan->backend = context->backend;
+        plan->single = options->single;
         plan->model = model;
         plan->M_is_local = options->M_is_local;
         plan->options = options->precond;
@@ -197,9 +203,15 @@ static void append_stage(pk_context *context, const pk_plan *plan, const pk_requ
         pk_vector_zero((pk_space){context, A->type, A->rows}, request->x);
         last.residual = last.scaled_residual = 1;
     }
-    memcpy(last.stages, whole->stages, sizeof last.stages);
-    last.stages[whole->stage_count] = (pk_stage_report){name_of(plan), last.iterations};
-    last.stage_count = whole->stage_count + 1;
+    if (last.stage_count == 0)
+        last.stages[last.stage_count++] =
+            (pk_stage_report){name_of(last.is_mixed ? plan->single : plan), last.iterations};
+    memmove(last.stages + whole->stage_count, last.stages,
+            (size_t)last.stage_count * sizeof *last.stages);
+    memcpy(last.stages, whole->stages, (size_t)whole->stage_count * sizeof *last.stages);
+    last.stage_count += whole->stage_count;
+    last.is_beyond_single = plan->single && !last.is_mixed;
+    last.is_mixed |= whole->is_mixed;
     last.iterations += whole->iterations;
     last.shared += whole->shared;
     *whole = last;
@@ -223,18 +235,54 @@ static bool run_stage(const watch *watcher, bool is_last, int count, const pk_re
         request->has_guess |= outcomes[k].stage_count > 0;
         request->maxiter -= request->callers_maxiter ? outcomes[k].iterations : 0;
         request->stage = (pk_stage){pk_has_choice(plan) && !is_last ? is_slow : NULL, watcher,
-                                    outcomes[k].iterations};
+                                    outcomes[k].iterations, watcher->single};
         columns[running++] = k;
     }
     pk_workspace_solve(context, plan->solver, running, requests, results);
     bool any_leaves = false;
     for (int k = 0; k < running && !context->failed; k++) {
-        if (plan->options.expects_updates || results[k].reason == PK_SLOW)
+        if (!watcher->single && (plan->options.expects_updates || results[k].reason == PK_SLOW))
             pk_enter_in_ledger(context, plan, &results[k], outcomes[columns[k]].iterations);
         append_stage(context, plan, &requests[k], results[k], &outcomes[columns[k]]);
         any_leaves |= results[k].reason == PK_SLOW;
     }
     return any_leaves;
+}
+
+static void build_postponed(pk_context *context, pk_plan *plan)
+{
+    if (!plan->postponed || context->failed)
+        return;
+    plan->next = plan->postponed;
+    plan->postponed = NULL;
+    move_on(context, plan);
+}
+
+/* The device's stage, if there is one. Returns whether any column is left for the host. */
+static bool run_mixed_stage(watch watcher, int count, const pk_request *requests,
+                            pk_outcome *outcomes)
+{
+    pk_plan *plan = watcher.plan;
+    if (!pk_is_mixed(plan) || watcher.context->failed)
+        return true;
+    watcher.single = plan->single;
+    double before = plan->single->setup_seconds;
+    bool any_is_left = run_stage(&watcher, true, count, requests, outcomes);
+    plan->setup_seconds += plan->single->setup_seconds - before;
+    return any_is_left;
+}
+
+static void run_stages(const watch *watcher, int count, const pk_request *requests,
+                       pk_outcome *outcomes)
+{
+    pk_context *context = watcher->context;
+    pk_plan *plan = watcher->plan;
+    build_postponed(context, plan);
+    for (int stage = 1; !context->failed; stage++) {
+        if (!run_stage(watcher, stage == PK_MOST_STAGES, count, requests, outcomes) || !plan->next)
+            break;
+        move_on(context, plan);
+    }
 }
 
 /* For as many columns as share a panel. */
@@ -252,14 +300,15 @@ static void solve_some(const watch *watcher, int count, const pk_request *given,
         if (!given[k].callers_maxiter)
             requests[k].maxiter = pk_default_maxiter(rows);
         if (given[k].guess_is_Mb)
+            build_postponed(context, plan);
+        if (given[k].guess_is_Mb && !context->failed)
             guess_from_M(context, plan, &given[k]);
     }
-    for (int stage = 1; !context->failed; stage++) {
-        if (!run_stage(watcher, stage == PK_MOST_STAGES, count, requests, outcomes) || !plan->next)
-            break;
-        move_on(context, plan);
-    }
+    if (run_mixed_stage(*watcher, count, requests, outcomes))
+        run_stages(watcher, count, requests, outcomes);
     for (int k = 0; k < count; k++) {
+        plan->is_beyond_single |=
+            outcomes[k].is_beyond_single && outcomes[k].reason == PK_CONVERGED;
         outcomes[k].setup_seconds = plan->setup_seconds;
         outcomes[k].solve_seconds = (pk_seconds() - plan->setup_seconds - started) / count;
     }
@@ -300,8 +349,8 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
         reserve_histories(context, plan, count);
     int width = requests->observer.iterate ? 1 : PK_PANEL; /* which sees one column at a time */
     for (int64_t k = 0; k < count && !context->failed; k += width)
-        solve_some(&(watch){context, plan, count - k}, (int)pk_min(width, count - k), requests + k,
-                   plan->histories + k, outcomes + k);
+        solve_some(&(watch){context, plan, count - k, NULL}, (int)pk_min(width, count - k),
+                   requests + k, plan->histories + k, outcomes + k);
     if (context->failed) /* an estimate may have got further on some ranks than on others */
         for (int index = 0; index < PK_KINDS; index++)
             pk_precond_drop_cache(&plan->candidates[index].cache);

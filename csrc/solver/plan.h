@@ -16,7 +16,12 @@ typedef struct {
     pk_precond_options precond; /* whose arrays are borrowed */
     const pk_plan
         *earlier; /* for the same M, and other values or another type on A's pattern; or NULL */
+    /* The same system in single precision, on a device that has no double; or NULL. Borrowed. */
+    pk_plan *single;
 } pk_plan_options;
+
+/* mixed.c. Is an operator on the host within the range that `single` needs? */
+bool pk_fits_single(pk_context *context, const pk_operator *A);
 
 static inline double pk_default_rtol(pk_type type)
 {

@@ -56,6 +56,7 @@ typedef struct {
     bool (*is_slow)(const void *state, pk_forecast);
     const void *state;
     int64_t iterations_before; /* in earlier stages, whose history this one goes on with */
+    struct pk_plan *single;    /* on a device, to take the steps in single precision; or NULL */
 } pk_stage;
 
 typedef struct {
@@ -65,6 +66,7 @@ typedef struct {
     bool guess_is_Mb; /* and a plan is to put it there */
     double rtol, atol;
     bool tests_scaled; /* go on until the scaled residual meets rtol too */
+    bool is_rough;     /* the caller corrects x, so end where the recurrence does */
     int64_t maxiter;
     bool callers_maxiter; /* so reaching it is no failure to explain */
     pk_observer observer;
@@ -87,15 +89,17 @@ typedef struct {
     double scaled_residual; /* the same with each row over its diagonal entry; or NaN */
     bool is_doubtful;       /* it has converged, but the scaled residual is far from rtol */
     bool is_at_rounding;    /* it has stagnated, with a backward error of rounding size */
+    bool is_mixed;          /* a device without double precision took steps; see mixed.c */
     int threads;
     const char *layout;
     int64_t bytes;        /* that an iteration moves on this rank, by count */
     double (*history)[3]; /* the rows of the request's */
 
     /* A plan adds these. */
-    pk_stage_report stages[PK_MOST_STAGES];
+    pk_stage_report stages[2 * PK_MOST_STAGES]; /* on such a device, and then on the host */
     int stage_count;
-    double setup_seconds; /* that the plan has spent on later stages, so far */
+    bool is_beyond_single; /* so the host took over from it */
+    double setup_seconds;  /* that the plan has spent on later stages, so far */
     double solve_seconds;
 } pk_outcome;
 

@@ -21,6 +21,7 @@ typedef struct {
 
 struct pk_plan {
     pk_system system; /* with the present M */
+    const pk_backend *backend;
     pk_model model;
     pk_survey survey;
     bool is_surveyed;
@@ -39,7 +40,16 @@ struct pk_plan {
     pk_candidate candidates[PK_KINDS];
     pk_ledger ledger;
     double spent; /* by the model, in all stages */
+
+    pk_plan *single;                  /* as in the options */
+    bool is_beyond_single;            /* the host has solved what that could not */
+    const pk_precond_kind *postponed; /* until the host needs an M; or NULL */
 };
+
+static inline bool pk_is_mixed(const pk_plan *plan)
+{
+    return plan->single && !plan->is_beyond_single;
+}
 
 /* choice.c; all collective. The first two set `next`, if another M would cost less. */
 bool pk_choose_during_solve(pk_context *context, pk_plan *plan, int64_t columns,

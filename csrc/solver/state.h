@@ -73,6 +73,8 @@ typedef struct {
     double gain, last_gain; /* the sum of 1 / residual^2, now and at the last checkpoint */
     double rz, rz_gain, last_rz_gain; /* the same for r.z, relative to the first */
     bool has_best;
+
+    pk_outcome on_device; /* the stages and the layout of a mixed solve */
 } pk_solve;
 
 /* driver.c. Each returns PK_UNDECIDED to go on. */
@@ -84,6 +86,11 @@ int pk_driver_next_steps(const pk_solve *solve);
 pk_outcome pk_driver_outcome(pk_solve *solve);
 
 void pk_driver_start(pk_solve *solve, const void *residual, double norm, double target);
+void pk_driver_record(pk_solve *solve, double residual, double alpha, double beta);
+
+/* mixed.c: where the stage has a plan in single precision. */
+pk_reason pk_mixed_advance(pk_solve *solve);
+void pk_mixed_describe(const pk_solve *solve, pk_outcome *outcome);
 
 /* solution.c: x, and the candidates to take its place. All overwrite the scratch vector. */
 void pk_project(const pk_solve *solve, void *x); /* out of the nullspace */

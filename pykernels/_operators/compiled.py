@@ -62,5 +62,5 @@ class Compiled(Function):
         return y
 
     def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
-        is_direct = space.backend.on_host and dtype == self.own_type
+        is_direct = space.backend.keeps_on_host(dtype) and dtype == self.own_type
         return self._handle() if is_direct else super().native(space, dtype, wrap)

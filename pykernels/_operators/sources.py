@@ -198,7 +198,7 @@ class CachedSource(Source):
     def build(self, space: Space, dtype: DType) -> object: ...
 
     def native(self, space: Space, dtype: DType, wrap: Wrap | None = None) -> object:
-        key = None if space.backend.on_host else space.backend, dtype
+        key = None if space.backend.keeps_on_host(dtype) else space.backend, dtype
         if key not in self._handles:
             self._handles.setdefault(key, self.build(space, dtype))
         return self._handles[key]

@@ -66,7 +66,7 @@ class _Product:
         if not isinstance(out, np.ndarray):
             return out._writable() if isinstance(out, Vector) else out.target()
         is_plain = type(out) is np.ndarray and out.flags.carray and out.dtype == self.dtype
-        return out if is_plain and self.space.backend.on_host else None
+        return out if is_plain and self.space.backend.keeps_on_host(self.dtype) else None
 
     def _multiply(self, x: Any, target: Any = None) -> Any:
         space, dtype = self.space, self.dtype

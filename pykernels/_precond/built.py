@@ -48,7 +48,7 @@ class Built(CachedSource):
 
     def build(self, space: Space, dtype: DType) -> object:
         space = space if self.is_spread else space.alone()
-        key, vectors = (space.backend.on_host, dtype), self.settings.near_nullspace
+        key, vectors = (space.backend.keeps_on_host(dtype), dtype), self.settings.near_nullspace
         if vectors is not None:
             vectors = plain(vectors, COMPLEX128 if dtype.kind == "c" else FLOAT64)
         space.backend.load(dtype)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 from pykernels._errors import BackendError
@@ -11,22 +12,28 @@ from pykernels._runtime import cpu, launcher
 from pykernels._runtime.base import Backend
 
 
-def _open_cuda() -> Backend:
-    backend: Backend = import_module("pykernels._runtime.cuda.backend").gpu()
+def _open_gpu(name: str) -> Backend:
+    backend: Backend = import_module(f"pykernels._runtime.{name}.backend").gpu()
     return backend
 
 
+GPUS = ("cuda", "opencl")
 _OPENERS: dict[str, Callable[[], Backend]] = {
     "serial": lambda: cpu.SERIAL,
     "openmp": cpu.open_openmp,
     "threads": lambda: cpu.THREADS,
-    "cuda": _open_cuda,
+    **{name: partial(_open_gpu, name) for name in GPUS},
 }
 _opened: dict[str, Backend] = {}
-_opened_as = 0  # the local rank that chose the GPU
+_opened_as = 0  # the local rank that chose the GPUs
 
 
-os.register_at_fork(after_in_child=lambda: _opened.pop("cuda", None))
+def _forget_gpus() -> None:
+    for name in GPUS:
+        _opened.pop(name, None)
+
+
+os.register_at_fork(after_in_child=_forget_gpus)
 
 
 def get_backend(name: str) -> Backend:
@@ -34,8 +41,8 @@ def get_backend(name: str) -> Backend:
     global _opened_as
     if not isinstance(name, str) or name not in _OPENERS:
         raise ValueError(f"backend must be one of {', '.join(map(repr, _OPENERS))}, not {name!r}")
-    if name == "cuda" and _opened_as != launcher.local_rank():  # MPI has since told us better
-        _opened.pop(name, None)
+    if name in GPUS and _opened_as != launcher.local_rank():  # MPI has since told us better
+        _forget_gpus()
         _opened_as = launcher.local_rank()
     if name not in _opened:
         try:

@@ -19,6 +19,10 @@ class Backend:
         self.name = name
         self.handle = handle
 
+    def keeps_on_host(self, dtype: DType) -> bool:
+        """Are the buffers of this type NumPy arrays?"""
+        return self.on_host
+
     def load(self, dtype: DType) -> None:
         """Have the kernels ready for this type, and for its real parts."""
 

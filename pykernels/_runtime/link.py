@@ -43,7 +43,7 @@ def _exchange(ranks: Ranks, data: Array, sent: Array) -> list[Array]:
 
 
 def _plan(ranks: Ranks, backend: Backend, dtype: DType, sent: Array, received: Array) -> Messages:
-    direct = not backend.on_host and ranks.gpu_aware
+    direct = backend.name == "cuda" and ranks.gpu_aware
     outgoing = backend.message_buffer(int(sent.sum()), dtype, direct)
     incoming = backend.message_buffer(int(received.sum()), dtype, direct)
     start, finish = ranks.plan(_by_rank(outgoing, sent), _by_rank(incoming, received))

@@ -8,6 +8,7 @@ from pykernels import _core
 from pykernels._arrays import DType, is_single
 from pykernels._operators.sources import Source
 from pykernels._result import Reason
+from pykernels._runtime.cpu import BEST_CPU
 
 _NUMBERS = {Reason(name): number for number, name in enumerate(_core.reason_names())}
 _CONVERGED = _core.explain(_NUMBERS[Reason.CONVERGED], 0.0, np.empty(0))
@@ -58,6 +59,20 @@ def explain_doubt(scaled_residual: float, has_tried: bool) -> str:
         else "pk.solve tests that too"
     )
     return f"{_core.explain_doubt(scaled_residual).removesuffix('.')}; {cure}."
+
+
+def explain_host(reason: Reason, has_tried: bool) -> str:
+    """A further sentence, where the CPU has stood in for a device without double precision."""
+    if not has_tried:
+        return (
+            " The device has no float64, and this A or M does not suit float32, so the CPU ran it."
+        )
+    if reason in (*_CURES, Reason.NOT_SYMMETRIC):
+        return ""
+    return (
+        " The system is too ill-conditioned for a device without float64, so the CPU took over; "
+        f'backend="{BEST_CPU.name}" starts there.'
+    )
 
 
 def explain_components(count: int) -> str:

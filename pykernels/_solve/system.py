@@ -7,12 +7,12 @@ from time import perf_counter
 from typing import Any
 
 from pykernels import _core
-from pykernels._arrays import DType, is_single
-from pykernels._operators.sources import Explicit
+from pykernels._arrays import COMPLEX64, FLOAT32, DType, is_single
+from pykernels._operators.sources import CachedSource, Explicit
 from pykernels._result import REASON_NAMED, Fields, Reason, Result, combined
 from pykernels._runtime.space import Operation, Space
 from pykernels._solve.call import Call
-from pykernels._solve.messages import explain, explain_components, explain_doubt
+from pykernels._solve.messages import explain, explain_components, explain_doubt, explain_host
 from pykernels._solve.nullspace import COMPONENTS, nullspace_in_c
 from pykernels._solve.operators import Operators
 from pykernels._solve.options import Request
@@ -30,13 +30,39 @@ class _LatestWrap:
         return self.wrap(buffer)
 
 
+def _is_beyond_device(space: Space, dtype: DType) -> bool:
+    return not space.backend.on_host and space.backend.keeps_on_host(dtype)
+
+
+def _suits_mixed_precision(
+    operators: Operators, space: Space, dtype: DType, *handles: object
+) -> bool:
+    """Collective. A factor and the caller's own functions would run on the host anyway."""
+    if not _is_beyond_device(space, dtype) or operators.M_name == "cholesky":
+        return False
+    sources = filter(None, (operators.A, operators.M))
+    are_stored = all(isinstance(source, Explicit | CachedSource) for source in sources)
+    return are_stored and all(
+        _core.fits_single(space.call(), handle) for handle in handles if handle
+    )
+
+
 class System:
     """Collective. `started` is when its set-up began, by `perf_counter`.
 
     A `reused` one may be followed by one for new values, which draws on the `earlier`.
     """
 
-    __slots__ = ("A", "handle", "knows_components", "latest", "nullspace", "plan", "setup_seconds")
+    __slots__ = (
+        "A",
+        "handle",
+        "knows_components",
+        "latest",
+        "nullspace",
+        "plan",
+        "setup_seconds",
+        "single",
+    )
 
     def __init__(
         self,
@@ -59,12 +85,25 @@ class System:
             None if given is None else nullspace_in_c(given, self.A, self.handle, space, dtype)
         )
         self.knows_components = isinstance(given, str)
+        M_handle = M.native(space, dtype, self.latest) if M else None
+        self.single: System | None = None  # takes the steps, on a device that lacks this type
+        if _suits_mixed_precision(operators, space, dtype, self.handle, M_handle):
+            self.single = System(
+                Operators(self.A, operators.M_as_given, None),
+                space,
+                COMPLEX64 if dtype.kind == "c" else FLOAT32,
+                wrap,
+                started,
+                reused=reused,
+                earlier=earlier.single if earlier else None,
+            )
         self.plan: object = _core.plan(
             space.call(),
             self.handle,
             operators.M_name,
-            M.native(space, dtype, self.latest) if M else None,
+            M_handle,
             self.nullspace,
+            self.single.plan if self.single else None,
             reused=self.A.reused,
             M_is_local=M is not None and not M.partition,
             single_entries=is_single(self.A.dtype or dtype),
@@ -149,6 +188,11 @@ class System:
             "_shared": outcome.shared,
             "_is_at_rounding": outcome.is_at_rounding,
         }
+        if outcome.is_mixed:
+            fields["mixed_precision"] = True
+        is_on_host = outcome.is_beyond_single or not self.single
+        if is_on_host and _is_beyond_device(call.space, call.dtype):
+            fields["message"] += explain_host(reason, has_tried=outcome.is_beyond_single)
         if outcome.is_doubtful:
             fields["_doubt"] = explain_doubt(outcome.scaled_residual, call.options.tests_scaled)
         return fields

@@ -17,7 +17,7 @@ from pykernels.cli import _libraries
 
 Facts = dict[str, Any]
 
-_SETTINGS = ("PYKERNELS_", "OMP_", "GOMP_", "KMP_", "MPI4PY_", "CUDA_VISIBLE_", "DYLD_")
+_SETTINGS = ("PYKERNELS_", "OMP_", "GOMP_", "KMP_", "MPI4PY_", "CUDA_VISIBLE_", "OCL_ICD_", "DYLD_")
 _LOADER_SETTINGS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
@@ -88,11 +88,14 @@ def _examine_mpi(report: Facts) -> Any:
 
 def _examine_ranks(report: Facts, comm: Any) -> None:
     """Collective. Rank 0's report gains what the others found."""
+    from pykernels._runtime.backends import GPUS
+
     report["mpi"]["solve"] = solve = _tiny_solve(comm=comm, backend="serial")
     if not solve["ok"]:
         report["problems"].append(f"the tiny solve failed across the ranks: {solve['message']}")
-    if all(comm.allgather(not report["backends"]["cuda"]["absent"])):
-        report["mpi"]["gpu_solve"] = solve = _tiny_solve(comm=comm, backend="cuda")
+    usable = [name for name in GPUS if all(comm.allgather(not report["backends"][name]["absent"]))]
+    if usable:
+        report["mpi"]["gpu_solve"] = solve = _tiny_solve(comm=comm, backend=usable[0])
         if not solve["ok"]:
             report["problems"].append(f"the tiny solve failed across the GPUs: {solve['message']}")
     own = {"rank": comm.rank, "host": platform.node(), **_thread_facts()}

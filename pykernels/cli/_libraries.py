@@ -12,7 +12,9 @@ from typing import Any
 from pykernels._runtime.loading import PACKAGE, bundle_folder
 
 _OPENMP = re.compile(r"lib(gomp|omp|iomp5)[-.](.*\.)?(so|dylib)")
-_RELEVANT = re.compile(r"lib(c|m|System|mpi|mpich|cuda|nvrtc|(scipy_)?openblas\w*|mkl_rt)[-.]")
+_RELEVANT = re.compile(
+    r"lib(c|m|System|mpi|mpich|cuda|nvrtc|OpenCL|(scipy_)?openblas\w*|mkl_rt)[-.]"
+)
 
 
 def _dyld_images() -> list[str]:

@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rtol", metavar="R", type=float, help="default: 1e-8, or 1e-5 in single precision")
     add("--maxiter", metavar="N", type=int, help="default: 10 times the rows")
     add("-M", choices=_preconditioners(), default="auto", help="the preconditioner (default: auto)")
-    add("--backend", metavar="B", help="serial, openmp, threads or cuda")
+    add("--backend", metavar="B", help="serial, openmp, threads, cuda or opencl")
     add(
         "--nullspace",
         choices=["constant", "components"],

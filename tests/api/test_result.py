@@ -33,7 +33,7 @@ def test_history_and_residual(backend, builtin_M, start):
     pk.cg(A, b, x0, callback=lambda x: seen.append(residual(A, x, b)), **options)
     result = pk.cg(A, b, x0, **options)
     assert len(result.history) == result.iterations + 1
-    assert_allclose(result.history, seen, rtol=1e-6, atol=1e-14)
+    assert_allclose(result.history, seen, rtol=1e-6, atol=1e-6 if result.mixed_precision else 1e-14)
     assert result.residual == pytest.approx(residual(A, result.x, b), rel=1e-6)
 
 

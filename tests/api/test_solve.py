@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from numpy.testing import assert_array_equal
-from support.checks import assert_solved, error, residual, tight
+from support.checks import assert_solved, error, is_mixed, residual, steps_type, tight
 from support.models import P, T, diagonal, easy_system, random, typed, whole
 
 import pykernels as pk
@@ -117,9 +117,9 @@ def test_iterates_are_scipys(backend, dtype, start, jacobi):
     M = diagonal(1 / A.diagonal()) if jacobi else None
     sla.cg(A, b, x0, M=M, maxiter=4, callback=lambda x: theirs.append(x.copy()))
     options = {"M": "jacobi" if jacobi else None, "maxiter": 4, "backend": backend}
-    pk.cg(A, b, x0, callback=lambda x: ours.append(x.copy()), **options)
-    assert error(ours, theirs) < tight(dtype)
-    assert error(pk.cg(A, b, x0, **options).x, theirs[-1]) < tight(dtype)
+    result = pk.cg(A, b, x0, callback=lambda x: ours.append(x.copy()), **options)
+    assert error(ours, theirs) < tight(steps_type(result))
+    assert error(pk.cg(A, b, x0, **options).x, theirs[-1]) < tight(steps_type(result))
 
 
 @pytest.mark.parametrize(("rtol", "atol"), [(1e-3, 0), (0, 1e-3), (1e-9, 1e-2), (1e-3, 1e-9)])
@@ -129,7 +129,8 @@ def test_stops_at_the_first_iterate_within_tolerance(backend, builtin_M, rtol, a
     seen = []
     options = {"rtol": rtol, "atol": atol, "M": builtin_M, "backend": backend}
     pk.cg(A, b, callback=lambda x: seen.append(residual(A, x, b)), **options)
-    assert seen[-1] <= goal < min(seen[:-1], default=1)
+    aim = goal / 2 if is_mixed(backend) else goal  # which leaves room for the device's rounding
+    assert seen[-1] <= goal and aim < min(seen[:-1], default=1)
     assert pk.cg(A, b, **options).iterations == len(seen)
 
 

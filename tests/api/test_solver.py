@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
-from support.checks import error, residual, tight
+from support.checks import error, is_mixed, residual, tight
 from support.models import N, P, T, diagonal, easy_system, random
 from support.structures import STRUCTURES, grid, shuffled
 
@@ -53,8 +53,9 @@ def test_update_on_a_part_of_the_pattern(backend, M):
     last = diagonal(np.arange(1, 257))
     solver.update(last)
     # Multigrid keeps its prolongators, which may cost it an iteration.
-    fresh = pk.Solver(last, M(last) if callable(M) else M).solve(b)
-    assert abs(solver.solve(b).iterations - fresh.iterations) <= (fresh.preconditioner == "amg")
+    fresh = pk.Solver(last, M(last) if callable(M) else M, backend).solve(b)
+    allowed = (fresh.preconditioner == "amg") * (1 + is_mixed(backend))  # in each correction
+    assert abs(solver.solve(b).iterations - fresh.iterations) <= allowed
     with pytest.raises(ValueError, match="row 0, column 5"):
         solver.update(A + sp.eye_array(256, k=5))
     assert error(solver.solve(b).x, b / np.arange(1, 257)) < 1e-6

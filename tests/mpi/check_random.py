@@ -13,11 +13,12 @@ from support.textbook import assert_near, factor_on, iterate, jacobi
 
 import pykernels as pk
 from pykernels import mpi
+from pykernels._runtime.backends import GPUS
 
 
 def trials(count):
     """Most go to 2 and 3 ranks, and few to an emulated GPU."""
-    is_cheap = SIZE in (2, 3) and pk.Vector([0]).backend != "cuda"
+    is_cheap = SIZE in (2, 3) and pk.Vector([0]).backend not in GPUS
     seeds = range(how_many(count) if is_cheap else how_many(count / 12))
     return (np.random.default_rng([SEED, SIZE, k]) for k in seeds)
 

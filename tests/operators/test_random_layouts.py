@@ -6,11 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import graphs
 from support.chance import TYPES, normal
+from support.checks import is_mixed
 from support.drawn import backends, dtypes, examples, generators, on_threads, teams
 from support.textbook import assert_near, iterate, jacobi
 
 import pykernels as pk
 from pykernels import _core
+from pykernels._runtime.backends import GPUS
 
 STEPS = 3
 preconditioners = st.sampled_from([None, "jacobi"])
@@ -75,7 +77,7 @@ def test_small_systems_with_several_columns(backend, rng, dtype, n, count, is_de
     """A preconditioner that is a matrix stays in the caller's rows."""
     A, M = graphs.anywhere(rng, n, dtype), graphs.anywhere(rng, n, dtype)
     A, B = A.toarray() if is_dense else A, normal(rng, (n, count), dtype)
-    layout = "dense" if is_dense else "warps" if backend == "cuda" else "slices"
+    layout = "dense" if is_dense else "warps" if backend in GPUS else "slices"
     assert_iterates(pk.Solver(A, M, backend), A, B, M, layout)
     solver = pk.Solver(A, columns_together(jacobi(M)), backend)
     assert_together(assert_iterates(solver, A, B[:, :8], jacobi(M), layout))
@@ -83,14 +85,13 @@ def test_small_systems_with_several_columns(backend, rng, dtype, n, count, is_de
     assert_near(solver.solve(B, rtol=0, maxiter=STEPS).x, iterate(jacobi(A), B, STEPS, M), 300)
 
 
-@pytest.mark.skipif(pk.backends()["cuda"] is not None, reason="needs the CUDA back end")
 @pytest.mark.unsanitized
 @examples(1)
 @given(generators, preconditioners)
-def test_reordered_warps(rng, M):
-    A = graphs.scattered(rng, np.dtype(complex))
-    solver, B = pk.Solver(A, M, "cuda"), normal(rng, A.shape[0], A.dtype)
+def test_reordered_warps(gpu, rng, M):
+    A = graphs.scattered(rng, np.dtype("complex64" if is_mixed(gpu) else complex))
+    solver, B = pk.Solver(A, M, gpu), normal(rng, A.shape[0], A.dtype)
     assert is_reordered(solver)
     assert_iterates(solver, A, B, M and jacobi(A), "warps")
-    solver = pk.Solver(A, columns_together(jacobi(A)), "cuda")
+    solver = pk.Solver(A, columns_together(jacobi(A)), gpu)
     assert_together(assert_iterates(solver, A, np.c_[B, B[::-1]], jacobi(A), "warps"))

@@ -76,8 +76,9 @@ def test_hubs_do_not_fill_in(graph):
 def test_on_every_back_end(backend, A):
     found = pk.cg(A, np.ones(A.shape[0]), rtol=1e-6, M="amg", backend=backend)
     expected = pk.cg(A, np.ones(A.shape[0]), rtol=1e-6, M="amg", backend="serial")
+    corrections = 2 if found.mixed_precision else 1
     assert found.converged
-    assert found.iterations <= 1.2 * expected.iterations + 1
+    assert found.iterations <= corrections * (1.2 * expected.iterations + 1)
 
 
 def test_an_unsymmetric_matrix_is_found_before_any_set_up():

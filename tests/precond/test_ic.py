@@ -54,14 +54,13 @@ def test_each_thread_factors_its_own_block(threads):
     assert np.count_nonzero(np.abs(A @ (M @ b) - b) > 1e-12) == 2 * (threads - 1)
 
 
-@pytest.mark.skipif(pk.backends()["cuda"] is not None, reason="needs the CUDA back end")
-def test_cuda_is_sent_to_multigrid():
+def test_a_gpu_is_sent_to_multigrid(gpu):
     A, b, _ = easy_system(3)
     with pytest.raises(pk.BackendError, match='"amg"'):
-        pk.IC(pk.Matrix(A, "cuda"))
+        pk.IC(pk.Matrix(A.astype("float32"), gpu))
     for M in ("ic", pk.IC(A)):
         with pytest.raises(pk.BackendError, match='"amg"'):
-            pk.cg(A, b, M=M, backend="cuda")
+            pk.cg(A, b, M=M, backend=gpu)
 
 
 @pytest.mark.parametrize("hub", [0, 100, 199])

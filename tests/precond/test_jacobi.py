@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
-from support.checks import assert_solved, error, tight
+from support.checks import assert_solved, error, steps_type, tight
 from support.definite import assert_hermitian_and_positive
 from support.models import diagonal, easy_system, random
 
@@ -34,7 +34,7 @@ def test_solves_a_diagonal_system_at_once(backend, dtype, kind, M):
         "operator": pk.operator(D.dot, 12, dtype, diagonal=D.diagonal()),
     }[kind]
     result = pk.cg(A, D @ x, M=pk.Jacobi(A) if M == "object" else M, backend=backend)
-    assert_solved(result, x)
+    assert_solved(result, x, 20 * tight(steps_type(result)))
     assert result.iterations == 1
 
 
@@ -47,7 +47,7 @@ def test_operator_without_a_diagonal():
 
 def test_zero_on_the_diagonal(backend):
     A = diagonal([2, 0, 4])
-    assert_solved(pk.cg(A, [2, 0, 4], M="jacobi", backend=backend), [1, 0, 1])
+    assert_solved(pk.cg(A, [2, 0, 4], rtol=1e-10, M="jacobi", backend=backend), [1, 0, 1])
 
 
 def test_scipy_takes_it():

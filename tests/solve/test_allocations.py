@@ -13,6 +13,7 @@ from support.refusals import walk, walk_on
 from support.structures import grid
 
 import pykernels as pk
+from pykernels._runtime.backends import GPUS
 
 FLOAT64 = np.dtype(float)
 BRIEFLY = {"rtol": 0, "maxiter": 2}
@@ -148,7 +149,7 @@ def test_a_matrix_survives_its_tuning(kind):
 
 @pytest.mark.filterwarnings("ignore::pykernels.ConvergenceWarning")
 def test_a_batch(backend):
-    m = 2 if backend == "cuda" else 20
+    m = 2 if backend in GPUS else 20
     matrices = [P(m), P(m).toarray(), P(m).tocoo(), T(m * m), P(m) * np.nan]
     rhs = np.ones((5, m * m))
 
@@ -160,10 +161,9 @@ def test_a_batch(backend):
     walk(task)
 
 
-@pytest.mark.skipif(pk.backends()["cuda"] is not None, reason="needs the CUDA back end")
 @pytest.mark.unsanitized
-def test_the_hosts_part_of_multigrid_on_a_gpu():
-    A = pk.Matrix(T(201), "cuda")
+def test_the_hosts_part_of_multigrid_on_a_gpu(gpu):
+    A = pk.Matrix(T(201), gpu)
     walk(lambda: np.array(str(pk.AMG(A))))
 
 

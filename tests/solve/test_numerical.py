@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from numpy.testing import assert_array_equal
-from support.checks import assert_solved, error, failed_solve, residual, tight
+from support.checks import assert_solved, error, failed_solve, residual, steps_type, tight
 from support.models import N, P, T, diagonal, easy_system, random, typed
 
 import pykernels as pk
@@ -53,7 +53,8 @@ def test_no_iterations_allowed(backend, dtype):
 
 def test_identity_in_one_iteration(backend, dtype):
     b = random(10, dtype)
-    assert_solved(pk.cg(sp.identity(10, dtype), b, maxiter=1, backend=backend), b)
+    result = pk.cg(sp.identity(10, dtype), b, maxiter=1, backend=backend)
+    assert_solved(result, b, 20 * tight(steps_type(result)))
 
 
 @pytest.mark.parametrize("n", [10, 37, 100])

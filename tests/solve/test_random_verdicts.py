@@ -132,13 +132,12 @@ def test_batches():
     search(100, lambda rng: solved_in_a_batch(rng, 30, None))
 
 
-@pytest.mark.skipif(pk.backends()["cuda"] is not None, reason="needs the CUDA back end")
 @pytest.mark.unsanitized
-def test_on_a_gpu():
+def test_on_a_gpu(gpu):
     def trial(rng):
         case = draw(rng, rng.integers(1, 7))
         M = any_M(rng, case, (None, "jacobi", "amg"))
-        alone = solved(case, any_form(rng, case.A), M, backend="cuda")
-        return [*alone, *solved_in_a_batch(rng, 2, "cuda")]
+        alone = solved(case, any_form(rng, case.A), M, backend=gpu)
+        return [*alone, *solved_in_a_batch(rng, 2, gpu)]
 
     search(8, trial)

@@ -4,12 +4,23 @@ import numpy as np
 import pytest
 
 import pykernels as pk
+from pykernels._runtime.backends import get_backend
 from support.models import random
 
 
 def tight(dtype):
     """A tolerance that the type reaches on a well-conditioned system."""
     return 1e-5 if np.finfo(dtype).bits == 32 else 1e-10
+
+
+def is_mixed(backend, dtype=float):
+    """Whether the back end lacks this type, and so takes a solve's steps in single precision."""
+    return get_backend(backend).keeps_on_host(np.dtype(dtype)) and not get_backend(backend).on_host
+
+
+def steps_type(result):
+    """The real type to whose rounding the iterates follow a textbook's."""
+    return np.float32 if result.mixed_precision else result.x.real.dtype
 
 
 def error(x, expected):

@@ -6,6 +6,8 @@ A fault seldom needs three things at once, and the pairs grow far more slowly th
 import random
 from itertools import combinations
 
+from pykernels._runtime.backends import GPUS
+
 
 def choices(item):
     """The case's value for each parametrized fixture, and its row of each `parametrize`."""
@@ -30,7 +32,8 @@ def covered_by(item):
     alone = choices(item)
     paired = dict(alone)
     if "backend" in paired:
-        paired["backend"] = item.callspec.params["backend"] == "cuda"
+        name = item.callspec.params["backend"]
+        paired["backend"] = name if name in GPUS else "a CPU"
     return {*alone.items(), *combinations(paired.items(), 2)}
 
 

@@ -33,13 +33,6 @@ void pk_cuda_load(pk_context *context, pk_type type, const void *cubin);
 /* Make what `waiter` queues from now on follow what `stream` has queued so far. NULL is ours. */
 void pk_cuda_order_streams(pk_context *context, void *waiter, void *stream);
 
-/* Wait for our stream, or for every stream. */
-void pk_cuda_wait(pk_context *context, bool every_stream);
-
-void *pk_cuda_alloc_pinned(pk_context *context, int64_t bytes);
-void pk_cuda_free_pinned(const pk_backend *backend, void *block);
-
-/* Give back to the driver the memory that is kept for reuse. */
-void pk_cuda_trim(pk_context *context);
+void pk_cuda_wait_for_every_stream(pk_context *context);
 
 #endif

@@ -1,8 +1,8 @@
 /* Opening a device, loading its kernels, and waiting for it. */
 #include "gpu/cuda/device.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+/* Bytes a second, for the cost model. */
+static const double RATE = 1500e9;
 
 static bool read_properties(pk_context *context, int handle, pk_cuda_properties *properties,
                             int *multiprocessors)
@@ -27,25 +27,15 @@ pk_backend *pk_cuda_open(pk_context *context, int ordinal, pk_cuda_properties *p
         !read_properties(context, handle, properties, &multiprocessors) ||
         !pk_cuda_check(context, pk_cu.retain_context(&primary, handle), "open the device"))
         return NULL;
-    pk_cuda_device *device = calloc(1, sizeof *device);
-    if (!device) {
-        pk_fail(context, PK_NO_MEMORY, "could not allocate a back end");
+    pk_cuda_device *device =
+        pk_gpu_create(context, sizeof *device, "cuda", &pk_cuda_steps, properties->memory);
+    if (!device)
         return NULL;
-    }
-    device->backend = (pk_backend){
-        .name = "cuda",
-        .host = context->backend,
-        .kernels = {&pk_cuda_float32, &pk_cuda_float64, &pk_cuda_complex64, &pk_cuda_complex128},
-        .alloc = pk_cuda_alloc,
-        .free = pk_cuda_free,
-        .upload = pk_cuda_upload,
-        .download = pk_cuda_download,
-        .queue = &pk_cuda_queue};
     device->context = primary;
     device->multiprocessors = multiprocessors;
-    device->cached_limit = (size_t)properties->memory / 16;
-    pthread_mutex_init(&device->mutex, NULL);
-    return &device->backend;
+    device->gpu.backend.rate = RATE;
+    device->gpu.backend.solves_batches = true;
+    return &device->gpu.backend;
 }
 
 int pk_cuda_device_of(pk_context *context, const void *pointer)
@@ -59,25 +49,20 @@ int pk_cuda_device_of(pk_context *context, const void *pointer)
 
 void pk_cuda_load(pk_context *context, pk_type type, const void *cubin)
 {
-    static const char *const names[] = {
-#define PK_NAME(name) #name,
-        PK_CUDA_KERNELS(PK_NAME)
-#undef PK_NAME
-    };
-    pk_cuda_device *device = pk_device_of(context);
+    pk_cuda_device *device = pk_cuda_device_in(context);
     void *module = NULL;
     if (!pk_cuda_enter(context))
         return;
     int status = pk_cu.load_module(&module, cubin);
-    for (int k = 0; k < PK_KERNEL_COUNT && status == CU_OK; k++) {
+    for (pk_kernel_id k = 0; k < PK_KERNEL_COUNT && status == CU_OK; k++) {
         char symbol[64];
         void *function = NULL;
         int resident = 0;
-        (void)snprintf(symbol, sizeof symbol, "pk_%s_%d", names[k], (int)type);
+        pk_gpu_symbol(k, type, symbol);
         status = pk_cu.find_kernel(&function, module, symbol);
         status = status ? status : pk_cu.occupancy(&resident, function, PK_BLOCK, 0);
         int64_t blocks = pk_min(PK_MAX_BLOCKS, pk_max(1, resident) * device->multiprocessors);
-        device->kernels[type][k] = (pk_cuda_kernel){function, (int)blocks};
+        device->gpu.kernels[type][k] = (pk_gpu_kernel){function, k, PK_BLOCK, (int)blocks};
     }
     pk_cuda_check(context, status, "load the kernels");
     pk_cuda_leave(context);
@@ -97,11 +82,10 @@ void pk_cuda_order_streams(pk_context *context, void *waiter, void *stream)
     pk_cuda_leave(context);
 }
 
-void pk_cuda_wait(pk_context *context, bool every_stream)
+void pk_cuda_wait_for_every_stream(pk_context *context)
 {
     if (!pk_cuda_enter(context))
         return;
-    pk_cuda_check(context, every_stream ? pk_cu.wait_for_context() : pk_cu.wait_for_stream(NULL),
-                  "finish its work");
+    pk_cuda_check(context, pk_cu.wait_for_context(), "finish its work");
     pk_cuda_leave(context);
 }

@@ -3,7 +3,6 @@
 #include "gpu/cuda/device.h"
 
 #include <dlfcn.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { OLDEST_DRIVER = 12000 };
@@ -22,32 +21,15 @@ bool pk_cuda_check(pk_context *context, int status, const char *action)
                    "CUDA failed to %s: %s (error %d)", action, text, status);
 }
 
-static bool same_process(pk_context *context)
-{
-    return !started_in || started_in == getpid() ||
-           pk_fail(context, PK_UNAVAILABLE,
-                   "CUDA was started before this process was forked, and does not survive a fork. "
-                   "Start workers with multiprocessing's \"spawn\" or \"forkserver\" method");
-}
-
 /* Returns the first symbol that is missing. */
 static const char *find_calls(void *library)
 {
-    const struct {
-        void *field;
-        const char *symbol;
-    } calls[] = {
+    const pk_gpu_call calls[] = {
 #define PK_ENTRY(name, symbol, parameters) {&pk_cu.name, #symbol},
         PK_CUDA_CALLS(PK_ENTRY)
 #undef PK_ENTRY
     };
-    for (size_t k = 0; k < sizeof calls / sizeof *calls; k++) {
-        void *function = dlsym(library, calls[k].symbol);
-        if (!function)
-            return calls[k].symbol;
-        memcpy(calls[k].field, &function, sizeof function);
-    }
-    return NULL;
+    return pk_gpu_find_calls(library, calls, sizeof calls / sizeof *calls);
 }
 
 static bool load_driver(pk_context *context, pk_cuda_system *system)
@@ -76,7 +58,7 @@ static bool load_driver(pk_context *context, pk_cuda_system *system)
 pk_cuda_system pk_cuda_start(pk_context *context)
 {
     pk_cuda_system system = {0};
-    if (!same_process(context) || !load_driver(context, &system))
+    if (!pk_gpu_is_unforked(context, "CUDA", started_in) || !load_driver(context, &system))
         return system;
     int status = pk_cu.init(0);
     if (status == CU_OK) {
@@ -93,8 +75,8 @@ pk_cuda_system pk_cuda_start(pk_context *context)
 
 bool pk_cuda_enter(pk_context *context)
 {
-    return same_process(context) &&
-           pk_cuda_check(context, pk_cu.push_context(pk_device_of(context)->context),
+    return pk_gpu_is_unforked(context, "CUDA", started_in) &&
+           pk_cuda_check(context, pk_cu.push_context(pk_cuda_device_in(context)->context),
                          "select the device");
 }
 

@@ -67,7 +67,7 @@ static void choose_precision(hierarchy *h, const pk_amg_grid *finest, pk_type ca
     h->scale = ldexp(1, -(int)pk_max(-1000, pk_min(1000, exponent)));
     bool wants_single =
         pk_is_single(callers) || count_entries(h->context, finest) >= SINGLE_ENTRIES;
-    h->type = wants_single && smallest >= 1e-14 * largest ? PK_FLOAT32 : PK_FLOAT64;
+    h->type = wants_single && smallest >= 1e-14 * largest ? PK_FLOAT32 : pk_widest_real(h->context);
     pk_backend_load(h->context, h->type);
 }
 

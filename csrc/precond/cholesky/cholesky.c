@@ -225,7 +225,7 @@ static pk_operator *placed_inverse(const builder *b, pk_factor *factor)
 {
     pk_context *context = b->context;
     pk_operator *inverse = factor ? pk_factor_inverse(context, factor) : NULL;
-    pk_backend_load(context, PK_FLOAT64);
+    pk_backend_load(context, pk_widest_real(context));
     if (!pk_on_host(context))
         inverse = pk_through_host(context, inverse);
     return pk_has_ranks(context) ? pk_on_rank_0(context, inverse, b->entries.own) : inverse;

@@ -1,67 +1,29 @@
-"""A GPU as a back end, and its buffers."""
+"""An NVIDIA GPU as a back end, and the buffers that other libraries can share."""
 
 from __future__ import annotations
 
-import ctypes
 import os
-import threading
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from pykernels import _core
-from pykernels._arrays import Array, DType, plain
+from pykernels._arrays import DType
 from pykernels._errors import BackendError
-from pykernels._runtime.base import Backend
-from pykernels._runtime.cpu import BEST_CPU
 from pykernels._runtime.cuda.nvrtc import find_compiler
+from pykernels._runtime.device import HOST_CALL, TYPE_IDS, Device, DeviceArray, lock
 from pykernels._runtime.launcher import local_rank
 
 OUR_STREAM = 1  # the legacy default stream, as DLPack and __cuda_array_interface__ number it
-_TYPE_IDS = {"f": _core.FLOAT32, "d": _core.FLOAT64, "F": _core.COMPLEX64, "D": _core.COMPLEX128}
-_lock = threading.RLock()
 
 
-class _Call(NamedTuple):
-    """As `Space.call` gives, for work that needs neither a team nor other ranks."""
-
-    backend: object
-    threads: int = 1
-    ranks: None = None
-
-
-_HOST_CALL = _Call(BEST_CPU.handle)
-
-
-class _View(NamedTuple):
-    """As `py_view_from` reads it."""
-
-    address: int
-    size: int
-    type_id: int
-
-
-class DeviceArray:
-    """A contiguous 1-D array on a GPU. `owner` keeps the memory alive."""
-
-    __slots__ = ("address", "backend", "dtype", "owner", "shared", "size", "view_for_c")
+class CudaArray(DeviceArray):
+    __slots__ = ("shared",)
+    backend: Gpu
 
     def __init__(self, backend: Gpu, owner: object, address: int, size: int, dtype: DType) -> None:
         self.shared = False  # with a library that may use other streams
-        self.backend, self.owner, self.address = backend, owner, address
-        self.size, self.dtype = size, dtype
-        self.view_for_c = _View(address, size, backend.load_kernels(dtype))
-
-    def __getitem__(self, part: slice) -> DeviceArray:
-        start, stop, _ = part.indices(self.size)
-        address = self.address + start * self.dtype.itemsize
-        return type(self)(self.backend, self, address, stop - start, self.dtype)
-
-    def overlaps(self, other: DeviceArray) -> bool:
-        first, second = sorted((self, other), key=lambda array: array.address)
-        return second.address < first.address + first.size * first.dtype.itemsize
+        super().__init__(backend, owner, address, size, dtype)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -93,17 +55,14 @@ class DeviceArray:
         self.shared = True
         return _core.dlpack_make(self, self.backend.ordinal)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.backend.upload, (self.backend.download(self), self.dtype)
-
     def __del__(self) -> None:
         """Memory may be reused at once, by either library, so let both finish with it."""
         if self.shared:
             with suppress(Exception):  # after a fork or a failure, or at exit
-                _core.cuda_wait(self.backend.call, every_stream=True)
+                _core.cuda_wait_for_every_stream(self.backend.call)
 
 
-class MessageArray(DeviceArray):
+class MessageArray(CudaArray):
     """For mpi4py, which prefers DLPack but refuses our unversioned capsule: offer none."""
 
     __slots__ = ()
@@ -114,84 +73,37 @@ class MessageArray(DeviceArray):
         return super().__getattribute__(name)
 
 
-class Gpu(Backend):
-    on_host = False
+class Gpu(Device):
+    array_type = CudaArray
 
     def __init__(self, ordinal: int, driver_version: int) -> None:
-        device = _core.cuda_open(_HOST_CALL, ordinal)
+        device = _core.cuda_open(HOST_CALL, ordinal)
         compiler = find_compiler(driver_version, device.capability)
         super().__init__("cuda", device.handle)
         self.ordinal, self.compiler, self.capability = ordinal, compiler, device.capability
-        self.call = _Call(device.handle)
         self.description = (
             f"device {ordinal}, {device.model}, sm_{device.capability}, "
             f"{device.memory / 2**30:.0f} GiB, NVRTC {compiler.version[0]}.{compiler.version[1]}"
         )
-        self._type_ids: dict[DType, int] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As the default GPU of whichever process loads it."""
         return gpu, ()
 
-    def load_kernels(self, dtype: DType) -> int:
-        """Compile and load this type's kernels, the first time. Returns its pk_type."""
-        if dtype not in self._type_ids:
-            with _lock:
-                type_id = _TYPE_IDS[dtype.char]
-                if dtype not in self._type_ids:
-                    _core.cuda_load(
-                        self.call, type_id, self.compiler.cubin(type_id, self.capability)
-                    )
-                self._type_ids[dtype] = type_id
-        return self._type_ids[dtype]
-
-    def load(self, dtype: DType) -> None:
-        self.load_kernels(dtype)
-        self.load_kernels(np.finfo(dtype).dtype)
-
-    def empty(self, n: int, dtype: DType) -> DeviceArray:
-        block = _core.cuda_alloc(self.call, n * dtype.itemsize, pinned=False)
-        return DeviceArray(self, block.owner, block.address, n, dtype)
-
-    def temporary(self, n: int, dtype: DType) -> DeviceArray:
-        return self.empty(n, dtype)
-
-    def upload(self, array: Array, dtype: DType) -> DeviceArray:
-        array, buffer = plain(array, dtype), self.empty(array.size, dtype)
-        _core.cuda_copy(
-            self.call,
-            to=buffer.address,
-            source=array.ctypes.data,
-            size=array.nbytes,
-            to_device=True,
-        )
-        return buffer
-
-    def download(self, buffer: DeviceArray) -> Array:
-        return self.read(buffer.address, buffer.size * buffer.dtype.itemsize).view(buffer.dtype)
-
-    def read(self, address: int, count: int) -> Array:
-        data = np.empty(count, np.uint8)
-        _core.cuda_copy(self.call, to=data.ctypes.data, source=address, size=count, to_device=False)
-        return data
+    def load_kernels(self, dtype: DType) -> None:
+        type_id = TYPE_IDS[dtype.char]
+        _core.cuda_load(self.call, type_id, self.compiler.cubin(type_id, self.capability))
 
     def message_buffer(self, n: int, dtype: DType, gpu_aware: bool) -> Any:
-        if gpu_aware:
-            buffer = self.empty(n, dtype)
-            return MessageArray(self, buffer, buffer.address, n, dtype)
-        block = _core.cuda_alloc(self.call, n * dtype.itemsize, pinned=True)
-        pinned: Any = (ctypes.c_char * (n * dtype.itemsize)).from_address(block.address)
-        pinned.owner = block.owner
-        return np.frombuffer(pinned, dtype)
-
-    def trim(self) -> None:
-        """Give back to the driver the freed memory that is kept for reuse."""
-        _core.cuda_trim(self.call)
+        if not gpu_aware:
+            return super().message_buffer(n, dtype, gpu_aware)
+        buffer = self.empty(n, dtype)
+        return MessageArray(self, buffer, buffer.address, n, dtype)
 
 
 @cache
 def _start(process: int) -> Any:
-    return _core.cuda_start(_HOST_CALL)
+    return _core.cuda_start(HOST_CALL)
 
 
 _gpus: dict[int, Gpu] = {}
@@ -199,7 +111,7 @@ _gpus: dict[int, Gpu] = {}
 
 def gpu(ordinal: int | None = None) -> Gpu:
     """The numbered device; by default the local rank, modulo the visible devices."""
-    with _lock:
+    with lock:
         driver = _start(os.getpid())
         if ordinal is None:
             ordinal = local_rank() % driver.devices
@@ -211,6 +123,6 @@ def gpu(ordinal: int | None = None) -> Gpu:
 
 
 def gpu_of(address: int) -> Gpu:
-    with _lock:
+    with lock:
         _start(os.getpid())
-    return gpu(_core.cuda_device_of(_HOST_CALL, address) if address else None)
+    return gpu(_core.cuda_device_of(HOST_CALL, address) if address else None)

@@ -12,7 +12,7 @@ import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, scalar_type
-from pykernels._runtime.cuda.backend import OUR_STREAM, DeviceArray, gpu, gpu_of
+from pykernels._runtime.cuda.backend import OUR_STREAM, CudaArray, gpu, gpu_of
 
 _DLPACK_KINDS = {
     _core.DLPACK_INT: "i",
@@ -79,24 +79,24 @@ class ForeignArray:
         if interface.get("stream") not in (None, OUR_STREAM):
             _core.cuda_order_streams(self.gpu.call, waiter=0, stream=interface["stream"])
 
-    def view(self, dtype: DType) -> DeviceArray | None:
+    def view(self, dtype: DType) -> CudaArray | None:
         """The same memory as a buffer, if it is one contiguous, aligned column of that type."""
         steps = zip(self.shape, self.strides or (), strict=False)
         gapless = all(size <= 1 or step == dtype.itemsize for size, step in steps)
         if self.dtype != dtype or self.address % dtype.itemsize or not gapless:
             return None
-        buffer = DeviceArray(self.gpu, self.owner, self.address, self.size, dtype)
+        buffer = CudaArray(self.gpu, self.owner, self.address, self.size, dtype)
         buffer.shared = True
         return buffer
 
-    def to_buffer(self, dtype: DType) -> DeviceArray:
+    def to_buffer(self, dtype: DType) -> CudaArray:
         """Of one column. Only a change of type, or an odd address, takes it through the host."""
         if buffer := self.view(dtype):
             return buffer
         step, misfit = divmod(self.strides[0], dtype.itemsize) if self.strides else (1, 0)
         if self.dtype != dtype or misfit or self.address % dtype.itemsize:
             return self.gpu.upload(self.to_numpy().reshape(-1), dtype)
-        start = DeviceArray(self.gpu, self.owner, self.address, self.size, dtype)
+        start = CudaArray(self.gpu, self.owner, self.address, self.size, dtype)
         start.shared, buffer = True, self.gpu.empty(self.size, dtype)
         _core.stride(self.gpu.call, start, step, buffer)
         return buffer
@@ -127,7 +127,7 @@ class ForeignArray:
             module = sys.modules.get(type(self.array).__module__.partition(".")[0])
         return module if hasattr(module, "from_dlpack") else None
 
-    def target(self) -> DeviceArray:
+    def target(self) -> CudaArray:
         """The same memory, to be written."""
         buffer = self.view(self.dtype) if self.dtype.char in "fdFD" else None
         if buffer is None or not self.writeable:

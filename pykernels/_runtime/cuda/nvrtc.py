@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pykernels._errors import BackendError
+from pykernels._runtime import kernel_cache
 from pykernels._runtime.loading import PACKAGE
 
 SOURCE = PACKAGE / "_cuda_source"
@@ -33,10 +32,6 @@ def _candidates() -> Iterator[str]:
     for name in ("libnvrtc.so.13", "libnvrtc.so.12"):
         yield name
         yield from (f"{home}/lib64/{name}" for home in (*homes, "/usr/local/cuda") if home)
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pykernels")
 
 
 class Compiled(NamedTuple):
@@ -94,19 +89,11 @@ class Compiler:
             self._call("DestroyProgram", ctypes.byref(program))
 
     def cubin(self, type_id: int, capability: int) -> bytes:
-        """From the cache, where it can be read and is whole."""
-        key = hashlib.sha256(repr((_sources(), self.version, type_id, capability)).encode())
-        name = f"{key.hexdigest()[:32]}.cubin"
-        with suppress(OSError, RuntimeError):
-            stored = (_cache_folder() / name).read_bytes()
-            if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
-                return stored[:-32]
-        cubin = self.compile(type_id, capability).cubin
-        with suppress(OSError, RuntimeError):
-            _cache_folder().mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=_cache_folder(), delete=False) as draft:
-                draft.write(cubin + hashlib.sha256(cubin).digest())
-            Path(draft.name).replace(_cache_folder() / name)
+        key = _sources(), self.version, type_id, capability
+        cubin = kernel_cache.fetch(key, ".cubin")
+        if cubin is None:
+            cubin = self.compile(type_id, capability).cubin
+            kernel_cache.store(key, ".cubin", cubin)
         return cubin
 
 

@@ -50,4 +50,4 @@ namespace {
                                                        (*(const pk_##name##_args *)a);             \
                                                    },                                              \
                                                    sizeof(pk_##name##_args)});
-PK_CUDA_KERNELS(ADD)
+PK_GPU_KERNELS(ADD)

@@ -1,0 +1,42 @@
+/* What the host and the OpenCL kernels agree on, beyond arguments.h. */
+#ifndef PK_OPENCL_BUFFERS_H
+#define PK_OPENCL_BUFFERS_H
+
+enum {
+    PK_GROUP = 256,       /* work-items, at most */
+    PK_STORED_WIDES = 14, /* the fields of pk_cg_scalars */
+    PK_STORED_FLAGS = 6
+};
+
+/* The pointers in each kernel's struct: F(field), or N(name, path) for one that is nested. */
+#define PK_BUFFERS_map(F, N) F(left) F(right) F(out)
+#define PK_BUFFERS_axpy(F, N) F(x) F(y)
+#define PK_BUFFERS_permute(F, N) F(index) F(x) F(out)
+#define PK_BUFFERS_stride(F, N) F(x) F(out)
+#define PK_BUFFERS_convert(F, N) F(x) F(out)
+#define PK_BUFFERS_relax(F, N) F(weights) F(b) F(product) F(step) F(x)
+#define PK_BUFFERS_reduce(F, N) F(x) F(y) F(partials)
+
+#define PK_BUFFERS_rule(F, N)                                                                      \
+    N(from, prologue.from)                                                                         \
+    N(to, prologue.to) N(steps, prologue.given.log) N(sums, prologue.partials)
+#define PK_BUFFERS_direction(F, N) PK_BUFFERS_rule(F, N) F(x) F(p) F(z) F(weights)
+#define PK_BUFFERS_residual(F, N) PK_BUFFERS_rule(F, N) F(r) F(q) F(weights) F(partials)
+
+#define PK_BUFFERS_panel_slices(F, N) F(slices) F(records) F(x) F(y)
+#define PK_BUFFERS_slices_residual(F, N) PK_BUFFERS_panel_slices(F, N) F(b)
+#define PK_BUFFERS_slices(F, N) PK_BUFFERS_panel_slices(F, N) F(partials) F(scalars)
+#define PK_BUFFERS_streamed_slices PK_BUFFERS_slices
+#define PK_BUFFERS_panel_dense(F, N) F(values) F(x) F(y)
+#define PK_BUFFERS_dense(F, N) PK_BUFFERS_panel_dense(F, N) F(b)
+
+#define PK_ROWS_BUFFERS(N, A)                                                                      \
+    N(A##_offsets, A.offsets) N(A##_columns, A.columns) N(A##_values, A.values) N(A##_x, A.x)
+#define PK_BUFFERS_panel_border(F, N) F(rows) F(y) PK_ROWS_BUFFERS(N, outer)
+#define PK_BUFFERS_border(F, N) PK_BUFFERS_panel_border(F, N) F(b) PK_ROWS_BUFFERS(N, inner)
+
+#define PK_BUFFERS_panel_direction(F, N) F(x) F(p) F(z) F(weights)
+#define PK_BUFFERS_panel_residual(F, N) F(r) F(q) F(weights) F(partials)
+#define PK_BUFFERS_panel_dots(F, N) F(x) F(y) F(partials)
+
+#endif

@@ -1,0 +1,37 @@
+// The OpenCL kernels of one scalar type. PK_TYPE_ID is that pk_type, and PK_HAS_DOUBLE says
+// whether the device computes in double.
+#define PK_INLINE static inline __attribute__((always_inline))
+
+#if PK_HAS_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#else
+// The rules of CG compute in float, and the host's doubles are only bits.
+#define PK_WIDEST_MAX FLT_MAX
+#define PK_WIDEST_LARGE 1e30f
+typedef float pk_widest;
+typedef ulong pk_double;
+#endif
+
+// clang-format off
+#include "buffers.h"
+#include "codes.h"
+#include "recurrence.h"
+
+// A pointer is an offset into a buffer that comes as a parameter of its own; NULL is -1.
+#define PK_POINTER(type) long
+typedef long pk_long;
+typedef struct {
+    pk_double wide[PK_STORED_WIDES];
+    int flag[PK_STORED_FLAGS];
+    long log;
+} pk_stored_scalars;
+#include "arguments.h"
+
+#include "scalar.cl"
+#include "total.cl"
+#include "group.cl"
+#include "vectors.cl"
+#include "classic.cl"
+#include "products.cl"
+#include "panels.cl"
+// clang-format on
