@@ -70,7 +70,8 @@ def test_oclgrind_finds_nothing(dtype, fp64, group, options, tmp_path):
     done = launch(2, HERE / "every_kernel.py", dtype, **settings)
     assert done.stderr == ""
     ran = set(re.findall(r"pk_([a-z_]+)_\d", done.stdout))
-    assert ran == KERNELS - {"streamed_slices"}  # which is slices
+    unused = {"slices_residual"} if fp64 == "1" else set()  # only a single type needs it
+    assert ran == KERNELS - unused - {"streamed_slices"}  # which is slices
 
 
 def test_oclgrind_finds_planted_faults(tmp_path):

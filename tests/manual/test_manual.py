@@ -30,6 +30,15 @@ def test_blocks_run(path, tmp_path, monkeypatch):
     run_page(page, tmp_path, ["gpu"] if sys.platform == "linux" else [])
 
 
+@pytest.mark.opencl
+@pytest.mark.skipif(pk.backends()["opencl"] is not None, reason="needs an OpenCL device")
+def test_opencl_blocks_run(tmp_path):
+    pages = [page for page in map(Page, PATHS) if page.tagged("opencl")]
+    assert pages
+    for page in pages:
+        run_page(page, tmp_path, ["opencl"])
+
+
 @each_page
 def test_references_hold(path):
     for check in CHECKS:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
-from support.checks import assert_solved, error, failed_solve, residual, tight
+from support.checks import assert_solved, error, failed_solve, residual, steps_type, tight
 from support.models import N, P, T, balanced, diagonal, easy_system, islands, penalised, random
 from support.spread import (
     LAST,
@@ -45,7 +45,7 @@ def test_iterates_are_scipys(dtype, jacobi):
     options = {"M": pk.Jacobi(D) if jacobi else None, "callback": lambda x: seen.append(x.copy())}
     result = pk.cg(D, b[D.rows], x0[D.rows], rtol=0, maxiter=4, **options)
     for ours, theirs in zip(seen, expected, strict=True):
-        assert_share(ours, theirs, D, tight(dtype))
+        assert_share(ours, theirs, D, tight(steps_type(result)))
     assert result.residual == pytest.approx(residual(A, expected[-1], b), rel=1e-3)
 
 

@@ -10,7 +10,7 @@ PATHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 # Each language, and the tags that may follow it.
 TAGS = {
-    "python": {"ranks", "gpu", "petsc", "libraries", "signatures"},
+    "python": {"ranks", "gpu", "opencl", "petsc", "libraries", "signatures"},
     "sh": {"gpu", "openmpi", "install", "hardware"},
     "text": set(),
 }
