@@ -3,6 +3,8 @@
 
 #include "gpu/opencl/opencl.h"
 
+#include <stdlib.h>
+
 static PyStructSequence_Field device_fields[] = {
     {"id", NULL},     {"model", NULL},      {"platform", NULL}, {"driver", NULL},
     {"is_gpu", NULL}, {"has_double", NULL}, {"memory", NULL},   {0}};

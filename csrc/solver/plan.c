@@ -224,7 +224,7 @@ static bool run_stage(const watch *watcher, bool is_last, int count, const pk_re
 {
     pk_context *context = watcher->context;
     pk_plan *plan = watcher->plan;
-    pk_request requests[PK_PANEL];
+    pk_request requests[PK_PANEL] = {0};
     pk_outcome results[PK_PANEL];
     int columns[PK_PANEL], running = 0;
     for (int k = 0; k < count; k++) {

@@ -69,10 +69,17 @@ def explain_host(reason: Reason, has_tried: bool) -> str:
         )
     if reason in (*_CURES, Reason.NOT_SYMMETRIC):
         return ""
+    cure = f'; backend="{BEST_CPU.name}" starts there' if reason is Reason.CONVERGED else ""
     return (
-        " The system is too ill-conditioned for a device without float64, so the CPU took over; "
-        f'backend="{BEST_CPU.name}" starts there.'
+        " The system is too ill-conditioned, or too badly scaled, for a device without float64, "
+        f"so the CPU took over{cure}."
     )
+
+
+SLOW_IN_SINGLE = (
+    " The device has no float64, and an ill-conditioned system takes more iterations without it: "
+    f'try the CPU, with backend="{BEST_CPU.name}".'
+)
 
 
 def explain_components(count: int) -> str:

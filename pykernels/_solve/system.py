@@ -12,7 +12,13 @@ from pykernels._operators.sources import CachedSource, Explicit
 from pykernels._result import REASON_NAMED, Fields, Reason, Result, combined
 from pykernels._runtime.space import Operation, Space
 from pykernels._solve.call import Call
-from pykernels._solve.messages import explain, explain_components, explain_doubt, explain_host
+from pykernels._solve.messages import (
+    SLOW_IN_SINGLE,
+    explain,
+    explain_components,
+    explain_doubt,
+    explain_host,
+)
 from pykernels._solve.nullspace import COMPONENTS, nullspace_in_c
 from pykernels._solve.operators import Operators
 from pykernels._solve.options import Request
@@ -193,6 +199,8 @@ class System:
         is_on_host = outcome.is_beyond_single or not self.single
         if is_on_host and _is_beyond_device(call.space, call.dtype):
             fields["message"] += explain_host(reason, has_tried=outcome.is_beyond_single)
+        elif outcome.is_mixed and reason is Reason.MAXITER:
+            fields["message"] += SLOW_IN_SINGLE
         if outcome.is_doubtful:
             fields["_doubt"] = explain_doubt(outcome.scaled_residual, call.options.tests_scaled)
         return fields

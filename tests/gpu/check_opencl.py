@@ -3,8 +3,10 @@
 Run by .ci/opencl.
 """
 
+import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,6 +74,12 @@ def test_oclgrind_finds_nothing(dtype, fp64, group, options, tmp_path):
     ran = set(re.findall(r"pk_([a-z_]+)_\d", done.stdout))
     unused = {"slices_residual"} if fp64 == "1" else set()  # only a single type needs it
     assert ran == KERNELS - unused - {"streamed_slices"}  # which is slices
+
+
+def test_the_oclgrind_command_is_obeyed(tmp_path):
+    command = ["oclgrind", sys.executable, "-P", "-m", "pykernels", "doctor"]
+    settings = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    assert "Oclgrind Simulator" in subprocess.check_output(command, env=settings, text=True)
 
 
 def test_oclgrind_finds_planted_faults(tmp_path):

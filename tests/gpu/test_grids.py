@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.sparse.linalg import cg as scipy_cg
 from support.checks import error, steps_type
-from support.models import P, T, random, typed, whole
+from support.models import P, T, random, star, typed, whole
 from support.structures import shuffled
 
 import pykernels as pk
@@ -39,6 +39,12 @@ def test_long_rows_among_short_ones(gpu, dtype):
     A = sp.csr_array(whole((70, 1000), dtype) * (np.arange(1000) < lengths[:, None]))
     x = whole(1000, dtype, seed=1)
     assert np.array_equal(pk.Matrix(A, gpu) @ x, A @ x)
+
+
+@pytest.mark.parametrize("M", [None, "jacobi"])
+def test_iterates_with_long_rows(gpu, dtype, M):
+    A = typed(star(300) + star(300, hub=7) + star(300, hub=299) + T(300), dtype)
+    assert_follows_scipy(A, pk.Matrix(A, gpu), M)
 
 
 def test_a_scattered_matrix_is_reordered_unseen(gpu):

@@ -90,6 +90,7 @@ def test_maxiter_counts_the_steps_of_all_corrections():
     limit = solved(A, b, M=None).iterations * 2 // 3
     result = pk.cg(A, b, rtol=1e-12, M=None, maxiter=limit, backend="opencl")
     assert (result.reason, result.iterations) == ("maxiter", limit)
+    assert "try the CPU" in result.message
     assert residual(A, result.x, b) < 1e-5
 
 

@@ -26,7 +26,7 @@ bool pk_opencl_check(pk_context *context, int status, const char *action)
         return true;
     const char *lack = status == CL_NO_DEVICE_MEMORY  ? "the device is out of memory"
                        : status == CL_NO_HOST_MEMORY  ? "the host is out of memory"
-                       : status == CL_BAD_BUFFER_SIZE ? "the device has no buffer so large"
+                       : status == CL_BAD_BUFFER_SIZE ? "no buffer may be so large; use more ranks"
                                                       : NULL;
     if (lack)
         return pk_fail(context, PK_NO_MEMORY, "OpenCL failed to %s: %s (error %d)", action, lack,
@@ -47,7 +47,10 @@ static bool load_library(pk_context *context)
         PK_OPENCL_CALLS(PK_ENTRY)
 #undef PK_ENTRY
     };
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    /* A tool such as oclgrind preloads its own OpenCL, which must not be mixed with the loader. */
+    void *library = dlopen(NULL, RTLD_NOW);
+    if (!library || !dlsym(library, "clGetPlatformIDs"))
+        library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return pk_fail(context, PK_UNAVAILABLE,
                        "no OpenCL loader was found (%s). Install one, such as ocl-icd-libopencl1, "

@@ -58,13 +58,10 @@ def choose(devices: list[_core.OpenclDevice], wanted: str) -> int:
     """A device's number. The ranks of a node take turns among those that would do."""
     if wanted.isdecimal() and int(wanted) < len(devices):
         return int(wanted)
-    named = [
-        number
-        for number, device in enumerate(devices)
-        if wanted.casefold() in f"{device.model} {device.platform}".casefold()
-    ]
+    names = [f"{device.model} ({device.platform})" for device in devices]
+    named = [number for number, name in enumerate(names) if wanted.casefold() in name.casefold()]
     if not named or (wanted.isdecimal() and len(wanted) < 3):  # "7900" is a name
-        listed = "; ".join(f"{number}: {device.model}" for number, device in enumerate(devices))
+        listed = "; ".join(f"{number}: {name}" for number, name in enumerate(names))
         raise BackendError(
             f"PYKERNELS_OPENCL_DEVICE is {wanted!r}, which is no device's number or part of its "
             f"name. The devices are {listed}"

@@ -141,7 +141,8 @@ PK_INLINE total multiply_slices(const product *p, bool precisely, bool with_dot,
             dot = add_real_product(dot, p->x[i], sum.plain);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    return plus(dot, multiply_long_rows(p, *has_long_rows ? p->rows : 0, with_dot, shared));
+    const total more = multiply_long_rows(p, *has_long_rows ? p->rows : 0, with_dot, shared);
+    return ITEM == 0 ? plus(dot, more) : dot; // PoCL 3.1 gives work-item 0's to them all
 }
 
 #define PRODUCT(rows, b)                                                                           \
