@@ -4,6 +4,8 @@ PYTHON ?= python3
 PYKERNELS_PEERS ?= .peers
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# OpenCL's drivers are hidden: its tests are slow, and .ci/opencl alone runs them.
+PYTEST := OCL_ICD_VENDORS=none $(BIN)/pytest -n 2
 # Folders too, since a folder's date changes when a file in it is deleted or moved.
 SOURCES := pyproject.toml setup.py CMakeLists.txt \
 	$(shell find csrc pykernels tools -name __pycache__ -prune -o ! -name '*.so' -print)
@@ -16,10 +18,10 @@ demo: .venv/extra-mpich
 	$(BIN)/mpirun -n 2 $(BIN)/python examples/solve.py
 
 test: .venv/extra-test
-	$(BIN)/pytest -n 2 -m "not slow and not opencl" $(ARGS)
+	$(PYTEST) -m "not slow and not opencl" $(ARGS)
 
 test-slow: .venv/extra-test
-	$(BIN)/pytest -n 2 -m "slow and not opencl" $(ARGS)
+	$(PYTEST) -m "slow and not opencl" $(ARGS)
 
 test-c: .venv/build-tools
 	$(BIN)/cmake -B build/c -G Ninja -DCMAKE_MAKE_PROGRAM=$(abspath $(BIN)/ninja) -DPYKERNELS_TESTS=ON

@@ -32,7 +32,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out by `make test`, and run by CI")
     config.addinivalue_line("markers", "cpu_only: a parameter that is not combined with a GPU")
     config.addinivalue_line("markers", "opencl: left out by `make test`, and run by .ci/opencl")
-    config.addinivalue_line("markers", "fail_slow: used by SciPy's own tests; no effect here")
+    for name in ("fail_slow", "skip_xp_backends", "xfail_xp_backends", "uses_xp_capabilities"):
+        config.addinivalue_line("markers", f"{name}: used by SciPy's own tests; no effect here")
     # A warning that a test does not ask for is a failure.
     config.addinivalue_line("filterwarnings", "error::pykernels.ConvergenceWarning")
     config.addinivalue_line("filterwarnings", "error::pykernels.AccuracyWarning")

@@ -23,6 +23,11 @@ from pykernels._vectors.kinds import on_host
 from pykernels._vectors.vector import Vector, copy_in, is_scalar
 
 
+def _without_namespace(state: dict[str, Any]) -> dict[str, Any]:
+    """SciPy 1.18 added `_xp`. A pickle that leaves it out opens under any SciPy."""
+    return {name: part for name, part in state.items() if name != "_xp"}
+
+
 class Operator(LinearOperator):
     """What matrices and preconditioners share. SciPy's solvers take one as it is."""
 
@@ -47,6 +52,13 @@ class Operator(LinearOperator):
         """A copy of the array, as a Vector that this can multiply."""
         space = choose_space(None, [self._source.space])
         return Vector._wrap(space, copy_in(space, array))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _without_namespace(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__init__(state["dtype"], state["shape"])  # type: ignore[call-arg]
+        vars(self).update(_without_namespace(state))
 
 
 class Matrix(Operator):
@@ -102,7 +114,8 @@ class Matrix(Operator):
         return self._conjugated if self.dtype.kind == "c" else self._transposed
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if not isinstance(part, Matrix)}
+        state = super().__getstate__()
+        return {name: part for name, part in state.items() if not isinstance(part, Matrix)}
 
     def __repr__(self) -> str:
         rows, cols = self.shape

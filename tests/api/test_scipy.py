@@ -2,7 +2,9 @@
 
 import copy
 import importlib
+import inspect
 
+import numpy as np
 import pytest
 import scipy.sparse.linalg as sla
 from support.checks import assert_solved
@@ -48,13 +50,20 @@ def theirs():
         pytest.skip("this SciPy was installed without its tests")
 
 
+def run(test, *arguments):
+    """Since SciPy 1.18 a test also takes an array library and the shapes of a batch."""
+    wanted = inspect.signature(test).parameters
+    one_system = {"xp": np, "batch_A": (), "batch_b": ()}
+    test(*arguments, **{name: one_system[name] for name in one_system if name in wanted})
+
+
 @pytest.mark.parametrize("name", ["maxiter", "convergence", "precond_dummy", "x0_equals_Mb"])
 def test_their_cases(theirs, name):
     cases = [copy.copy(case) for case in theirs.cases if case.solver is sla.cg]
     assert cases
     for case in cases:
         case.solver = pk.cg
-        getattr(theirs, f"test_{name}")(case)
+        run(getattr(theirs, f"test_{name}"), case)
 
 
 @pytest.mark.parametrize(
@@ -71,11 +80,12 @@ def test_their_cases(theirs, name):
 )
 def test_their_solver_checks(theirs, call):
     name, *arguments = call
-    getattr(theirs, f"test_{name}")(pk.cg, *arguments)
+    run(getattr(theirs, f"test_{name}"), pk.cg, *arguments)
 
 
 @pytest.mark.parametrize("name", ["poisson1d", "poisson2d"])
 def test_their_exact_preconditioner(theirs, monkeypatch, name):
     (case,) = (case for case in theirs.IterativeParams().cases if case.name == name)
     monkeypatch.setattr(theirs, "_SOLVERS", [pk.cg])
-    theirs.test_precond_inverse(case)
+    vars(case).update(solver=pk.cg, casename=name, convergence=True)  # as SciPy 1.18 reads them
+    run(theirs.test_precond_inverse, case)
