@@ -120,9 +120,10 @@ class Device(Backend):
         return buffer
 
     def download(self, buffer: Any) -> Array:
-        if self.keeps_on_host(buffer.dtype):
+        dtype: DType = buffer.dtype
+        if self.keeps_on_host(dtype):
             return super().download(buffer)
-        return self.read(buffer.address, buffer.size * buffer.dtype.itemsize).view(buffer.dtype)
+        return self.read(buffer.address, buffer.size * dtype.itemsize).view(dtype)
 
     def read(self, address: int, count: int) -> Array:
         data = np.empty(count, np.uint8)

@@ -1,7 +1,7 @@
 /* A pk_gpu_driver for CUDA. The device is the current one, so no step needs its pk_gpu. */
 #include "gpu/cuda/device.h"
 
-#define ANY_GPU pk_gpu *gpu __attribute__((unused))
+#define ANY_GPU pk_gpu *gpu __attribute__((unused)) // NOLINT(bugprone-macro-parentheses)
 
 static int alloc(ANY_GPU, void **block, size_t bytes)
 {

@@ -89,7 +89,7 @@ class ForeignArray:
         buffer.shared = True
         return buffer
 
-    def to_buffer(self, dtype: DType) -> CudaArray:
+    def to_buffer(self, dtype: DType) -> Any:
         """Of one column. Only a change of type, or an odd address, takes it through the host."""
         if buffer := self.view(dtype):
             return buffer

@@ -30,8 +30,10 @@ enum {
 #define PK_BUFFERS_panel_dense(F, N) F(values) F(x) F(y)
 #define PK_BUFFERS_dense(F, N) PK_BUFFERS_panel_dense(F, N) F(b)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a path in a struct
 #define PK_ROWS_BUFFERS(N, A)                                                                      \
     N(A##_offsets, A.offsets) N(A##_columns, A.columns) N(A##_values, A.values) N(A##_x, A.x)
+// NOLINTEND(bugprone-macro-parentheses)
 #define PK_BUFFERS_panel_border(F, N) F(rows) F(y) PK_ROWS_BUFFERS(N, outer)
 #define PK_BUFFERS_border(F, N) PK_BUFFERS_panel_border(F, N) F(b) PK_ROWS_BUFFERS(N, inner)
 
