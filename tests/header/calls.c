@@ -64,6 +64,7 @@ static bool solves(const double *x, const double *b, int64_t n, double shift)
 }
 
 static double b[2 * MANY], ones[N];
+static const pk_place two_threads = {sizeof two_threads, "threads", 2};
 
 static void test_bad_matrices(void)
 {
@@ -148,6 +149,7 @@ static pk_status whole_life(pk_options options)
     pk_solver *solver = NULL;
     pk_result results[2] = {{.size = sizeof *results}};
     options.size = sizeof options;
+    options.place = &two_threads;
     assemble(2 * shift);
     pk_status status = create_path(&A);
     status = status ? status : pk_solver_create(&solver, A, &options);
@@ -201,7 +203,7 @@ static void test_threads_share_handles(void)
     pk_matrix *A;
     pk_solver *solvers[2];
     pthread_t threads[4];
-    pk_options options = {sizeof options, .place = &(pk_place){sizeof(pk_place), "threads", 2}};
+    pk_options options = {sizeof options, .place = &two_threads};
     CHECK(pk_matrix_from_function(&A, PK_FLOAT64, n, multiply_path, &n, NULL) == PK_OK);
     for (int k = 0; k < 2; k++)
         CHECK(pk_solver_create(&solvers[k], A, &options) == PK_OK);

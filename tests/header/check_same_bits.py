@@ -23,10 +23,19 @@ def struct(**fields):
 
 
 Place = struct(backend=c_char_p, threads=c_int64)
-# Shorter than the header's, as a program from an earlier release would have them.
-Options = struct(place=c_void_p, preconditioner=c_char_p)
-Singular = struct(unused=c_char_p * 5, near_nullity=c_int, null_kind=c_int)
-Stopping = struct(rtol=c_double)
+Options = struct(
+    place=c_void_p,
+    preconditioner=c_char_p,
+    M=c_void_p,
+    block_size=c_int,
+    fill=c_int,
+    near_nullspace=c_void_p,
+    near_nullity=c_int,
+    null_kind=c_int,
+    null_vectors=c_void_p,
+    nullity=c_int64,
+)
+Stopping = struct(rtol=c_double, atol=c_double, maxiter=c_int64, has_guess=c_int64)
 
 
 def at(array):
@@ -76,7 +85,7 @@ def test_solves(cpu_backend, dtype, threads, M, columns):
 @pytest.mark.parametrize(("kind", "name"), [(1, "constant"), (2, "components")])
 def test_a_nullspace_and_the_defaults(kind, name):
     A, b = N(500).tocsr(), random((500, 1))
-    assert_same_bits(solve_in_c(A, b, Singular(null_kind=kind)), pk.Solver(A, nullspace=name), A, b)
+    assert_same_bits(solve_in_c(A, b, Options(null_kind=kind)), pk.Solver(A, nullspace=name), A, b)
 
 
 def test_kernels(dtype):

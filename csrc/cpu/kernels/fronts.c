@@ -25,7 +25,11 @@ PK_SPECIALISED void multiply(int vectors, const pk_real *const rows[HEIGHT], con
 {
     for (int r = 0; r < HEIGHT; r++)
         sum[r][0] = sum[r][1] = (pk_simd){0};
+#ifdef __clang__
+#pragma unroll 2
+#else
 #pragma GCC unroll 2
+#endif
     for (int64_t k = 0; k < depth; k++, packed += TILE) {
         pk_simd left = pk_load(packed), right = pk_load(packed + PK_LANES);
         for (int r = 0; r < HEIGHT; r++) {

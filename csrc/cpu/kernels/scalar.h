@@ -102,6 +102,8 @@ typedef struct {
 
 static inline pk_wide pk_widen(pk_simd lanes, int part)
 {
+    if (!PK_SINGLE)
+        return (pk_wide)lanes;
     enum { COUNT = PK_SIMD_BYTES / sizeof(double) };
     pk_wide wide = {0};
     for (int lane = 0; lane < COUNT; lane++)
