@@ -38,6 +38,7 @@ def measure_all(
             lines = filter(None, process.communicate(timeout=seconds)[0].splitlines())
         except subprocess.TimeoutExpired:
             process.terminate()  # unlike SIGKILL, this lets a launcher end its ranks
+            process.communicate()
             return []
     if process.returncode:
         sys.exit(f"{peer} failed in {job.__name__}({', '.join(map(repr, arguments))})")
