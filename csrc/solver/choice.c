@@ -9,6 +9,7 @@ static const double OPTIMISM = 2;
 static const double USUAL_PACE = 1.5; /* of a new multigrid, in iterations for a digit */
 enum { FEWEST_BEFORE_JACOBI = 32 };   /* iterations, to give up a set-up for it */
 enum { FEWEST_BEFORE_LEARNING = 32 }; /* to give up a hasty one for a thorough one */
+enum { FEWEST_TO_SETTLE = 32 };       /* by when an easy system keeps its rate */
 enum { FEWEST_ITERATIONS = 4 };       /* that give a rate */
 
 static bool is_renewable(const pk_plan *plan)
@@ -82,11 +83,15 @@ static void choose(pk_context *context, pk_plan *plan, pk_inquiry inquiry)
         consider(context, plan, index, &inquiry);
 }
 
-/* It fades as the end comes within sight. */
+/* It fades as the end comes within sight. But even an easy system slows at first, and only a hard
+ * one goes on halving its rate from one checkpoint to the next. */
 static double optimism_of(const pk_plan *plan, pk_forecast forecast)
 {
+    if (plan->kind != &pk_jacobi_kind)
+        return 1;
     double distance = fmin(1, forecast.remaining / (8 * (double)forecast.made));
-    return plan->kind == &pk_jacobi_kind ? 1 + (OPTIMISM - 1) * distance : 1;
+    double slowing = forecast.made < FEWEST_TO_SETTLE ? 0 : fmin(1, 2 * (1 - forecast.steadiness));
+    return 1 + fmax((OPTIMISM - 1) * distance, (OPTIMISM * OPTIMISM - 1) * slowing);
 }
 
 /* The iterations that A's structure shows to lie ahead, whatever the early rate. */

@@ -203,19 +203,28 @@ static void keep_if_best(pk_solve *solve, double residual)
     }
 }
 
-/* A gain gives a smooth residual. The rate is that of r.z over the latter half, since it does not
- * depend on the rows' scales. */
+/* The log of the fall over the latter half. A gain gives a smooth residual, and that of r.z does
+ * not depend on the rows' scales. */
+static double fallen_lately(const pk_solve *solve)
+{
+    return log(solve->rz_gain / solve->last_rz_gain) / 2;
+}
+
 static pk_forecast forecast(const pk_solve *solve)
 {
     double rounding =
         pk_epsilon(solve->space.type) * (solve->is_refining ? solve->first_residual : 1);
     double goal = fmax(solve->goal / solve->at_zero.r, rounding);
-    double fallen = log(solve->rz_gain / solve->last_rz_gain) / 2;
-    double to_fall = log(solve->first_residual / sqrt(solve->gain) / goal);
+    double fallen = fallen_lately(solve);
+    /* The smooth residual may pass the goal long before the real one does. */
+    double to_fall = fmax(1, log(solve->first_residual / sqrt(solve->gain) / goal));
     const pk_workspace *solver = solve->solver;
     int64_t saving = solver->tuned || !pk_on_host(solve->context) ? 0 : solver->A->bytes / 2;
-    return (pk_forecast){solve->iterations, (double)solve->iterations / 2 * to_fall / fallen,
-                         to_fall / log(10), pk_recurrence_bytes(solve) - saving};
+    return (pk_forecast){.made = solve->iterations,
+                         .remaining = (double)solve->iterations / 2 * to_fall / fallen,
+                         .digits = to_fall / log(10),
+                         .steadiness = fallen / (2 * solve->last_fallen),
+                         .bytes = pk_recurrence_bytes(solve) - saving};
 }
 
 static pk_reason at_checkpoint(pk_solve *solve)
@@ -233,6 +242,7 @@ static pk_reason at_checkpoint(pk_solve *solve)
         if (reason == PK_UNDECIDED)
             return pk_driver_end(solve, PK_SLOW);
     }
+    solve->last_fallen = fallen_lately(solve);
     solve->last_gain = solve->gain;
     solve->last_rz_gain = solve->rz_gain;
     return reason == PK_UNDECIDED ? reason : on_failure(solve, reason);

@@ -44,10 +44,11 @@ typedef struct {
 } pk_history;
 
 typedef struct {
-    int64_t made;     /* iterations */
-    double remaining; /* iterations, at the recent rate */
-    double digits;    /* that are still to be gained */
-    int64_t bytes;    /* as in pk_outcome, once A is tuned */
+    int64_t made;      /* iterations */
+    double remaining;  /* iterations, at the recent rate */
+    double digits;     /* that are still to be gained */
+    double steadiness; /* the recent rate over the one before it */
+    int64_t bytes;     /* as in pk_outcome, once A is tuned */
 } pk_forecast;
 
 /* A solve's place in a plan of several preconditioners. Zeros for the only one. */

@@ -72,6 +72,7 @@ typedef struct {
     double residual, first_residual, least_residual, best_residual;
     double gain, last_gain; /* the sum of 1 / residual^2, now and at the last checkpoint */
     double rz, rz_gain, last_rz_gain; /* the same for r.z, relative to the first */
+    double last_fallen;               /* `fallen_lately`, at the last checkpoint */
     bool has_best;
 
     pk_outcome on_device; /* the stages and the layout of a mixed solve */

@@ -136,6 +136,17 @@ def test_a_shell_gets_a_factor_and_no_multigrid(collection):
     assert stages(pk.cg(A, random(A.shape[0]), rtol=1e-8, M="auto")) == ["jacobi", "cholesky"]
 
 
+@pytest.mark.parametrize("name", ["ex3", "bcsstk13"])
+def test_a_rate_that_keeps_slowing_is_not_believed(collection, name):
+    """With b = A x, the end seems near at every checkpoint of a thousand iterations."""
+    A = collection(name)
+    b = A @ random(A.shape[0])
+    assert pk.cg(A, b, rtol=1e-8, M="jacobi").iterations > 500
+    result = pk.cg(A, b, rtol=1e-8, M="auto")
+    assert residual(A, result.x, b) <= 1e-8
+    assert result.iterations < 100
+
+
 def test_a_plate_ends_with_a_factor():
     assert pk.cg(P(100) @ P(100), random(10_000), M="auto").preconditioner == "cholesky"
 
