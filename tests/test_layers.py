@@ -176,7 +176,7 @@ def test_the_sources_keep_to_their_layers(faults):
         (import_faults, "pykernels/_unranked.py", ""),
         (cycle_faults, "pykernels/_runtime/ranks.py", "from pykernels._runtime import space"),
         (cycle_faults, "pykernels/_vectors/vector.py", "def late(): from .kinds import on_host"),
-        (cycle_faults, "pykernels/_runtime/cuda/nvrtc.py", "from . import backend"),
+        (cycle_faults, "pykernels/_runtime/cuda/nvrtc.py", "from .. import backends"),
         (cycle_faults, "pykernels/_runtime/space.py", "from pykernels import cg"),
     ],
 )

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from functools import partial
-from importlib import import_module
 
 from pykernels._errors import BackendError
 from pykernels._runtime import cpu, launcher
 from pykernels._runtime.base import Backend
 
 
-def _open_gpu(name: str) -> Backend:
-    backend: Backend = import_module(f"pykernels._runtime.{name}.backend").gpu()
-    return backend
+def _open_cuda() -> Backend:
+    from pykernels._runtime.cuda.backend import gpu
+
+    return gpu()
+
+
+def _open_opencl() -> Backend:
+    from pykernels._runtime.opencl.backend import gpu
+
+    return gpu()
 
 
 GPUS = ("cuda", "opencl")
@@ -22,7 +27,8 @@ _OPENERS: dict[str, Callable[[], Backend]] = {
     "serial": lambda: cpu.SERIAL,
     "openmp": cpu.open_openmp,
     "threads": lambda: cpu.THREADS,
-    **{name: partial(_open_gpu, name) for name in GPUS},
+    "cuda": _open_cuda,
+    "opencl": _open_opencl,
 }
 _opened: dict[str, Backend] = {}
 _opened_as = 0  # the local rank that chose the GPUs
