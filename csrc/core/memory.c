@@ -57,6 +57,8 @@ static void *allocate(pk_context *context, int64_t count, int64_t size, bool zer
     char *block = large ? place_large(context, &head, (size_t)(count * size))
                         : align_up(raw + sizeof head, LINE);
     memcpy(block - sizeof head, &head, sizeof head);
+    if (refusal_countdown >= 0 && !zeroed) /* so that a use of what was never set crashes */
+        memset(block, 0xA5, (size_t)(count * size));
     live_allocations++;
     return block;
 }

@@ -11,7 +11,8 @@ void *pk_alloc_zeros(pk_context *context, int64_t count, int64_t size);
 void *pk_alloc_copy(pk_context *context, const void *items, int64_t count, int64_t size);
 void pk_free(void *block);
 
-/* For tests: refuse the allocation that follows `countdown` more; none if it is negative. */
+/* For tests: refuse the allocation that follows `countdown` more; none if it is negative.
+ * Until then, new blocks are filled with rubbish. */
 void pk_refuse_allocation(int64_t countdown);
 int64_t pk_live_allocations(void);
 

@@ -59,6 +59,7 @@ static bool try_layout(const tuning *t, const pk_layout_kind *kind)
     return true;
 }
 
+/* The form is left with a whole order, or after a failure with none. */
 static void reorder(const tuning *t, bool by_levels, int node_size)
 {
     pk_form *form = t->form;
@@ -73,9 +74,13 @@ static void reorder(const tuning *t, bool by_levels, int node_size)
     }
     if (node_size == 1)
         pk_order_by_length(t->context, t->A, form->order);
-    if (form->order && pk_ok(t->context))
-        for (int32_t i = 0; i < n; i++)
-            form->position[form->order[i]] = i;
+    if (!pk_ok(t->context)) {
+        pk_free(form->order);
+        pk_free(form->position);
+        form->order = form->position = NULL;
+    }
+    for (int32_t i = 0; form->order && i < n; i++)
+        form->position[form->order[i]] = i;
 }
 
 static void use_slices(const tuning *t)
