@@ -12,6 +12,7 @@ from support.models import P, T, insulated, random, typed
 
 import pykernels as pk
 from pykernels._runtime import backends
+from pykernels._solve.progress import ProgressBar
 
 pytestmark = opencl.require()
 
@@ -39,6 +40,15 @@ def test_the_tolerance_is_reached(dtype, M):
     assert len(result.history) == result.iterations + 1
     assert "corrected in double" in repr(result)
     assert pickle.loads(pickle.dumps(result)).mixed_precision
+
+
+def test_progress_counts_on_through_the_corrections(monkeypatch):
+    shown = []
+    monkeypatch.setattr(ProgressBar, "show", lambda _, column, *step: shown.append(step))
+    result = solved(P(30) / 3, random(900), progress=True)
+    iterations, residuals = np.transpose(shown)
+    assert np.all(np.diff(iterations) >= 0) and iterations[-1] <= result.iterations
+    assert residuals[0] > 1e-6 and residuals[-1] < 1e-9
 
 
 def test_other_solves_are_not_called_mixed():

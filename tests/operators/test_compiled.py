@@ -7,10 +7,11 @@ from ctypes import POINTER, c_double, c_float, c_int32, c_int64, c_void_p
 
 import numpy as np
 import pytest
-import scipy
+import scipy.sparse.linalg
 from support.checks import error, tight
-from support.models import T, diagonal, random
+from support.models import T, diagonal, random, typed
 from support.processes import script
+from support.structures import grid
 
 import pykernels as pk
 
@@ -64,6 +65,15 @@ def test_several_columns_and_as_M(compiled, dtype):
     A, b = matrix(30_000).astype(dtype), random((30_000, 7), dtype)
     assert error(A @ pk.solve(compiled(30_000, dtype), b), b) < 1e-4
     assert error(A @ pk.solve(A, b, M=compiled(30_000, dtype)), b) < 1e-4
+
+
+def test_as_M_of_columns_that_share_their_products(compiled, dtype):
+    A = typed(grid((150, 150), full=True), dtype)
+    M, B = compiled(A.shape[0], dtype), random((A.shape[0], 7), dtype)
+    result = pk.Solver(A, M).solve(B, rtol=0, maxiter=4)
+    for b, column in zip(B.T, result.columns, strict=True):
+        expected, _ = scipy.sparse.linalg.cg(A, b, rtol=0, maxiter=4, M=matrix(A.shape[0]))
+        assert column._shared and error(column.x, expected) < 10 * tight(dtype)
 
 
 def test_another_type_or_back_end_goes_through_the_host(compiled, backend):
