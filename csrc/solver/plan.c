@@ -340,6 +340,16 @@ static void prepare(pk_context *context, pk_plan *plan)
         create_workspace(context, plan);
 }
 
+/* After an error, the workspace may be half way to the tuned form, and an estimate may have got
+ * further on some ranks than on others. The next solve makes both again. */
+static void drop_unfinished(pk_plan *plan)
+{
+    pk_workspace_destroy(plan->solver);
+    plan->solver = NULL;
+    for (int index = 0; index < PK_KINDS; index++)
+        pk_precond_drop_cache(&plan->candidates[index].cache);
+}
+
 void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_request *requests,
                    pk_outcome *outcomes)
 {
@@ -351,9 +361,8 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
     for (int64_t k = 0; k < count && !context->failed; k += width)
         solve_some(&(watch){context, plan, count - k, NULL}, (int)pk_min(width, count - k),
                    requests + k, plan->histories + k, outcomes + k);
-    if (context->failed) /* an estimate may have got further on some ranks than on others */
-        for (int index = 0; index < PK_KINDS; index++)
-            pk_precond_drop_cache(&plan->candidates[index].cache);
+    if (context->failed)
+        drop_unfinished(plan);
 }
 
 const pk_system *pk_plan_system(const pk_plan *plan)

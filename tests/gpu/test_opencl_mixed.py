@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.sparse.linalg import aslinearoperator
-from support import opencl
+from support import graphs, opencl
 from support.checks import failed_solve, residual
 from support.models import P, T, insulated, random, typed
+from support.refusals import walk_on
 
 import pykernels as pk
 from pykernels._runtime import backends
@@ -46,9 +47,9 @@ def test_progress_counts_on_through_the_corrections(monkeypatch):
     shown = []
     monkeypatch.setattr(ProgressBar, "show", lambda _, column, *step: shown.append(step))
     result = solved(P(30) / 3, random(900), progress=True)
-    iterations, residuals = np.transpose(shown)
-    assert np.all(np.diff(iterations) >= 0) and iterations[-1] <= result.iterations
-    assert residuals[0] > 1e-6 and residuals[-1] < 1e-9
+    iterations, residuals = np.transpose(shown[:-1])  # the last is the result's own
+    assert np.all(np.diff(iterations) >= 0) and residuals[0] > 1e-6 and residuals[-1] < 1e-9
+    assert np.allclose(residuals, result.history[iterations.astype(int)], rtol=1e-3, atol=0)
 
 
 def test_other_solves_are_not_called_mixed():
@@ -81,6 +82,23 @@ def test_an_ill_conditioned_system_names_the_cpu():
     A = (A + A.T) / 2
     result = solved(A, A @ random(40), 1e-13, M=None, maxiter=100_000)
     assert "too ill-conditioned" in result.message and "CPU" in result.message
+
+
+@pytest.mark.parametrize("M", ["jacobi", "matrix"])
+def test_a_solver_survives_a_failed_allocation_on_its_way_to_the_cpu(M):
+    """The last block is singular in single precision, and the CPU reorders the first."""
+    scattered = graphs.scattered(np.random.default_rng(0), np.dtype(float))
+    A = sp.csr_array(sp.block_diag([scattered, np.ones((2, 2)) + 1e-9 * np.eye(2)]))
+    B = np.zeros((A.shape[0], 2))
+    B[-2:] = [[1, 2], [-1, -2]]
+    M = sp.diags_array(1 / A.diagonal(), format="csr") if M == "matrix" else M
+
+    def task(solver):
+        result = solver.solve(B, rtol=1e-5)
+        assert result.converged and "CPU" in result.columns[0].message
+        return result.x
+
+    walk_on(lambda: pk.Solver(A, M, "opencl"), task)
 
 
 def test_an_indefinite_matrix_is_not_called_ill_conditioned():
