@@ -145,12 +145,10 @@ static pk_reason solve_on_device(pk_solve *solve, double norm)
                           .callers_maxiter = true,
                           .observer = {observer->iterate ? show_iterate : NULL,
                                        observer->progress ? show_progress : NULL, &self}};
-    pk_outcome outcome = {.reason = PK_UNDECIDED};
-    if (pk_agree(context)) {
-        context->backend = self.device;
-        pk_plan_solve(context, plan, 1, &request, &outcome);
-        context->backend = self.host;
-    }
+    pk_outcome outcome;
+    context->backend = self.device;
+    pk_plan_solve(context, plan, 1, &request, &outcome);
+    context->backend = self.host;
     if (!context->failed) {
         enter_in_history(&self, &outcome);
         receive(&self, d);

@@ -354,6 +354,8 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
                    pk_outcome *outcomes)
 {
     memset(outcomes, 0, (size_t)count * sizeof *outcomes);
+    if (!pk_agree(context)) /* all ranks are here, so all or none will drop what is unfinished */
+        return;
     prepare(context, plan);
     if (count > plan->history_count)
         reserve_histories(context, plan, count);

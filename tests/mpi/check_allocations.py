@@ -9,6 +9,7 @@ from support.spread import LAST, RANK, SIZE, WORLD, band, by_rows
 from support.structures import grid
 
 import pykernels as pk
+from pykernels import _core
 
 REFUSING = RANK == LAST
 BRIEFLY = {"rtol": 0, "maxiter": 2}
@@ -67,6 +68,20 @@ def test_a_solver_survives_an_update_and_a_move():
         return np.round(result.x, 2)  # a second try may start at a later stage
 
     walk_on(lambda: pk.Solver(D), task, REFUSING)
+
+
+def test_a_solver_survives_a_rank_that_fails_before_it_iterates(monkeypatch):
+    def refuse(*_, **__):
+        raise MemoryError
+
+    solver, b = pk.Solver(by_rows(T(40)), "jacobi"), random(40)[band(40)]
+    expected = solver.solve(b).x
+    with monkeypatch.context() as patch:
+        if REFUSING:
+            patch.setattr(_core, "solve", refuse)
+        with pytest.raises(MemoryError):
+            solver.solve(b)
+    assert np.array_equal(solver.solve(b).x, expected)
 
 
 @only_on(2)
