@@ -340,9 +340,7 @@ static void prepare(pk_context *context, pk_plan *plan)
         create_workspace(context, plan);
 }
 
-/* After an error, the workspace may be half way to the tuned form, and an estimate may have got
- * further on some ranks than on others. The next solve makes both again. */
-static void drop_unfinished(pk_plan *plan)
+static void drop_workspace_and_estimates(pk_plan *plan)
 {
     pk_workspace_destroy(plan->solver);
     plan->solver = NULL;
@@ -363,8 +361,10 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
     for (int64_t k = 0; k < count && !context->failed; k += width)
         solve_some(&(watch){context, plan, count - k, NULL}, (int)pk_min(width, count - k),
                    requests + k, plan->histories + k, outcomes + k);
+    /* After an error, the workspace may be half way to the tuned form, and an estimate may have got
+     * further on some ranks than on others. The next solve makes both again. */
     if (context->failed)
-        drop_unfinished(plan);
+        drop_workspace_and_estimates(plan);
 }
 
 const pk_system *pk_plan_system(const pk_plan *plan)
@@ -376,11 +376,9 @@ void pk_plan_destroy(pk_plan *plan)
 {
     if (!plan)
         return;
-    pk_workspace_destroy(plan->solver);
+    drop_workspace_and_estimates(plan);
     pk_precond_free(&plan->built);
     pk_operator_destroy(plan->jacobi);
-    for (int index = 0; index < PK_KINDS; index++)
-        pk_precond_drop_cache(&plan->candidates[index].cache);
     for (int64_t k = 0; k < plan->history_count; k++)
         pk_free(plan->histories[k].rows);
     pk_free(plan->histories);
