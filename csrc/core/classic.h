@@ -1,5 +1,5 @@
 /* One step of Hestenes and Stiefel's recurrence, for the whole team, on the scalars in team->cg.
- * M is NULL if there is none, or if the vectors' weights stand for it. */
+ * M is NULL if there is none, or if the vectors' inverse_diagonal stand for it. */
 #ifndef PK_CLASSIC_H
 #define PK_CLASSIC_H
 

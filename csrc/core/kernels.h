@@ -16,24 +16,26 @@ typedef struct {
     pk_number constant;
 } pk_operand;
 
-/* The vectors of CG. With weights, z = weights * r is never stored; with neither, z = r. */
+/* The vectors of CG. With inverse_diagonal, z = inverse_diagonal * r is never stored; with neither,
+ * z = r. */
 typedef struct {
     void *x, *r, *p, *q, *z;
-    const void *weights;
+    const void *inverse_diagonal;
 } pk_cg_vectors;
 
-/* The same as panels, but for the weights, with each lane's coefficients. */
+/* The same as multivectors, but for the inverse_diagonal, with each column's coefficients. */
 typedef struct {
     pk_cg_vectors v;
-    pk_lane_steps lanes;
-} pk_cg_panel;
+    pk_column_steps columns;
+} pk_cg_multivector;
 
-/* step = keep step + gain weights (b - product); x += step. With no product, x starts from zero. */
+/* step = keep step + gain inverse_diagonal (b - product); x += step. With no product, x starts from
+ * zero. */
 typedef struct {
     double keep, gain;
-    const void *weights, *b, *product;
+    const void *inverse_diagonal, *b, *product;
     void *step, *x;
-    bool on_panels; /* so PK_PANEL entries share each weight */
+    bool on_multivectors; /* so PK_WIDTH entries share each weight */
 } pk_relaxation;
 
 struct pk_kernels {
@@ -61,7 +63,7 @@ struct pk_kernels {
 
     /* x += deferred_p p; p = z + beta p */
     void (*cg_direction)(pk_team *, pk_range, const pk_cg_vectors *);
-    /* r -= deferred_q q; partial[0] += r.r; partial[1] += r.(weights r), or r.r */
+    /* r -= deferred_q q; partial[0] += r.r; partial[1] += r.(inverse_diagonal r), or r.r */
     void (*cg_residual)(pk_team *, pk_range, const pk_cg_vectors *);
 
     /* y = A x; or, given b, y = b - A x summed in double */
@@ -70,17 +72,18 @@ struct pk_kernels {
     /* on border rows: y += outer ghosts; or, given b, y = b - inner x - outer ghosts in double */
     void (*border)(pk_team *, pk_range, const pk_border *, const void *b, const void *x, void *y);
 
-    /* The same on the rows of panels. Lane k's sums go to partial[k] and partial[PK_PANEL + k]. */
-    void (*panel_direction)(pk_team *, pk_range, const pk_cg_panel *);
-    void (*panel_residual)(pk_team *, pk_range, const pk_cg_panel *);
-    void (*panel_dots)(pk_team *, pk_range, const void *x, const void *y); /* as real_dot's both */
-    void (*panel_dense)(pk_team *, pk_range, const pk_dense *, const void *x, void *y);
-    void (*panel_border)(pk_team *, pk_range, const pk_border *, void *y);
+    /* The same on the rows of multivectors. Column k's sums go to partial[k] and partial[PK_WIDTH +
+     * k]. */
+    void (*multi_direction)(pk_team *, pk_range, const pk_cg_multivector *);
+    void (*multi_residual)(pk_team *, pk_range, const pk_cg_multivector *);
+    void (*multi_dots)(pk_team *, pk_range, const void *x, const void *y); /* as real_dot's both */
+    void (*multi_dense)(pk_team *, pk_range, const pk_dense *, const void *x, void *y);
+    void (*multi_border)(pk_team *, pk_range, const pk_border *, void *y);
 
     /* For a GPU alone: as `dense`, on all of a matrix's slices; `with_dot` adds real_dot(x, y) */
     void (*warps)(pk_team *, const pk_warp_slices *, bool with_dot, const void *b, const void *x,
                   void *y);
-    void (*panel_warps)(pk_team *, const pk_warp_slices *, const void *x, void *y);
+    void (*multi_warps)(pk_team *, const pk_warp_slices *, const void *x, void *y);
     void (*batch)(pk_team *, int64_t systems, const pk_batch_args *);
 
     /* The rest is for the host alone. */
@@ -96,11 +99,11 @@ struct pk_kernels {
      */
     void (*tile)(pk_range rows, pk_range cols, const pk_dense *, const void *x, void *y);
 
-    void (*panel_csr)(pk_range, const pk_csr *, const void *x, void *y);
-    void (*panel_slices)(pk_range, const pk_slices *, const void *x, void *y);
-    void (*panel_diagonals)(pk_range, const pk_diagonals *, const void *x, void *y);
-    void (*panel_blocks)(pk_range, pk_range window, const pk_blocks *, const void *x, void *y);
-    void (*panel_half)(pk_range, pk_range window, const pk_half *, const void *x, void *y);
+    void (*multi_csr)(pk_range, const pk_csr *, const void *x, void *y);
+    void (*multi_slices)(pk_range, const pk_slices *, const void *x, void *y);
+    void (*multi_diagonals)(pk_range, const pk_diagonals *, const void *x, void *y);
+    void (*multi_blocks)(pk_range, pk_range window, const pk_blocks *, const void *x, void *y);
+    void (*multi_half)(pk_range, pk_range window, const pk_half *, const void *x, void *y);
 
     /* For real types, with each product rounded. out = a x + b y, where out may be either */
     void (*combine)(pk_range, double a, const void *x, double b, const void *y, void *out);
@@ -122,11 +125,11 @@ struct pk_kernels {
      * first. Returns the column of a fatal pivot, or -1. */
     int (*front_finish)(const pk_front *, void *T, const pk_trapezium *rows, pk_pivoting);
     /* own = T^-1 own, or T^-T own */
-    void (*triangle)(const void *T, int width, int lanes, bool transposed, double *own);
+    void (*triangle)(const void *T, int width, int columns, bool transposed, double *own);
     /* y[L's rows - first] -= L own; and own -= L^T y[L's rows] */
-    void (*forward_rows)(const pk_trapezium *L, int lanes, const double *own, double *y,
+    void (*forward_rows)(const pk_trapezium *L, int columns, const double *own, double *y,
                          int32_t first);
-    void (*backward_rows)(const pk_trapezium *L, int lanes, const double *y, double *own);
+    void (*backward_rows)(const pk_trapezium *L, int columns, const double *y, double *own);
 
     /* about the largest |re| or |im|; infinity if any is not finite */
     double (*largest)(pk_range, const void *x);

@@ -64,7 +64,7 @@ void pk_operator_residual(pk_context *context, const pk_operator *op, const void
 {
     int64_t bytes = op->bytes + (op->rows + op->cols) * pk_sizeof(op->type);
     if (!context->failed)
-        pk_run(context, op->foreign ? 1 : pk_threads_for(context, bytes), multiply,
+        pk_run(context, op->calls_user ? 1 : pk_threads_for(context, bytes), multiply,
                &(product){op, b, x, y});
 }
 

@@ -5,7 +5,7 @@
 #include "core/kernels.h"
 
 typedef struct pk_operator pk_operator;
-typedef struct pk_panels pk_panels;
+typedef struct pk_multi_forms pk_multi_forms;
 
 /* Work on a range of rows that a sweep does while they are in the cache. */
 typedef struct {
@@ -29,10 +29,11 @@ struct pk_operator {
     int64_t entries;    /* stored on this rank, if it is the caller's sparse matrix; else 0 */
     double magnitude;   /* about the largest entry; 0 if unknown */
     const char *name;
-    bool foreign;          /* runs the caller's code, so on a team of one */
-    bool definite;         /* known to be */
-    bool prefers_panels;   /* the caller's code has a product for several columns */
-    const void *weights;   /* if it is a real diagonal: its entries, as (w, w) for complex types */
+    bool calls_user;           /* runs the caller's code, so on a team of one */
+    bool definite;             /* known to be */
+    bool prefers_multivectors; /* the caller's code has a product for several columns */
+    const void
+        *inverse_diagonal; /* if it is a real diagonal: its entries, as (w, w) for complex types */
     const pk_dense *dense; /* if it is a dense matrix: its entries, on the host */
     _Atomic int sharers;   /* its owners, beyond the first */
 
@@ -54,8 +55,8 @@ struct pk_operator {
     pk_rows (*local_rows)(const pk_operator *, pk_context *);
     /* Optional. The fastest form for many products, built once and owned by the operator. */
     const pk_form *(*tune)(pk_operator *, pk_context *);
-    /* Its form on panels; see panels.h. One that has `weights` needs none. */
-    const pk_operator *(*on_panels)(const pk_operator *, pk_context *, pk_panels *);
+    /* Its form on multivectors; see multivector.h. One that has `inverse_diagonal` needs none. */
+    const pk_operator *(*on_multivectors)(const pk_operator *, pk_context *, pk_multi_forms *);
     void (*destroy)(pk_operator *);
 };
 

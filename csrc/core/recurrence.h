@@ -17,8 +17,8 @@ typedef double pk_widest, pk_double;
 #endif
 
 enum {
-    PK_PANEL = 8, /* columns that share a product; see panels.h */
-    PK_MAX_SUMS = 2 * PK_PANEL,
+    PK_WIDTH = 8, /* columns that share a product; see multivector.h */
+    PK_MAX_SUMS = 2 * PK_WIDTH,
     PK_CG_MAX_STEPS = 32
 };
 
@@ -80,10 +80,11 @@ typedef struct {
     pk_cg_step *log; /* receives them; NULL for all threads but one */
 } pk_cg_scalars;
 
-/* The coefficients of a step, for each lane of a panel. `updates_p` is 1, or 0 to leave p alone. */
+/* The coefficients of a step, for each column of a multivector. `updates_p` is 1, or 0 to leave p
+ * alone. */
 typedef struct {
-    pk_double deferred_p[PK_PANEL], updates_p[PK_PANEL], beta[PK_PANEL], deferred_q[PK_PANEL];
-} pk_lane_steps;
+    pk_double deferred_p[PK_WIDTH], updates_p[PK_WIDTH], beta[PK_WIDTH], deferred_q[PK_WIDTH];
+} pk_column_steps;
 
 PK_INLINE pk_widest pk_cg_abs(pk_widest value)
 {

@@ -1,7 +1,7 @@
 #include "core/row_function.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 
 #include <string.h>
 
@@ -15,9 +15,9 @@ typedef struct {
 typedef struct {
     pk_operator op;
     const pk_operator *plain;
-    const pk_panels *panels;
-    void *x, *y; /* one lane */
-} lane_by_lane;
+    const pk_multi_forms *forms;
+    void *x, *y; /* one column */
+} column_by_column;
 
 /* It may read any of x, so all of that is written first. */
 static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion, const void *x,
@@ -37,20 +37,20 @@ static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion,
     }
 }
 
-static void apply_to_lanes(const pk_operator *op, pk_team *team, const void *x, void *y)
+static void apply_to_columns(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
-    const lane_by_lane *self = (const lane_by_lane *)op;
+    const column_by_column *self = (const column_by_column *)op;
     pk_type real = pk_real_type(op->type);
     const pk_kernels *kernels = pk_kernels_of(team, real);
     pk_range reals = pk_team_share(team, self->plain->rows * (pk_is_complex(op->type) ? 2 : 1));
-    for (int lane = 0; lane < PK_PANEL; lane++) {
-        if (!self->panels->live[lane])
+    for (int column = 0; column < PK_WIDTH; column++) {
+        if (!self->forms->live[column])
             continue;
-        kernels->stride(team, reals, pk_at(real, x, lane), PK_PANEL, self->x, 1);
+        kernels->stride(team, reals, pk_at(real, x, column), PK_WIDTH, self->x, 1);
         pk_team_barrier(team);
         self->plain->apply(self->plain, team, self->x, self->y);
         pk_team_barrier(team);
-        kernels->stride(team, reals, self->y, 1, pk_at(real, y, lane), PK_PANEL);
+        kernels->stride(team, reals, self->y, 1, pk_at(real, y, column), PK_WIDTH);
     }
 }
 
@@ -59,23 +59,24 @@ static void destroy(pk_operator *op)
     pk_free(op);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
     pk_space space = {context, op->type, op->rows};
-    void *x = pk_panels_keep_block(context, panels, pk_vector_alloc(space));
-    void *y = pk_panels_keep_block(context, panels, pk_vector_alloc(space));
-    lane_by_lane *self = pk_alloc(context, 1, sizeof *self);
+    void *x = pk_forms_keep_block(context, forms, pk_vector_alloc(space));
+    void *y = pk_forms_keep_block(context, forms, pk_vector_alloc(space));
+    column_by_column *self = pk_alloc(context, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (lane_by_lane){.plain = op, .panels = panels, .x = x, .y = y};
+    *self = (column_by_column){.plain = op, .forms = forms, .x = x, .y = y};
     self->op = (pk_operator){.type = op->type,
-                             .rows = PK_PANEL * op->rows,
-                             .cols = PK_PANEL * op->rows,
-                             .bytes = PK_PANEL * op->bytes,
+                             .rows = PK_WIDTH * op->rows,
+                             .cols = PK_WIDTH * op->rows,
+                             .bytes = PK_WIDTH * op->bytes,
                              .name = op->name,
-                             .apply = apply_to_lanes,
+                             .apply = apply_to_columns,
                              .destroy = destroy};
-    return pk_panels_keep(context, panels, &self->op);
+    return pk_forms_keep(context, forms, &self->op);
 }
 
 static void given_diagonal(const pk_operator *op, pk_context *context, void *out)
@@ -99,7 +100,7 @@ pk_operator *pk_row_operator(pk_context *context, const pk_row_function *functio
                              .apply_dot = pk_apply_dot_by_sweep,
                              .sweep = sweep,
                              .diagonal = function->diagonal ? given_diagonal : NULL,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy};
     return &self->op;
 }

@@ -108,8 +108,8 @@ int pk_gpu_launch_grid(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t
 /* The same for one that leaves sums; `partials` is that field of `args`. */
 void pk_gpu_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
                            void *args, pk_partials **partials);
-void pk_gpu_launch_summing_lanes(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
-                                 void *args, pk_lane_partials **partials);
+void pk_gpu_launch_summing_columns(pk_team *team, pk_type type, pk_kernel_id kernel,
+                                   int64_t threads, void *args, pk_column_partials **partials);
 pk_prologue pk_gpu_prologue(pk_team *team);               /* for the next kernel, a CG step */
 const pk_cg_scalars *pk_gpu_scalars(const pk_team *team); /* NULL unless on the device */
 

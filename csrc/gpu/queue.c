@@ -7,7 +7,7 @@
 /* Sums and scalars alternate between two places: a kernel reads the last and writes the next. */
 typedef struct {
     pk_partials partials[2];
-    pk_lane_partials lane_partials;
+    pk_column_partials column_partials;
     pk_cg_scalars scalars[2];
     pk_cg_step log[PK_CG_MAX_STEPS];
 } scratch;
@@ -19,7 +19,7 @@ typedef struct pk_gpu_workspace {
     void *mark; /* an event */
 
     int latest_partials, latest_blocks;
-    bool latest_on_panels; /* so its sums are in lane_partials */
+    bool latest_on_multivectors; /* so its sums are in column_partials */
     int latest_scalars;
     bool scalars_on_device; /* and so newer than the team's */
     pk_type type;
@@ -110,20 +110,20 @@ void pk_gpu_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, int
     if (!work)
         return;
     work->type = type;
-    work->latest_on_panels = false;
+    work->latest_on_multivectors = false;
     work->latest_partials ^= 1;
     *partials = &work->scratch->partials[work->latest_partials];
     work->latest_blocks = pk_gpu_launch(team, type, kernel, threads, args);
 }
 
-void pk_gpu_launch_summing_lanes(pk_team *team, pk_type type, pk_kernel_id kernel, int64_t threads,
-                                 void *args, pk_lane_partials **partials)
+void pk_gpu_launch_summing_columns(pk_team *team, pk_type type, pk_kernel_id kernel,
+                                   int64_t threads, void *args, pk_column_partials **partials)
 {
     workspace *work = workspace_of(team);
     if (!work)
         return;
-    work->latest_on_panels = true;
-    *partials = &work->scratch->lane_partials;
+    work->latest_on_multivectors = true;
+    *partials = &work->scratch->column_partials;
     work->latest_blocks = pk_gpu_launch(team, type, kernel, threads, args);
 }
 
@@ -189,10 +189,11 @@ static void collect(pk_team *team)
     workspace *work = workspace_of(team);
     if (!work)
         return;
-    int count = work->latest_on_panels ? 2 * PK_PANEL : 2;
-    const void *sums = work->latest_on_panels ? (void *)&work->scratch->lane_partials
-                                              : &work->scratch->partials[work->latest_partials];
-    double *fetched = (double *)&work->pinned->lane_partials;
+    int count = work->latest_on_multivectors ? 2 * PK_WIDTH : 2;
+    const void *sums = work->latest_on_multivectors
+                           ? (void *)&work->scratch->column_partials
+                           : &work->scratch->partials[work->latest_partials];
+    double *fetched = (double *)&work->pinned->column_partials;
     copy(team, fetched, sums, (int64_t)sizeof *fetched * work->latest_blocks * count);
     if (!wait_for_device(team))
         return;

@@ -50,8 +50,8 @@ static void convert(pk_team *team, pk_range rows, double scale, const void *x, p
 static void relax(pk_team *team, pk_range rows, const pk_relaxation *r)
 {
     launch(team, PK_KERNEL_relax, rows.end,
-           &(pk_relax_args){rows.end, r->keep, r->gain, r->weights, r->b, r->product, r->step, r->x,
-                            r->on_panels});
+           &(pk_relax_args){rows.end, r->keep, r->gain, r->inverse_diagonal, r->b, r->product,
+                            r->step, r->x, r->on_multivectors});
 }
 
 static void reduce(pk_team *team, pk_reduce_args args)
@@ -85,7 +85,7 @@ static pk_direction_args step_args(pk_team *team, pk_range rows, const pk_cg_vec
                                .p = v->p,
                                .q = v->q,
                                .z = v->z ? v->z : v->r,
-                               .weights = v->weights};
+                               .inverse_diagonal = v->inverse_diagonal};
 }
 
 static void cg_direction(pk_team *team, pk_range rows, const pk_cg_vectors *v)
@@ -134,53 +134,54 @@ static void warps(pk_team *team, const pk_warp_slices *A, bool with_dot, const v
         launch(team, b ? PK_KERNEL_slices_residual : kernel, A->rows, &args);
 }
 
-static int64_t panel_reals(pk_range rows)
+static int64_t multi_reals(pk_range rows)
 {
-    return rows.end * PK_PANEL * (pk_is_complex(PK_TYPE) ? 2 : 1);
+    return rows.end * PK_WIDTH * (pk_is_complex(PK_TYPE) ? 2 : 1);
 }
 
-static pk_panel_step_args panel_step_args(pk_range rows, const pk_cg_panel *panel)
+static pk_multi_step_args multi_step_args(pk_range rows, const pk_cg_multivector *multivector)
 {
-    const pk_cg_vectors *v = &panel->v;
-    return (pk_panel_step_args){panel_reals(rows),  panel->lanes, v->x, v->r, v->p, v->q,
-                                v->z ? v->z : v->r, v->weights,   NULL};
+    const pk_cg_vectors *v = &multivector->v;
+    return (pk_multi_step_args){multi_reals(rows),  multivector->columns, v->x, v->r, v->p, v->q,
+                                v->z ? v->z : v->r, v->inverse_diagonal,  NULL};
 }
 
-static void panel_direction(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+static void multi_direction(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
 {
-    pk_panel_step_args args = panel_step_args(rows, panel);
-    launch(team, PK_KERNEL_panel_direction, args.n, &args);
+    pk_multi_step_args args = multi_step_args(rows, multivector);
+    launch(team, PK_KERNEL_multi_direction, args.n, &args);
 }
 
-static void panel_residual(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+static void multi_residual(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
 {
-    pk_panel_step_args args = panel_step_args(rows, panel);
-    pk_gpu_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_residual, args.n, &args,
-                                &args.partials);
+    pk_multi_step_args args = multi_step_args(rows, multivector);
+    pk_gpu_launch_summing_columns(team, PK_TYPE, PK_KERNEL_multi_residual, args.n, &args,
+                                  &args.partials);
 }
 
-static void panel_dots(pk_team *team, pk_range rows, const void *x, const void *y)
+static void multi_dots(pk_team *team, pk_range rows, const void *x, const void *y)
 {
-    pk_panel_dots_args args = {panel_reals(rows), x, y, NULL};
-    pk_gpu_launch_summing_lanes(team, PK_TYPE, PK_KERNEL_panel_dots, args.n, &args, &args.partials);
+    pk_multi_dots_args args = {multi_reals(rows), x, y, NULL};
+    pk_gpu_launch_summing_columns(team, PK_TYPE, PK_KERNEL_multi_dots, args.n, &args,
+                                  &args.partials);
 }
 
-static void panel_dense(pk_team *team, pk_range rows, const pk_dense *A, const void *x, void *y)
+static void multi_dense(pk_team *team, pk_range rows, const pk_dense *A, const void *x, void *y)
 {
-    launch(team, PK_KERNEL_panel_dense, rows.end * PK_PANEL,
+    launch(team, PK_KERNEL_multi_dense, rows.end * PK_WIDTH,
            &(pk_dense_args){rows.end, A->cols, A->values, NULL, x, y});
 }
 
-static void panel_border(pk_team *team, pk_range range, const pk_border *edge, void *y)
+static void multi_border(pk_team *team, pk_range range, const pk_border *edge, void *y)
 {
-    launch(team, PK_KERNEL_panel_border, range.end * PK_PANEL,
+    launch(team, PK_KERNEL_multi_border, range.end * PK_WIDTH,
            &(pk_border_args){range.end, edge->rows, .outer = rows_args(&edge->outer, edge->ghosts),
                              .y = y});
 }
 
-static void panel_warps(pk_team *team, const pk_warp_slices *A, const void *x, void *y)
+static void multi_warps(pk_team *team, const pk_warp_slices *A, const void *x, void *y)
 {
-    launch(team, PK_KERNEL_panel_slices, A->rows * PK_PANEL,
+    launch(team, PK_KERNEL_multi_slices, A->rows * PK_WIDTH,
            &(pk_slices_args){A->rows, A->storage.slices, A->storage.records, .x = x, .y = y});
 }
 
@@ -206,11 +207,11 @@ const pk_kernels PK_TABLE = {
     .border = border,
     .warps = warps,
     .stride = stride,
-    .panel_direction = panel_direction,
-    .panel_residual = panel_residual,
-    .panel_dots = panel_dots,
-    .panel_dense = panel_dense,
-    .panel_border = panel_border,
-    .panel_warps = panel_warps,
+    .multi_direction = multi_direction,
+    .multi_residual = multi_residual,
+    .multi_dots = multi_dots,
+    .multi_dense = multi_dense,
+    .multi_border = multi_border,
+    .multi_warps = multi_warps,
     .batch = batch,
 };

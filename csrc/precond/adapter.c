@@ -1,6 +1,6 @@
 #define _POSIX_C_SOURCE 200809L
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "precond/compose.h"
 
 #include <math.h>
@@ -40,7 +40,7 @@ static void await_turn(adapter *self)
 }
 
 /* With a position, y holds x in inner's order on the way in, and `in` the result on the way out. */
-static void apply_in_units(pk_team *team, void *argument)
+static void apply_scaled(pk_team *team, void *argument)
 {
     const product *task = argument;
     const pk_operator *op = task->op;
@@ -75,7 +75,7 @@ static void apply_in_units(pk_team *team, void *argument)
 /* A solve keeps its residual in range itself. */
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
-    apply_in_units(team, &(product){op, 1, x, y});
+    apply_scaled(team, &(product){op, 1, x, y});
 }
 
 /* A power of two near |x| brings any x into the range of single precision. Collective. */
@@ -84,7 +84,7 @@ static void multiply(const pk_operator *op, pk_context *context, const void *x, 
     double norm = pk_vector_norm((pk_space){context, op->type, op->rows}, x);
     double unit = norm > 0 ? ldexp(1, (int)pk_max(-1022, pk_min(1022, ilogb(norm)))) : 1;
     if (!context->failed)
-        pk_run(context, pk_threads_for(context, op->bytes), apply_in_units,
+        pk_run(context, pk_threads_for(context, op->bytes), apply_scaled,
                &(product){op, unit, x, y});
 }
 
@@ -94,16 +94,17 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     return &((adapter *)op)->form;
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
     const adapter *self = ((const face *)op)->whole;
-    const pk_operator *inner = pk_on_panels(context, panels, self->inner);
+    const pk_operator *inner = pk_on_multivectors(context, forms, self->inner);
     int32_t *position = ((const face *)op)->position
-                            ? pk_panel_entries(context, self->form.position, op->rows)
+                            ? pk_multi_entries(context, self->form.position, op->rows)
                             : NULL;
     pk_operator *wide = pk_adapter(context, inner, op->type, self->scale, position);
     pk_free(position);
-    return pk_panels_keep(context, panels, wide);
+    return pk_forms_keep(context, forms, wide);
 }
 
 static void destroy(pk_operator *op)
@@ -135,7 +136,7 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .apply = apply,
                       .multiply = pk_is_single(inner->type) ? multiply : NULL,
                       .tune = tune,
-                      .on_panels = on_panels,
+                      .on_multivectors = on_multivectors,
                       .destroy = destroy};
     *self = (adapter){.natural = {op, self, NULL},
                       .ordered = {op, self, NULL},

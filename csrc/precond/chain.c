@@ -1,5 +1,5 @@
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "precond/compose.h"
 
 typedef struct {
@@ -17,11 +17,12 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     self->second->apply(self->second, team, self->between, y);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    const pk_operator *first = pk_on_panels(context, panels, ((const chain *)op)->first);
-    const pk_operator *second = pk_on_panels(context, panels, ((const chain *)op)->second);
-    return second ? pk_panels_keep(context, panels, pk_chain(context, first, second)) : NULL;
+    const pk_operator *first = pk_on_multivectors(context, forms, ((const chain *)op)->first);
+    const pk_operator *second = pk_on_multivectors(context, forms, ((const chain *)op)->second);
+    return second ? pk_forms_keep(context, forms, pk_chain(context, first, second)) : NULL;
 }
 
 static void destroy(pk_operator *op)
@@ -48,7 +49,7 @@ pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_op
                              .bytes = first->bytes + second->bytes,
                              .name = second->name,
                              .apply = apply,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }

@@ -29,12 +29,13 @@ typedef struct {
     const pk_model *model;
     const pk_survey *survey;
     double setups, solves, digits; /* that work; the digits are those of one solve */
-    double worth;                  /* of it, by the best other way so far */
+    double best_cost;              /* of it, by the best other way so far */
     double spent;                  /* on this system */
-    double allowance; /* for a set-up: early rates say little, and it must not rest on them alone */
+    double
+        setup_budget; /* for a set-up: early rates say little, and it must not rest on them alone */
     double least_gain; /* in prospect, for an estimate that is itself costly */
     bool is_reused;
-} pk_inquiry;
+} pk_cost_query;
 
 /* Collective. */
 pk_model pk_model_of(pk_context *context, const pk_operator *A);
@@ -46,10 +47,10 @@ double pk_seconds_to_move(const pk_model *model, double bytes, double steps);
 double pk_seconds_to_start(const pk_model *model); /* any set-up, however small */
 double pk_seconds_on_one_host(const pk_model *model, double bytes);
 
-static inline double pk_cost_total(pk_cost cost, const pk_inquiry *inquiry)
+static inline double pk_cost_total(pk_cost cost, const pk_cost_query *query)
 {
-    double iterations = cost.iterations * (cost.is_direct ? 1 : fmax(inquiry->digits, 2) / 8);
-    return inquiry->setups * cost.setup + inquiry->solves * iterations * cost.iteration;
+    double iterations = cost.iterations * (cost.is_direct ? 1 : fmax(query->digits, 2) / 8);
+    return query->setups * cost.setup + query->solves * iterations * cost.iteration;
 }
 
 #endif

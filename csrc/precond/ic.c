@@ -3,7 +3,7 @@
  * The shift grows until no pivot breaks down (Manteuffel), which it must once the matrix is
  * diagonally dominant. Each part of the rows is factored, and solved with, by itself. */
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "precond/fill.h"
 #include "precond/problem.h"
 
@@ -99,14 +99,14 @@ static void factor(pk_team *team, void *argument)
     pk_team_await_others(team);
 }
 
-/* On vectors, or on panels `width` wide. */
+/* On vectors, or on multivectors `width` wide. */
 static inline __attribute__((always_inline)) void solve_part(const ic *M, pk_range rows, int width,
                                                              const double *x, double *y)
 {
     const int64_t *offsets = M->L.offsets;
     const int32_t *columns = M->L.columns;
     const double *values = M->L.values;
-    double own[PK_PANEL];
+    double own[PK_WIDTH];
     for (int64_t i = rows.begin; i < rows.end; i++) {
         for (int c = 0; c < width; c++)
             own[c] = M->scale[i] * x[i * width + c];
@@ -138,16 +138,17 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
         solve_part(M, pk_part_rows(op->rows, M->parts, part), 1, x, y);
 }
 
-static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+static void apply_to_multivectors(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const ic *M = pk_plain_of(op);
     for (int part = team->index; part < M->parts; part += team->size)
-        solve_part(M, pk_part_rows(M->op.rows, M->parts, part), PK_PANEL, x, y);
+        solve_part(M, pk_part_rows(M->op.rows, M->parts, part), PK_WIDTH, x, y);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_view_on_panels(context, panels, op, apply_to_panels);
+    return pk_view_on_multivectors(context, forms, op, apply_to_multivectors);
 }
 
 static void destroy(pk_operator *op)
@@ -184,7 +185,7 @@ static pk_operator *create(pk_context *context, const pk_csr *A, int fill, doubl
                           .cols = n,
                           .name = "ic",
                           .apply = apply,
-                          .on_panels = on_panels,
+                          .on_multivectors = on_multivectors,
                           .destroy = destroy};
     M->parts = context->backend->launch
                    ? (int)pk_max(1, pk_min(context->threads, n / FEWEST_PART_ROWS))

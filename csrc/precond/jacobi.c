@@ -10,7 +10,7 @@
 typedef struct {
     pk_operator op;
     const pk_backend *backend;
-    void *weights;
+    void *inverse_diagonal;
 } jacobi;
 
 typedef struct {
@@ -48,13 +48,13 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     pk_kernels_of(team, op->type)
         ->map(team, pk_team_share(team, op->rows), PK_SCALE, pk_vector_operand(x),
-              pk_vector_operand(op->weights), y);
+              pk_vector_operand(op->inverse_diagonal), y);
 }
 
 static void destroy(pk_operator *op)
 {
     jacobi *M = (jacobi *)op;
-    pk_backend_free(M->backend, M->weights);
+    pk_backend_free(M->backend, M->inverse_diagonal);
     pk_free(M);
 }
 
@@ -62,25 +62,25 @@ pk_operator *pk_jacobi_of_diagonal(pk_context *context, pk_type type, int64_t n,
 {
     int64_t size = pk_sizeof(type);
     jacobi *M = pk_alloc_zeros(context, 1, sizeof *M);
-    void *weights = diagonal;
+    void *inverse_diagonal = diagonal;
     if (pk_agree(context))
         pk_run_on_host(context, pk_threads_for(context, 2 * n * size), invert,
-                       &(inversion){type, n, weights});
-    weights = pk_backend_adopt(context, weights, n * size);
+                       &(inversion){type, n, inverse_diagonal});
+    inverse_diagonal = pk_backend_adopt(context, inverse_diagonal, n * size);
     if (!M || !pk_ok(context)) {
-        pk_backend_free(context->backend, weights);
+        pk_backend_free(context->backend, inverse_diagonal);
         pk_free(M);
         return NULL;
     }
     M->backend = context->backend;
-    M->weights = weights;
+    M->inverse_diagonal = inverse_diagonal;
     M->op = (pk_operator){.type = type,
                           .rows = n,
                           .cols = n,
                           .bytes = n * size,
                           .name = "jacobi",
                           .definite = true,
-                          .weights = weights,
+                          .inverse_diagonal = inverse_diagonal,
                           .apply = apply,
                           .destroy = destroy};
     return &M->op;

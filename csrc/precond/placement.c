@@ -1,6 +1,6 @@
 /* An operator that works on whole vectors, or on the host, made into one for a solve's own. */
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "precond/compose.h"
 #include "sparse/rows.h"
 
@@ -86,11 +86,11 @@ static void apply_staged(const pk_operator *op, pk_team *team, const void *x, vo
     context->backend->upload(context, y, narrows ? self->in : self->out, bytes);
 }
 
-static const pk_operator *staged_on_panels(const pk_operator *op, pk_context *context,
-                                           pk_panels *panels)
+static const pk_operator *staged_on_multivectors(const pk_operator *op, pk_context *context,
+                                                 pk_multi_forms *forms)
 {
-    const pk_operator *inner = pk_on_panels(context, panels, ((const staged *)op)->inner);
-    return pk_panels_keep(context, panels, pk_through_host(context, pk_operator_share(inner)));
+    const pk_operator *inner = pk_on_multivectors(context, forms, ((const staged *)op)->inner);
+    return pk_forms_keep(context, forms, pk_through_host(context, pk_operator_share(inner)));
 }
 
 static void destroy_staged(pk_operator *op)
@@ -115,7 +115,7 @@ pk_operator *pk_through_host(pk_context *context, pk_operator *inner)
                             .bytes = inner->bytes,
                             .name = inner->name,
                             .apply = apply_staged,
-                            .on_panels = staged_on_panels,
+                            .on_multivectors = staged_on_multivectors,
                             .destroy = destroy_staged},
                      .inner = inner};
     self->in = pk_alloc(context, inner->rows, pk_sizeof(inner->type));

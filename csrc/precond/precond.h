@@ -18,16 +18,16 @@ typedef struct {
     bool single_entries;        /* A was given in single precision, whatever its type is now */
     bool expects_updates;       /* so the cache may be as large as A */
     bool exact;                 /* a factor is to be A's own, or else an error */
-    bool is_hasty;              /* a cheap M that may soon be renewed is better than a dear one */
-    bool may_lag;               /* a refresh may leave M as it was for the earlier values */
+    bool is_cheap;              /* a cheap M that may soon be renewed is better than a dear one */
+    bool may_be_stale;          /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
 } pk_precond_options;
 
 typedef struct {
     pk_operator *op;         /* it borrows nothing from A */
     pk_precond_cache *cache; /* or NULL */
-    bool lags;               /* it keeps something that was made for earlier values */
-    bool is_provisional;     /* a new one might be better: it lags, was hasty, or is in float32 */
+    bool is_stale;           /* it keeps something that was made for earlier values */
+    bool is_improvable;      /* a new one might be better: it lags, was hasty, or is in float32 */
     bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
     int64_t entries;         /* of a factor */
     double log_determinant;  /* of A, from an exact factor */
@@ -48,13 +48,13 @@ typedef struct {
     void (*build)(pk_context *, pk_operator *A, const pk_precond_options *, pk_precond *out);
 
     /* NULL if "auto" never moves on to it. It may keep what it finds out in `cache`. Collective. */
-    pk_cost (*estimate)(pk_context *, const pk_operator *A, const pk_inquiry *,
+    pk_cost (*estimate)(pk_context *, const pk_operator *A, const pk_cost_query *,
                         pk_precond_cache **cache);
     /* Of a new one in the place of a provisional one. NULL if it has no such. */
     pk_cost (*renewal)(const pk_model *, const pk_precond_cache *);
     /* What that new one can keep of it. NULL if nothing; if not, its `build` takes an estimate's
      * cache too. */
-    pk_precond_cache *(*wear_out)(pk_context *, const pk_precond *);
+    pk_precond_cache *(*retire)(pk_context *, const pk_precond *);
 } pk_precond_kind;
 
 /* Each is defined in its own file, and listed in registry.c. */

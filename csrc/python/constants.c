@@ -14,7 +14,7 @@ static const struct {
 } constants[] = {
     {"MAX_THREADS", PK_MAX_THREADS},
     {"MAX_SUMS", PK_MAX_SUMS},
-    {"PANEL", PK_PANEL},
+    {"WIDTH", PK_WIDTH},
 
     /* pk_type */
     {"FLOAT32", PK_FLOAT32},

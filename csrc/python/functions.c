@@ -2,7 +2,7 @@
 #include "python/glue.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "core/row_function.h"
 
 typedef struct {
@@ -32,17 +32,17 @@ static void apply_function(const pk_operator *op, pk_team *team, const void *x, 
         pk_fail(team->context, PK_CALLER, "an operator raised");
 }
 
-static PyObject *live_columns(pk_space space, const pk_panel_view *view, const void *panel)
+static PyObject *live_columns(pk_space space, const pk_multi_view *view, const void *multivector)
 {
     PyObject *columns = PyList_New(0);
-    for (int lane = 0; columns && lane < PK_PANEL; lane++) {
-        if (!view->panels->live[lane])
+    for (int column = 0; columns && column < PK_WIDTH; column++) {
+        if (!view->forms->live[column])
             continue;
-        py_view column;
+        py_view vector;
         PyObject *array = PyObject_CallNoArgs(((const python_operator *)view->plain)->make);
-        if (array && py_view_from(array, &column) && py_view_fits(&column, space) &&
+        if (array && py_view_from(array, &vector) && py_view_fits(&vector, space) &&
             PyList_Append(columns, array) == 0)
-            pk_lane_get(space, panel, lane, column.data);
+            pk_column_get(space, multivector, column, vector.data);
         else
             Py_CLEAR(columns);
         Py_XDECREF(array);
@@ -50,9 +50,9 @@ static PyObject *live_columns(pk_space space, const pk_panel_view *view, const v
     return columns;
 }
 
-static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+static void apply_to_multivectors(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
-    const pk_panel_view *view = (const pk_panel_view *)op;
+    const pk_multi_view *view = (const pk_multi_view *)op;
     py_call *call = (py_call *)team->context;
     pk_space space = {team->context, op->type, view->plain->rows};
     py_hook_enter(call);
@@ -60,11 +60,11 @@ static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x,
     PyObject *function = ((const python_operator *)view->plain)->on_columns;
     PyObject *output =
         input && pk_ok(team->context) ? PyObject_CallFunctionObjArgs(function, input, NULL) : NULL;
-    for (int lane = 0, next = 0; output && lane < PK_PANEL && !PyErr_Occurred(); lane++) {
-        py_view column;
-        PyObject *array = view->panels->live[lane] ? PyList_GetItem(output, next++) : NULL;
-        if (array && py_view_from(array, &column) && py_view_fits(&column, space))
-            pk_lane_put(space, column.data, y, lane);
+    for (int column = 0, next = 0; output && column < PK_WIDTH && !PyErr_Occurred(); column++) {
+        py_view vector;
+        PyObject *array = view->forms->live[column] ? PyList_GetItem(output, next++) : NULL;
+        if (array && py_view_from(array, &vector) && py_view_fits(&vector, space))
+            pk_column_put(space, vector.data, y, column);
     }
     Py_XDECREF(input);
     Py_XDECREF(output);
@@ -72,9 +72,10 @@ static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x,
         pk_fail(team->context, PK_CALLER, "an operator raised");
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_view_on_panels(context, panels, op, apply_to_panels);
+    return pk_view_on_multivectors(context, forms, op, apply_to_multivectors);
 }
 
 static void given_diagonal(const pk_operator *op, pk_context *Py_UNUSED(context), void *out)
@@ -108,11 +109,11 @@ static PyObject *function(PyObject *Py_UNUSED(module), PyObject *arguments)
                              .rows = rows,
                              .cols = rows,
                              .name = "operator",
-                             .foreign = true,
-                             .prefers_panels = has_matmat,
+                             .calls_user = true,
+                             .prefers_multivectors = has_matmat,
                              .apply = apply_function,
                              .diagonal = diagonal.data ? given_diagonal : NULL,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy_function};
     return py_operator_capsule(&self->op, arguments);
 }

@@ -1,7 +1,7 @@
 /* Capsules that own a pk_operator, and the matrices among them. */
 #include "python/glue.h"
 
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
 
@@ -118,8 +118,8 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
 }
 
-/* x and y hold whole panels, one after another. */
-static PyObject *multiply_panels(PyObject *Py_UNUSED(module), PyObject *arguments)
+/* x and y hold whole multivectors, one after another. */
+static PyObject *multiply_multivectors(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
     pk_operator *A;
@@ -127,21 +127,21 @@ static PyObject *multiply_panels(PyObject *Py_UNUSED(module), PyObject *argument
     long long count;
     if (!PyArg_ParseTuple(arguments, "O&O&LO&O&", py_call_from, &call, py_operator_from, &A, &count,
                           py_view_from, &x, py_view_from, &y) ||
-        !py_require(A && A->on_panels && A->rows == A->cols))
+        !py_require(A && A->on_multivectors && A->rows == A->cols))
         return NULL;
-    int64_t size = PK_PANEL * A->rows;
+    int64_t size = PK_WIDTH * A->rows;
     pk_space space = py_call_place(&call, A->type, count * size);
     if (!py_view_fits(&x, space) || !py_view_fits(&y, space))
         return NULL;
     py_call_begin(&call);
-    pk_panels panels = {0};
-    const pk_operator *wide = pk_on_panels(&call.context, &panels, A);
+    pk_multi_forms multivectors = {0};
+    const pk_operator *wide = pk_on_multivectors(&call.context, &multivectors, A);
     for (int64_t k = 0; pk_agree(&call.context) && wide && k < count; k++) {
         pk_operator_multiply(&call.context, wide, pk_at(A->type, x.data, k * size),
                              pk_at(A->type, y.data, k * size));
         pk_poll(&call.context);
     }
-    pk_panels_free(&panels, call.context.backend);
+    pk_forms_free(&multivectors, call.context.backend);
     return py_end_with_none(&call);
 }
 
@@ -155,7 +155,7 @@ PyMethodDef py_operator_methods[] = {
     {"check_csr", check_csr, METH_VARARGS, NULL},
     {"sparse", sparse, METH_VARARGS, NULL},
     {"sparse_as_is", sparse_as_is, METH_VARARGS, NULL},
-    {"multiply_panels", multiply_panels, METH_VARARGS, NULL},
+    {"multiply_multivectors", multiply_multivectors, METH_VARARGS, NULL},
     {"dense", dense, METH_VARARGS, NULL},
     {"multiply", multiply, METH_VARARGS, NULL},
     {"magnitude", magnitude, METH_O, NULL},

@@ -207,10 +207,10 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     return solve_columns(plan, bs, xs, request, watch);
 }
 
-static PyObject *is_worn(PyObject *Py_UNUSED(module), PyObject *capsule)
+static PyObject *needs_new_M(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const pk_plan *plan = PyCapsule_GetPointer(capsule, CAPSULE);
-    return plan ? PyBool_FromLong(pk_plan_is_worn(plan)) : NULL;
+    return plan ? PyBool_FromLong(pk_plan_needs_new_M(plan)) : NULL;
 }
 
 static PyObject *fits_single(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -247,7 +247,7 @@ PyMethodDef py_solver_methods[] = {
     {"reason_names", reason_names, METH_NOARGS, NULL},
     PY_METHOD_WITH_KEYWORDS("plan", create),
     PY_METHOD_WITH_KEYWORDS("solve", solve),
-    {"is_worn", is_worn, METH_O, NULL},
+    {"needs_new_M", needs_new_M, METH_O, NULL},
     {"fits_single", fits_single, METH_VARARGS, NULL},
     {"spectrum", spectrum, METH_O, NULL},
     {0},

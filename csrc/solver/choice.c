@@ -8,13 +8,13 @@
 static const double OPTIMISM = 2;
 static const double USUAL_PACE = 1.5; /* of a new multigrid, in iterations for a digit */
 enum { FEWEST_BEFORE_JACOBI = 32 };   /* iterations, to give up a set-up for it */
-enum { FEWEST_BEFORE_LEARNING = 32 }; /* to give up a hasty one for a thorough one */
+enum { FEWEST_BEFORE_ADAPTING = 32 }; /* to give up a hasty one for a thorough one */
 enum { FEWEST_TO_SETTLE = 32 };       /* by when an easy system keeps its rate */
 enum { FEWEST_ITERATIONS = 4 };       /* that give a rate */
 
 static bool is_renewable(const pk_plan *plan)
 {
-    return plan->built.is_provisional;
+    return plan->built.is_improvable;
 }
 
 bool pk_has_choice(const pk_plan *plan)
@@ -26,7 +26,7 @@ bool pk_has_choice(const pk_plan *plan)
 static double iteration_seconds(pk_context *context, pk_plan *plan, int64_t bytes)
 {
     const pk_operator *M = plan->system.M;
-    double own = M && !M->weights ? (double)M->bytes : 0;
+    double own = M && !M->inverse_diagonal ? (double)M->bytes : 0;
     double totals[3] = {(double)bytes - own, own};
     pk_add_ranks(context, totals, 2);
     plan->model.product = pk_seconds_to_move(&plan->model, totals[0], 3);
@@ -39,7 +39,7 @@ static double iteration_seconds(pk_context *context, pk_plan *plan, int64_t byte
 }
 
 /* A set-up may cost this times what has been spent. A stronger M often starts slowly. */
-static double patience_of(const pk_plan *plan)
+static double budget_factor(const pk_plan *plan)
 {
     return plan->kind == &pk_jacobi_kind ? 8 : 1.5;
 }
@@ -53,7 +53,7 @@ static const pk_survey *survey_of(pk_context *context, pk_plan *plan)
 }
 
 /* Jacobi is known by the pace that it kept, which was an early one. */
-static void consider(pk_context *context, pk_plan *plan, int index, pk_inquiry *inquiry)
+static void consider(pk_context *context, pk_plan *plan, int index, pk_cost_query *query)
 {
     const pk_precond_kind *kind = pk_precond_at(index);
     pk_candidate *candidate = &plan->candidates[index];
@@ -61,26 +61,26 @@ static void consider(pk_context *context, pk_plan *plan, int index, pk_inquiry *
         return;
     pk_cost cost = {.iteration = OPTIMISM * OPTIMISM * candidate->pace, .iterations = 8};
     if (kind->estimate)
-        cost = kind->estimate(context, plan->system.A, inquiry, &candidate->cache);
-    inquiry->spent += cost.sunk;
-    inquiry->allowance += patience_of(plan) * cost.sunk;
+        cost = kind->estimate(context, plan->system.A, query, &candidate->cache);
+    query->spent += cost.sunk;
+    query->setup_budget += budget_factor(plan) * cost.sunk;
     plan->spent += cost.sunk;
-    double total = pk_cost_total(cost, inquiry);
-    if (total < inquiry->worth && !context->failed) {
-        inquiry->worth = total;
-        plan->next = cost.setup <= inquiry->allowance ? kind : NULL;
+    double total = pk_cost_total(cost, query);
+    if (total < query->best_cost && !context->failed) {
+        query->best_cost = total;
+        plan->next = cost.setup <= query->setup_budget ? kind : NULL;
     }
 }
 
-static void choose(pk_context *context, pk_plan *plan, pk_inquiry inquiry)
+static void choose(pk_context *context, pk_plan *plan, pk_cost_query query)
 {
-    inquiry.model = &plan->model;
-    inquiry.survey = survey_of(context, plan);
-    inquiry.allowance = fmax(inquiry.allowance, patience_of(plan) * inquiry.spent);
-    inquiry.least_gain = plan->kind == &pk_jacobi_kind ? 1.25 : 2;
-    inquiry.is_reused = plan->options.expects_updates;
+    query.model = &plan->model;
+    query.survey = survey_of(context, plan);
+    query.setup_budget = fmax(query.setup_budget, budget_factor(plan) * query.spent);
+    query.least_gain = plan->kind == &pk_jacobi_kind ? 1.25 : 2;
+    query.is_reused = plan->options.expects_updates;
     for (int index = 0; plan->is_auto && index < PK_KINDS; index++)
-        consider(context, plan, index, &inquiry);
+        consider(context, plan, index, &query);
 }
 
 /* It fades as the end comes within sight. But even an easy system slows at first, and only a hard
@@ -111,24 +111,25 @@ bool pk_choose_during_solve(pk_context *context, pk_plan *plan, int64_t columns,
     double each = iteration_seconds(context, plan, forecast.bytes);
     double sure = sure_iterations(context, plan, forecast) * each;
     double ahead = fmax(sure, optimism_of(plan, forecast) * fmin(forecast.remaining, 1e6) * each);
-    pk_inquiry inquiry = {.setups = 1,
-                          .solves = (double)columns,
-                          .digits = forecast.digits,
-                          .worth = (double)columns * ahead,
-                          .allowance = (double)columns * sure,
-                          .spent = plan->spent + (double)(columns * forecast.made) * each};
+    pk_cost_query query = {.setups = 1,
+                           .solves = (double)columns,
+                           .digits = forecast.digits,
+                           .best_cost = (double)columns * ahead,
+                           .setup_budget = (double)columns * sure,
+                           .spent = plan->spent + (double)(columns * forecast.made) * each};
     if (is_renewable(plan)) {
         pk_cost cost = plan->kind->renewal(&plan->model, plan->built.cache);
-        double total = pk_cost_total(cost, &inquiry) - plan->ledger.wear;
-        bool is_worse = plan->built.lags || plan->kind->is_factor; /* than a new one, for certain */
-        if (total < inquiry.worth && (is_worse || forecast.made >= FEWEST_BEFORE_LEARNING)) {
+        double total = pk_cost_total(cost, &query) - plan->ledger.wear;
+        bool is_worse =
+            plan->built.is_stale || plan->kind->is_factor; /* than a new one, for certain */
+        if (total < query.best_cost && (is_worse || forecast.made >= FEWEST_BEFORE_ADAPTING)) {
             plan->next = plan->kind;
-            inquiry.worth = total;
+            query.best_cost = total;
         }
         if (plan->next && is_worse)
             return true;
     }
-    choose(context, plan, inquiry);
+    choose(context, plan, query);
     if (plan->next == &pk_jacobi_kind && forecast.made < FEWEST_BEFORE_JACOBI)
         plan->next = NULL;
     if (plan->next && plan->kind && plan->next != plan->kind) {
@@ -139,7 +140,7 @@ bool pk_choose_during_solve(pk_context *context, pk_plan *plan, int64_t columns,
     return plan->next;
 }
 
-bool pk_plan_is_worn(const pk_plan *plan)
+bool pk_plan_needs_new_M(const pk_plan *plan)
 {
     if (pk_is_mixed(plan))
         plan = plan->single;
@@ -154,15 +155,15 @@ void pk_choose_between_solves(pk_context *context, pk_plan *plan)
     const pk_ledger *done = &plan->ledger;
     if (pk_is_mixed(plan))
         return;
-    if (plan->built.op && pk_plan_is_worn(plan))
+    if (plan->built.op && pk_plan_needs_new_M(plan))
         plan->next = plan->kind;
     else if (done->solves > 0)
         choose(context, plan,
-               (pk_inquiry){.setups = 1 + done->setups,
-                            .solves = done->solves,
-                            .digits = done->digits / done->solves,
-                            .worth = done->seconds,
-                            .spent = plan->spent});
+               (pk_cost_query){.setups = 1 + done->setups,
+                               .solves = done->solves,
+                               .digits = done->digits / done->solves,
+                               .best_cost = done->seconds,
+                               .spent = plan->spent});
 }
 
 /* Solves with a new M set the pace, and those with a refreshed one are held to it. */
@@ -178,9 +179,9 @@ void pk_enter_in_ledger(pk_context *context, pk_plan *plan, const pk_outcome *ou
     ledger->solves++;
     ledger->digits += digits;
     ledger->seconds += made * each;
-    if (!plan->built.lags && digits >= 1) {
+    if (!plan->built.is_stale && digits >= 1) {
         ledger->pace = fmax(ledger->pace, made / digits);
-    } else if (plan->built.lags) {
+    } else if (plan->built.is_stale) {
         double usual = plan->kind->is_factor ? 0 : USUAL_PACE;
         ledger->wear +=
             each * fmax(0, made - 1 - (ledger->pace > 0 ? ledger->pace : usual) * digits);

@@ -1,5 +1,5 @@
 /* A solve of one column or of several: together while that pays, and then each alone. */
-#include "solver/panel.h"
+#include "solver/multivector.h"
 
 static int count_undecided(const pk_solve *solves, int count)
 {
@@ -15,12 +15,12 @@ static void advance_together(pk_solve *solves, int count)
     for (pk_solve *solve = solves; solve < solves + count; solve++)
         if (solve->reason == PK_UNDECIDED)
             steps = (int)pk_min(steps, pk_driver_next_steps(solve));
-    pk_panel_advance(solves->panel, solves, count, steps);
+    pk_multi_advance(solves->multivector, solves, count, steps);
     for (pk_solve *solve = solves; solve < solves + count; solve++) {
         if (solve->reason == PK_UNDECIDED && (solve->cg.steps > 0 || solve->cg.halt))
             solve->reason = pk_driver_decide(solve);
-        if (solve->reason == PK_UNDECIDED && !solve->in_panel)
-            pk_panel_put(solve);
+        if (solve->reason == PK_UNDECIDED && !solve->in_multivector)
+            pk_multi_put(solve);
     }
 }
 
@@ -37,7 +37,7 @@ static void finish_alone(pk_solve *solve, bool gives_up)
 {
     if (solve->reason != PK_UNDECIDED || solve->context->failed)
         return;
-    pk_panel_take(solve);
+    pk_multi_take(solve);
     if (gives_up)
         solve->reason = pk_driver_end(solve, PK_SLOW);
     while (solve->reason == PK_UNDECIDED && !solve->context->failed)
@@ -47,7 +47,7 @@ static void finish_alone(pk_solve *solve, bool gives_up)
 void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
                         const pk_request *requests, pk_outcome *outcomes)
 {
-    pk_solve solves[PK_PANEL];
+    pk_solve solves[PK_WIDTH];
     for (int k = 0; k < count; k++)
         solves[k] = (pk_solve){.solver = solver,
                                .request = &requests[k],
@@ -59,18 +59,19 @@ void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
     bool may_share = count > 1 && !requests->stage.single;
     if (may_share && !solver->tuned)
         pk_workspace_tune(context, solver, false, false);
-    pk_panel *panel = may_share && !context->failed ? pk_panel_prepare(solves, count) : NULL;
+    pk_multivector *multivector =
+        may_share && !context->failed ? pk_multi_prepare(solves, count) : NULL;
 
     for (int k = 0; k < count && !context->failed; k++) {
-        solves[k].panel = panel;
+        solves[k].multivector = multivector;
         solves[k].reason = pk_driver_begin(&solves[k]);
-        if (!panel)
+        if (!multivector)
             finish_alone(&solves[k], any_is_slow(solves, k));
         else if (solves[k].reason == PK_UNDECIDED)
-            pk_panel_put(&solves[k]);
+            pk_multi_put(&solves[k]);
     }
-    while (panel && !context->failed && !any_is_slow(solves, count) &&
-           count_undecided(solves, count) >= solver->fewest_lanes)
+    while (multivector && !context->failed && !any_is_slow(solves, count) &&
+           count_undecided(solves, count) >= solver->fewest_columns)
         advance_together(solves, count);
     for (int k = 0; k < count; k++) {
         finish_alone(&solves[k], any_is_slow(solves, count));

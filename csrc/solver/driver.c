@@ -1,7 +1,7 @@
 /* The one CG driver: it asks the recurrence for some steps at a time, and between them applies
  * the rules of core/stopping.h. Only a recomputed residual grants convergence. */
 #include "core/memory.h"
-#include "solver/panel.h"
+#include "solver/multivector.h"
 
 #include <math.h>
 #include <string.h>
@@ -39,7 +39,7 @@ void pk_driver_start(pk_solve *solve, const void *residual, double norm, double 
     pk_vector_zero(solve->space, v->x);
     pk_vector_zero(solve->space, v->p);
 
-    double largest = solver->M ? 0 : v->weights ? 1 : solver->magnitude;
+    double largest = solver->M ? 0 : v->inverse_diagonal ? 1 : solver->magnitude;
     solve->cg = pk_cg_start(target * solve->scale, epsilon, largest);
     if (solver->M) /* it hides A's scale, so suspect a breakdown early */
         solve->cg.flat = sqrt(epsilon);
@@ -125,13 +125,13 @@ int pk_driver_next_steps(const pk_solve *solve)
     int64_t made = solve->iterations, stride = PK_CG_MAX_STEPS;
     if (solve->request->observer.iterate)
         return 1;
-    if (!pk_on_host(solve->context) && pk_either_is_foreign(solver->A, solver->M))
+    if (!pk_on_host(solve->context) && pk_either_calls_user(solver->A, solver->M))
         return 1; /* queued steps would call the caller's code after the end */
     while (!solver->tuned && stride > 4 && stride > made)
         stride /= 2;
     while (solve->request->stage.is_slow && stride > 2 && stride > made)
         stride /= 2;
-    double bytes = solver->bytes_per_rank * (solve->in_panel ? solver->fewest_lanes : 1);
+    double bytes = solver->bytes_per_rank * (solve->in_multivector ? solver->fewest_columns : 1);
     while (pk_on_host(solve->context) && stride > 1 && (double)stride * bytes > BYTES_PER_POLL)
         stride /= 2;
     return (int)pk_min(stride - made % stride, solve->request->maxiter - made);

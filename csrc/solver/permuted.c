@@ -1,6 +1,6 @@
 /* y = P M P^T x: a preconditioner in the caller's order, inside an iteration in another. */
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "solver/state.h"
 
 typedef struct {
@@ -23,19 +23,20 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     kernels->gather(team, rows, self->order, self->between, y);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
     const permuted *self = (const permuted *)op;
-    const pk_operator *M = pk_on_panels(context, panels, self->M);
+    const pk_operator *M = pk_on_multivectors(context, forms, self->M);
     int64_t bytes = op->rows * (int64_t)sizeof(int32_t);
     int32_t *rows = pk_alloc(context, bytes, 1);
     if (rows)
         context->backend->download(context, rows, self->order, bytes);
     void *order =
-        pk_backend_adopt(context, pk_panel_entries(context, rows, op->rows), PK_PANEL * bytes);
+        pk_backend_adopt(context, pk_multi_entries(context, rows, op->rows), PK_WIDTH * bytes);
     pk_free(rows);
-    order = pk_panels_keep_block(context, panels, order);
-    return pk_panels_keep(context, panels, pk_permuted(context, M, order));
+    order = pk_forms_keep_block(context, forms, order);
+    return pk_forms_keep(context, forms, pk_permuted(context, M, order));
 }
 
 static void destroy(pk_operator *op)
@@ -57,10 +58,10 @@ pk_operator *pk_permuted(pk_context *context, const pk_operator *M, const int32_
                              .cols = M->cols,
                              .bytes = M->bytes + M->rows * (4 * pk_sizeof(M->type) + 8),
                              .name = M->name,
-                             .foreign = M->foreign,
+                             .calls_user = M->calls_user,
                              .definite = M->definite,
                              .apply = apply,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy};
     return &self->op;
 }

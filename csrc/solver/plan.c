@@ -31,16 +31,16 @@ static void create_workspace(pk_context *context, pk_plan *plan)
 
 /* Where A proves unfit for the kind, the plan is left with Jacobi. */
 static void build(pk_context *context, pk_plan *plan, const pk_precond_kind *kind,
-                  const pk_precond_cache *earlier, bool may_lag)
+                  const pk_precond_cache *earlier, bool may_be_stale)
 {
     pk_precond_options options = plan->options;
     options.earlier = earlier;
-    options.may_lag = may_lag;
-    options.is_hasty = plan->is_auto && kind != plan->kind;
+    options.may_be_stale = may_be_stale;
+    options.is_cheap = plan->is_auto && kind != plan->kind;
     pk_precond M = pk_precond_build(context, kind, plan->system.A, &options);
     if (context->failed)
         return;
-    if (!options.expects_updates && !M.is_provisional)
+    if (!options.expects_updates && !M.is_improvable)
         pk_precond_drop_cache(&M.cache);
     plan->candidates[pk_precond_index(kind)].is_barred |= M.is_unfit;
     plan->built = M;
@@ -56,9 +56,9 @@ static void move_on(pk_context *context, pk_plan *plan)
     double started = pk_seconds();
     const pk_precond_kind *kind = plan->next;
     pk_candidate *candidate = &plan->candidates[pk_precond_index(kind)];
-    if (kind == plan->kind && kind->wear_out && plan->built.op) {
+    if (kind == plan->kind && kind->retire && plan->built.op) {
         pk_precond_drop_cache(&candidate->cache);
-        candidate->cache = kind->wear_out(context, &plan->built);
+        candidate->cache = kind->retire(context, &plan->built);
         if (!pk_agree(context))
             return;
     }
@@ -66,7 +66,7 @@ static void move_on(pk_context *context, pk_plan *plan)
     plan->solver = NULL;
     pk_precond_free(&plan->built);
     plan->system.M = NULL;
-    build(context, plan, kind, kind->wear_out ? candidate->cache : NULL, false);
+    build(context, plan, kind, kind->retire ? candidate->cache : NULL, false);
     if (!context->failed) {
         plan->ledger = (pk_ledger){0};
         plan->spent += kind->renewal ? kind->renewal(&plan->model, plan->built.cache).setup : 0;
@@ -83,7 +83,7 @@ static const pk_precond_cache *inherit(pk_plan *plan, const pk_plan *earlier)
     plan->ledger.setups++;
     for (int index = 0; index < PK_KINDS; index++)
         plan->candidates[index].is_barred = earlier->candidates[index].pace > 0;
-    if (pk_plan_is_worn(earlier))
+    if (pk_plan_needs_new_M(earlier))
         plan->ledger.pace = plan->ledger.wear = 0;
     bool is_alike = pk_is_complex(earlier->system.A->type) == pk_is_complex(plan->system.A->type);
     return is_alike ? earlier->built.cache : NULL;
@@ -96,10 +96,10 @@ static void choose_preconditioner(pk_context *context, pk_plan *plan,
     const pk_plan *earlier = options->earlier;
     const pk_precond_kind *kind = pk_precond_named(options->M);
     const pk_precond_cache *cache = earlier ? inherit(plan, earlier) : NULL;
-    bool refreshes = earlier && !pk_plan_is_worn(earlier);
+    bool refreshes = earlier && !pk_plan_needs_new_M(earlier);
     if (plan->system.M) {
         plan->kind = kind;
-        plan->built.lags = refreshes && kind && kind->renewal && !kind->wear_out;
+        plan->built.is_stale = refreshes && kind && kind->renewal && !kind->retire;
         return;
     }
     if (strcmp(options->M, "auto") == 0) {
@@ -109,20 +109,20 @@ static void choose_preconditioner(pk_context *context, pk_plan *plan,
     } else if (!kind && strcmp(options->M, "none") != 0) {
         pk_fail(context, PK_INVALID, "there is no preconditioner named %s", options->M);
     }
-    bool is_useful = earlier && kind && earlier->kind == kind && (refreshes || kind->wear_out);
+    bool is_useful = earlier && kind && earlier->kind == kind && (refreshes || kind->retire);
     if (plan->single)
         plan->postponed = kind;
     else if (kind)
         build(context, plan, kind, is_useful ? cache : NULL, refreshes);
 }
 
-static void choose_weights(pk_context *context, pk_plan *plan)
+static void invert_diagonal(pk_context *context, pk_plan *plan)
 {
     const pk_operator *A = plan->system.A, *M = plan->built.op;
     if (!A->diagonal || context->failed)
         return;
-    plan->jacobi = M && M->weights ? pk_operator_share(M) : pk_jacobi(context, A);
-    plan->system.weights = plan->jacobi ? plan->jacobi->weights : NULL;
+    plan->jacobi = M && M->inverse_diagonal ? pk_operator_share(M) : pk_jacobi(context, A);
+    plan->system.inverse_diagonal = plan->jacobi ? plan->jacobi->inverse_diagonal : NULL;
 }
 
 void pk_require_stopping(pk_context *context, double rtol, double atol, int64_t maxiter)
@@ -152,7 +152,7 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
         plan->M_is_local = options->M_is_local;
         plan->options = options->precond;
         choose_preconditioner(context, plan, options);
-        choose_weights(context, plan);
+        invert_diagonal(context, plan);
         create_workspace(context, plan);
     }
     if (context->failed) {
@@ -179,7 +179,7 @@ static void guess_from_M(pk_context *context, const pk_plan *plan, const pk_requ
     const pk_operator *A = plan->system.A, *M = plan->system.M;
     if (!M) {
         pk_vector_copy((pk_space){context, A->type, A->rows}, request->b, request->x);
-    } else if (plan->M_is_local && (M->definite || !M->foreign)) {
+    } else if (plan->M_is_local && (M->definite || !M->calls_user)) {
         pk_membership membership = pk_leave_ranks(context); /* it may take a norm on some alone */
         pk_operator_multiply(context, M, request->b, request->x);
         pk_rejoin_ranks(context, membership);
@@ -193,7 +193,7 @@ static void append_stage(pk_context *context, const pk_plan *plan, const pk_requ
                          pk_outcome last, pk_outcome *whole)
 {
     bool is_semidefinite =
-        plan->kind && plan->kind->is_factor && plan->built.op && !plan->built.lags;
+        plan->kind && plan->kind->is_factor && plan->built.op && !plan->built.is_stale;
     if (is_semidefinite && (last.reason == PK_INDEFINITE || last.reason == PK_STAGNATED))
         last.reason = last.residual > 0.1 ? PK_INCONSISTENT : PK_STAGNATED;
     bool has_failed =
@@ -224,9 +224,9 @@ static bool run_stage(const watch *watcher, bool is_last, int count, const pk_re
 {
     pk_context *context = watcher->context;
     pk_plan *plan = watcher->plan;
-    pk_request requests[PK_PANEL] = {0};
-    pk_outcome results[PK_PANEL];
-    int columns[PK_PANEL], running = 0;
+    pk_request requests[PK_WIDTH] = {0};
+    pk_outcome results[PK_WIDTH];
+    int columns[PK_WIDTH], running = 0;
     for (int k = 0; k < count; k++) {
         if (outcomes[k].stage_count > 0 && outcomes[k].reason != PK_SLOW)
             continue;
@@ -285,7 +285,7 @@ static void run_stages(const watch *watcher, int count, const pk_request *reques
     }
 }
 
-/* For as many columns as share a panel. */
+/* For as many columns as share a multivector. */
 static void solve_some(const watch *watcher, int count, const pk_request *given,
                        pk_history *histories, pk_outcome *outcomes)
 {
@@ -293,7 +293,7 @@ static void solve_some(const watch *watcher, int count, const pk_request *given,
     pk_plan *plan = watcher->plan;
     double started = pk_seconds() - plan->setup_seconds;
     int64_t rows = (int64_t)plan->model.rows / (pk_is_complex(plan->system.A->type) ? 2 : 1);
-    pk_request requests[PK_PANEL];
+    pk_request requests[PK_WIDTH];
     for (int k = 0; k < count; k++) {
         requests[k] = given[k];
         requests[k].history = &histories[k];
@@ -357,7 +357,7 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
     prepare(context, plan);
     if (count > plan->history_count)
         reserve_histories(context, plan, count);
-    int width = requests->observer.iterate ? 1 : PK_PANEL; /* which sees one column at a time */
+    int width = requests->observer.iterate ? 1 : PK_WIDTH; /* which sees one column at a time */
     for (int64_t k = 0; k < count && !context->failed; k += width)
         solve_some(&(watch){context, plan, count - k, NULL}, (int)pk_min(width, count - k),
                    requests + k, plan->histories + k, outcomes + k);

@@ -40,7 +40,7 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
 
 /* Has a refreshed M cost as many extra iterations as a new one would cost to set up? The plan
  * replaces such an M by itself, unless it is the caller's. */
-bool pk_plan_is_worn(const pk_plan *plan);
+bool pk_plan_needs_new_M(const pk_plan *plan);
 
 const pk_system *pk_plan_system(const pk_plan *plan);
 void pk_plan_destroy(pk_plan *plan);

@@ -3,7 +3,7 @@
  * The classic one is in core/classic.c. The merged one, for a diagonal M, has one pass over
  * memory and one sum a step (Kronbichler, Sashko and Munch, arXiv:2205.08909). */
 #include "core/classic.h"
-#include "solver/panel.h"
+#include "solver/multivector.h"
 
 enum { FEWEST_MERGED_ROWS = 4096 }; /* below, all is in the cache and fewer flops win */
 
@@ -81,8 +81,8 @@ static void take_steps(pk_team *team, void *argument)
 int64_t pk_recurrence_bytes(const pk_solve *solve)
 {
     const pk_workspace *solver = solve->solver;
-    int64_t passes =
-        merges(solve) ? 7 + !!solver->v.weights : 10 + 2 * (solver->v.weights || solver->M);
+    int64_t passes = merges(solve) ? 7 + !!solver->v.inverse_diagonal
+                                   : 10 + 2 * (solver->v.inverse_diagonal || solver->M);
     return solver->A->bytes + (solver->M ? solver->M->bytes : 0) +
            passes * solve->space.n * pk_sizeof(solve->space.type);
 }
@@ -90,8 +90,8 @@ int64_t pk_recurrence_bytes(const pk_solve *solve)
 void pk_recurrence_advance(pk_solve *solve, int steps)
 {
     const pk_workspace *solver = solve->solver;
-    bool foreign = pk_either_is_foreign(solver->A, solver->M);
-    int threads = foreign ? 1 : pk_threads_for(solve->context, pk_recurrence_bytes(solve));
+    bool calls_user = pk_either_calls_user(solver->A, solver->M);
+    int threads = calls_user ? 1 : pk_threads_for(solve->context, pk_recurrence_bytes(solve));
     advance task = {.solve = solve, .steps = steps};
     solve->cg.log = solve->log;
     solve->cg.steps = 0;
@@ -112,7 +112,7 @@ void pk_recurrence_apply_deferred(pk_solve *solve)
 {
     const pk_cg_vectors *v = &solve->solver->v;
     pk_cg_scalars *cg = &solve->cg;
-    pk_panel_take(solve);
+    pk_multi_take(solve);
     if (cg->deferred_z != 0 || cg->deferred_q != 0)
         pk_run(solve->context, solve->threads, apply_deferred_on_rows, solve);
     else if (cg->deferred_p != 0)

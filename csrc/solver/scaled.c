@@ -49,14 +49,14 @@ static void *host_copy(const pk_solve *solve, const void *x)
 
 static bool has_wide_diagonal(const pk_solve *solve)
 {
-    void *weights = host_copy(solve, solve->solver->system.weights);
-    double largest[2] = {0}; /* of the weights, and of their inverses */
+    void *inverse_diagonal = host_copy(solve, solve->solver->system.inverse_diagonal);
+    double largest[2] = {0}; /* of the inverse_diagonal, and of their inverses */
     for (int64_t i = 0; pk_ok(solve->context) && i < solve->space.n; i++) {
-        double weight = fabs(pk_get(solve->space.type, weights, i).re);
+        double weight = fabs(pk_get(solve->space.type, inverse_diagonal, i).re);
         largest[0] = fmax(largest[0], weight);
         largest[1] = fmax(largest[1], 1 / weight);
     }
-    pk_free(weights);
+    pk_free(inverse_diagonal);
     pk_max_over_ranks(solve->context, largest, 2);
     return largest[0] * largest[1] > WIDE_DIAGONAL;
 }
@@ -73,15 +73,16 @@ static void drop_settled_rows(const pk_solve *solve, void *r, double negligible)
 {
     pk_space space = solve->space;
     double each = negligible / sqrt(pk_sum_over_ranks(space.context, (double)space.n));
-    void *values = host_copy(solve, r), *weights = host_copy(solve, solve->solver->system.weights);
+    void *values = host_copy(solve, r),
+         *inverse_diagonal = host_copy(solve, solve->solver->system.inverse_diagonal);
     for (int64_t i = 0; pk_ok(space.context) && i < space.n; i++) {
         pk_number value = pk_get(space.type, values, i);
-        if (hypot(value.re, value.im) * fabs(pk_get(space.type, weights, i).re) <= each)
+        if (hypot(value.re, value.im) * fabs(pk_get(space.type, inverse_diagonal, i).re) <= each)
             pk_set(space.type, values, i, (pk_number){0, 0});
     }
     space.context->backend->upload(space.context, r, values, space.n * pk_sizeof(space.type));
     pk_free(values);
-    pk_free(weights);
+    pk_free(inverse_diagonal);
 }
 
 /* For a recurrence whose residual has these two norms. */

@@ -1,5 +1,5 @@
 /* x, and the candidates to take its place. Each is judged by its recomputed residual. */
-#include "solver/panel.h"
+#include "solver/multivector.h"
 
 #include <math.h>
 
@@ -20,10 +20,10 @@ void pk_project(const pk_solve *solve, void *x)
 double pk_scaled_norm(const pk_solve *solve, const void *x)
 {
     const pk_workspace *solver = solve->solver;
-    if (!solver->system.weights)
+    if (!solver->system.inverse_diagonal)
         return NAN;
     pk_vector_map(solve->space, PK_SCALE, pk_vector_operand(x),
-                  pk_vector_operand(solver->system.weights), solver->scratch);
+                  pk_vector_operand(solver->system.inverse_diagonal), solver->scratch);
     return pk_vector_norm(solve->space, solver->scratch);
 }
 
@@ -76,7 +76,7 @@ pk_norms pk_check(pk_solve *solve, double at_restart)
     pk_recurrence_apply_deferred(solve);
     const void *candidate = pk_form_candidate(solve, solver->v.x);
     pk_norms norms = pk_measure(solve, candidate);
-    bool is_overwritten = candidate == solver->scratch && solver->system.weights;
+    bool is_overwritten = candidate == solver->scratch && solver->system.inverse_diagonal;
     if (solve->is_refining ? is_better(solve, norms, solve->at_x)
                            : pk_accepts_residual(norms.r, at_restart))
         accept(solve, is_overwritten ? pk_form_candidate(solve, solver->v.x) : candidate, norms);

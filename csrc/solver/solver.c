@@ -1,6 +1,6 @@
 /* The solver's workspace, and its move to the tuned form of A. */
 #include "core/memory.h"
-#include "solver/panel.h"
+#include "solver/multivector.h"
 
 #include <string.h>
 
@@ -29,10 +29,11 @@ static void permute_preconditioner(pk_space space, pk_workspace *solver, const p
 {
     pk_operator *M = solver->system.M;
     const pk_form *own = M && M->definite && M->tune ? M->tune(M, space.context) : NULL;
-    if (solver->v.weights) {
-        solver->permuted_weights = pk_vector_alloc(space);
-        pk_vector_gather(space, solver->order, solver->v.weights, solver->permuted_weights);
-        solver->v.weights = solver->permuted_weights;
+    if (solver->v.inverse_diagonal) {
+        solver->permuted_inverse_diagonal = pk_vector_alloc(space);
+        pk_vector_gather(space, solver->order, solver->v.inverse_diagonal,
+                         solver->permuted_inverse_diagonal);
+        solver->v.inverse_diagonal = solver->permuted_inverse_diagonal;
     } else if (same_order(own, form, space.n)) {
         solver->M = own->op;
     } else if (solver->M) {
@@ -68,8 +69,8 @@ pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system)
     pk_workspace *solver = pk_alloc_zeros(context, 1, sizeof *solver);
     if (solver) {
         *solver = (pk_workspace){.system = *system, .backend = context->backend, .A = system->A};
-        solver->M = M && !M->weights ? M : NULL;
-        solver->v.weights = M ? M->weights : NULL;
+        solver->M = M && !M->inverse_diagonal ? M : NULL;
+        solver->v.inverse_diagonal = M ? M->inverse_diagonal : NULL;
         pk_space space = space_of(context, solver);
         solver->v.x = pk_vector_alloc(space);
         solver->v.r = pk_vector_alloc(space);
@@ -101,11 +102,17 @@ void pk_workspace_destroy(pk_workspace *solver)
     if (!solver)
         return;
     const pk_cg_vectors *v = &solver->v;
-    void *vectors[] = {
-        v->x, v->r, v->p, v->q, v->z, solver->best, solver->scratch, solver->permuted_weights};
+    void *vectors[] = {v->x,
+                       v->r,
+                       v->p,
+                       v->q,
+                       v->z,
+                       solver->best,
+                       solver->scratch,
+                       solver->permuted_inverse_diagonal};
     for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++)
         pk_backend_free(solver->backend, vectors[k]);
-    pk_panel_destroy(solver->panel, solver->backend);
+    pk_multi_destroy(solver->multivector, solver->backend);
     pk_operator_destroy(solver->permuted_M);
     pk_free(solver);
 }

@@ -24,9 +24,9 @@ typedef struct {
     const void *nullspace; /* orthonormal vectors, one after another */
     int64_t nullity;
     const pk_operator *projector; /* or NULL. It takes further null vectors out of x, in place. */
-    double null_error;   /* |A z| / (|A| |z|) for null vectors, if that is above rounding */
-    const void *weights; /* Jacobi's, for the scaled residual; or NULL */
-    bool reused;         /* A will serve many solves, so tuning it always pays */
+    double null_error; /* |A z| / (|A| |z|) for null vectors, if that is above rounding */
+    const void *inverse_diagonal; /* Jacobi's, for the scaled residual; or NULL */
+    bool reused;                  /* A will serve many solves, so tuning it always pays */
 } pk_system;
 
 /* Each returns 0 to go on, 1 to stop, or -1 on failure. Either may be NULL. */
@@ -85,7 +85,7 @@ typedef struct {
 typedef struct {
     pk_reason reason;
     int64_t iterations;
-    int64_t shared;         /* those of them that were made in a panel */
+    int64_t shared;         /* those of them that were made in a multivector */
     double residual;        /* |b - A x| / |b|, recomputed */
     double scaled_residual; /* the same with each row over its diagonal entry; or NaN */
     bool is_doubtful;       /* it has converged, but the scaled residual is far from rtol */
@@ -107,7 +107,7 @@ typedef struct {
 typedef struct pk_workspace pk_workspace;
 
 pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system);
-/* For 1 to PK_PANEL right-hand sides. Several may not have an `iterate` observer. */
+/* For 1 to PK_WIDTH right-hand sides. Several may not have an `iterate` observer. */
 void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
                         const pk_request *requests, pk_outcome *outcomes);
 void pk_workspace_destroy(pk_workspace *solver);

@@ -30,7 +30,7 @@ struct pk_plan {
 
     const pk_precond_kind *kind; /* NULL if M is none, or the caller's own */
     pk_precond built;            /* empty unless it was built here */
-    pk_operator *jacobi;         /* which owns the system's weights; or NULL */
+    pk_operator *jacobi;         /* which owns the system's inverse_diagonal; or NULL */
     pk_workspace *solver;        /* NULL after a solve that failed */
     double setup_seconds;        /* of such moves, by the clock */
     pk_history *histories;       /* one for each column of the widest solve so far */

@@ -10,7 +10,7 @@
 #include "core/vector.h"
 #include "solver/solver.h"
 
-typedef struct pk_panel pk_panel;
+typedef struct pk_multivector pk_multivector;
 
 struct pk_workspace {
     pk_system system;
@@ -18,20 +18,20 @@ struct pk_workspace {
 
     /* In the iteration's order. */
     const pk_operator *A;
-    const pk_operator *M; /* NULL if there is none, or v.weights stand for it */
+    const pk_operator *M; /* NULL if there is none, or v.inverse_diagonal stand for it */
     const int32_t *order;
     bool tuned;
     pk_cg_vectors v; /* v.x is the correction */
     void *best;      /* the correction when the residual was least */
 
     void *scratch;
-    void *permuted_weights;
+    void *permuted_inverse_diagonal;
     pk_operator *permuted_M;
     double magnitude;      /* of A, over all ranks */
     double bytes_per_rank; /* of an untuned iteration, in the mean */
 
-    pk_panel *panel;  /* made by the first solve that gains from it */
-    int fewest_lanes; /* with which one does; 0 until that is known */
+    pk_multivector *multivector; /* made by the first solve that gains from it */
+    int fewest_columns;          /* with which one does; 0 until that is known */
 };
 
 /* Norms for one x, whose residual is r. D is A's diagonal. */
@@ -52,9 +52,9 @@ typedef struct {
     int threads;
     pk_reason reason;
 
-    pk_panel *panel; /* or NULL */
+    pk_multivector *multivector; /* or NULL */
     int lane;
-    bool in_panel; /* and not in the solver's own vectors */
+    bool in_multivector; /* and not in the solver's own vectors */
     int64_t shared_steps;
 
     int64_t iterations, restarts;
@@ -139,9 +139,9 @@ static inline pk_reason pk_reason_for(pk_verdict verdict)
 }
 
 /* M may be NULL. */
-static inline bool pk_either_is_foreign(const pk_operator *A, const pk_operator *M)
+static inline bool pk_either_calls_user(const pk_operator *A, const pk_operator *M)
 {
-    return A->foreign || (M && M->foreign);
+    return A->calls_user || (M && M->calls_user);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* A dense matrix, row after row. */
 #include "sparse/dense.h"
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/mirror.h"
 
 #include <math.h>
@@ -40,15 +40,16 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     residual(op, team, NULL, x, y);
 }
 
-static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+static void apply_to_multivectors(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const pk_dense *A = &((const dense_matrix *)pk_plain_of(op))->placed;
-    pk_kernels_of(team, op->type)->panel_dense(team, share_rows(team, A->rows), A, x, y);
+    pk_kernels_of(team, op->type)->multi_dense(team, share_rows(team, A->rows), A, x, y);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_view_on_panels(context, panels, op, apply_to_panels);
+    return pk_view_on_multivectors(context, forms, op, apply_to_multivectors);
 }
 
 static void diagonal(const pk_operator *op, pk_context *context, void *out)
@@ -163,7 +164,7 @@ pk_operator *pk_dense_matrix(pk_context *context, const pk_dense *A)
                                .diagonal = diagonal,
                                .local_rows = local_rows,
                                .tune = pk_on_host(context) ? tune : NULL,
-                               .on_panels = on_panels,
+                               .on_multivectors = on_multivectors,
                                .destroy = destroy};
     for (int thread = 0; thread < threads; thread++)
         matrix->op.magnitude = fmax(matrix->op.magnitude, task.largest[thread]);

@@ -3,7 +3,7 @@
  * A tile (I, J) adds to both y_I and y_J. With two bands of rows for each thread, the tiles are the
  * pairs of a round robin: in each round no two threads touch the same band. */
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/dense.h"
 
 typedef struct {
@@ -33,9 +33,10 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 }
 
 /* With so many flops for each entry, halving the bytes would gain little. */
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_on_panels(context, panels, ((const dense_half *)op)->unhalved);
+    return pk_on_multivectors(context, forms, ((const dense_half *)op)->unhalved);
 }
 
 static void destroy(pk_operator *op)
@@ -56,7 +57,7 @@ pk_operator *pk_dense_half(pk_context *context, const pk_dense *A, const pk_oper
                              .bytes = A->rows * (A->rows + 1) / 2 * pk_sizeof(A->type),
                              .name = "dense half",
                              .apply = apply,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy};
     return &half->op;
 }

@@ -1,7 +1,7 @@
 #include "sparse/distributed.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/layouts/sweep.h"
 #include "sparse/rows.h"
 
@@ -12,7 +12,7 @@ enum { SENT = 1, BORDER = 2 };
 typedef struct {
     pk_operator op;
     pk_operator *owned;
-    int width;               /* PK_PANEL on panels, else 1 */
+    int width;               /* PK_WIDTH on multivectors, else 1 */
     const int32_t *position; /* of each row in the order of `owned`; or NULL */
     pk_halo halo;
     pk_messages messages;
@@ -105,7 +105,7 @@ static void receive(const distributed *A, pk_team *team, const void *b, const vo
     const pk_kernels *kernels = pk_kernels_of(team, A->op.type);
     pk_range rows = pk_team_share(team, A->border.outer.rows);
     if (A->width > 1)
-        kernels->panel_border(team, rows, &A->border, y);
+        kernels->multi_border(team, rows, &A->border, y);
     else
         kernels->border(team, rows, &A->border, b, x, y);
 }
@@ -189,7 +189,7 @@ static int32_t *place_rows(pk_context *context, distributed *A, const int32_t *r
         A->marks[renumbered[k] / PK_CHUNK] |= mark;
     }
     if (mark == SENT && A->width > 1) {
-        int32_t *entries = pk_panel_entries(context, renumbered, count);
+        int32_t *entries = pk_multi_entries(context, renumbered, count);
         pk_free(renumbered);
         renumbered = entries;
         count *= A->width;
@@ -205,7 +205,8 @@ static void upload_csr(pk_context *context, distributed *A, pk_csr *csr)
     csr->values = own(A, pk_backend_copy(context, csr->values, pk_sizeof(csr->type) * entries));
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels);
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms);
 
 static pk_messages plan_messages(pk_context *context, pk_type type, const pk_route *route,
                                  int width)
@@ -267,17 +268,18 @@ static distributed *create(pk_context *context, const pk_operator *owned, const 
                       .apply = apply,
                       .apply_dot = owned->sweep ? pk_apply_dot_by_sweep : NULL,
                       .sweep = owned->sweep ? sweep : NULL,
-                      .on_panels = on_panels,
+                      .on_multivectors = on_multivectors,
                       .destroy = destroy};
     return A;
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
     const distributed *A = (const distributed *)op;
-    const pk_operator *owned = pk_on_panels(context, panels, A->owned);
-    distributed *wide = create(context, owned, &A->halo, NULL, A->position, PK_PANEL);
-    return pk_panels_keep(context, panels, (pk_operator *)wide);
+    const pk_operator *owned = pk_on_multivectors(context, forms, A->owned);
+    distributed *wide = create(context, owned, &A->halo, NULL, A->position, PK_WIDTH);
+    return pk_forms_keep(context, forms, (pk_operator *)wide);
 }
 
 /* Each rank tunes its own block, and may reorder it; the messages stay as they are. */

@@ -1,7 +1,7 @@
 #include "sparse/matrix.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/layouts/warps.h"
 #include "sparse/tuning.h"
 
@@ -91,9 +91,10 @@ static const pk_form *tune(pk_operator *op, pk_context *context)
     return matrix->tuned;
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_on_panels(context, panels, ((const sparse_matrix *)op)->product);
+    return pk_on_multivectors(context, forms, ((const sparse_matrix *)op)->product);
 }
 
 static void destroy(pk_operator *op)
@@ -179,7 +180,7 @@ pk_operator *pk_sparse_matrix(pk_context *context, const pk_raw_csr *raw, double
                                .local_rows = local_rows,
                                /* One solve on a GPU is over before a reordering would be. */
                                .tune = reused || pk_on_host(context) ? tune : NULL,
-                               .on_panels = on_panels,
+                               .on_multivectors = on_multivectors,
                                .destroy = destroy};
     return &matrix->op;
 }

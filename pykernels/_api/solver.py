@@ -89,8 +89,8 @@ class Solver:
             if new.dtype and new.dtype.kind == "c" != (old.dtype or FLOAT64).kind:
                 raise TypeError("A_new is complex, but A is real: make a new Solver")
             old_type, earlier = next(iter(self._systems.items()))
-            is_worn = _core.is_worn(earlier.plan)
-            operators = self._operators.with_matrix(old.with_values(new), anew=is_worn)
+            needs_new_M = _core.needs_new_M(earlier.plan)
+            operators = self._operators.with_matrix(old.with_values(new), anew=needs_new_M)
             self._ranks.raise_if_any_failed()
             dtype = operators.dtype_for(old_type)
             self._systems = {dtype: self._set_up(operators, dtype, earlier)}

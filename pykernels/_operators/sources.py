@@ -61,7 +61,7 @@ class Source(ABC):
         return (partition.local_size,) * 2 if partition else self.shape
 
     @property
-    def prefers_panels(self) -> bool:
+    def prefers_multivectors(self) -> bool:
         """Whether even a few columns are multiplied much faster together."""
         return False
 

@@ -83,21 +83,21 @@ class _Product:
             space.map(Operation.COPY, space.convert(y, target.dtype), 0j, target)
         return y
 
-    def _multiply_panels(self, x: Array) -> Array:
-        """In a panel, each real of a row is followed by the same real of the other columns."""
-        backend, (n, count), lanes = self.space.backend, x.shape, _core.PANEL
-        panels, real = -(-count // lanes), np.finfo(self.dtype).dtype
-        packed = np.zeros((panels, n, self.dtype.itemsize // real.itemsize, lanes), real)
-        for k, panel in enumerate(packed):
-            columns = x[:, k * lanes : k * lanes + lanes]
-            panel[:, 0, : columns.shape[1]] = columns.real
+    def _multiply_multivectors(self, x: Array) -> Array:
+        """In a multivector, each real of a row is followed by the same real of the other columns."""
+        backend, (n, count), width = self.space.backend, x.shape, _core.WIDTH
+        multivectors, real = -(-count // width), np.finfo(self.dtype).dtype
+        packed = np.zeros((multivectors, n, self.dtype.itemsize // real.itemsize, width), real)
+        for k, multivector in enumerate(packed):
+            columns = x[:, k * width : k * width + width]
+            multivector[:, 0, : columns.shape[1]] = columns.real
             if columns.dtype.kind == "c":
-                panel[:, 1, : columns.shape[1]] = columns.imag
-        y = backend.empty(panels * n * lanes, self.dtype)
+                multivector[:, 1, : columns.shape[1]] = columns.imag
+        y = backend.empty(multivectors * n * width, self.dtype)
         given = backend.upload(packed.reshape(-1).view(self.dtype), self.dtype)
-        _core.multiply_panels(self.space.call(), self.handle, panels, given, y)
+        _core.multiply_multivectors(self.space.call(), self.handle, multivectors, given, y)
         by_rows = backend.download(y).view(real).reshape(packed.shape).transpose(1, 0, 3, 2)
-        result = np.ascontiguousarray(by_rows).view(self.dtype).reshape(n, panels * lanes)
+        result = np.ascontiguousarray(by_rows).view(self.dtype).reshape(n, multivectors * width)
         return np.ascontiguousarray(result[:, :count])
 
     def _run_columns(self) -> Any:
@@ -109,8 +109,8 @@ class _Product:
             )
             if result.shape != self.shape:
                 raise ValueError(f"matmat must return shape {self.shape}, not {result.shape}")
-        elif self.A.prefers_panels and self.shape[1] > 2:
-            result = self._multiply_panels(x)
+        elif self.A.prefers_multivectors and self.shape[1] > 2:
+            result = self._multiply_multivectors(x)
         else:
             result = np.empty(self.shape, self.dtype, order="F")
             for k in range(self.shape[1]):

@@ -71,7 +71,7 @@ class Built(CachedSource):
         return built.operator
 
     @property
-    def prefers_panels(self) -> bool:
+    def prefers_multivectors(self) -> bool:
         return self.title == "cholesky"
 
     def __getstate__(self) -> dict[str, Any]:

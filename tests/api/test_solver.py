@@ -155,7 +155,7 @@ def with_a_disc(A, centre):
 
 
 @pytest.mark.parametrize("M", ["amg", pk.AMG])
-def test_a_worn_multigrid_is_rebuilt(M):
+def test_a_stale_multigrid_is_rebuilt(M):
     A, b = P(120), random(14_400)
     first = with_a_disc(A, 0.2) + 1e-300 * A
     solver, made = pk.Solver(first, M(first) if callable(M) else M), []
@@ -167,7 +167,7 @@ def test_a_worn_multigrid_is_rebuilt(M):
     assert min(made[6:]) <= made[0] + 2
 
 
-def test_solves_alone_replace_a_worn_multigrid():
+def test_solves_alone_replace_a_stale_multigrid():
     A, b = P(120), random(14_400)
     solver = pk.Solver(with_a_disc(A, 0.3) + 1e-300 * A, "amg")
     solver.update(with_a_disc(A, 0.7))

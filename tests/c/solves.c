@@ -1,4 +1,4 @@
-/* The layouts, panels and the batch loop. */
+/* The layouts, multivectors and the batch loop. */
 #include "checks.h"
 
 #include "core/memory.h"
@@ -45,13 +45,13 @@ static void verify(pk_context *context, const problem *system, pk_reason reason,
 
 pk_outcome solve(pk_context *context, const problem *system, pk_plan *plan, int columns)
 {
-    pk_request requests[PK_PANEL];
-    pk_outcome outcomes[PK_PANEL] = {0};
+    pk_request requests[PK_WIDTH];
+    pk_outcome outcomes[PK_WIDTH] = {0};
     if (!pk_ok(context))
         return outcomes[0];
     for (int k = 0; k < columns; k++)
         requests[k] = create_request(system, k + 1);
-    pk_plan_system(plan)->A->prefers_panels = true; /* also where they would not pay */
+    pk_plan_system(plan)->A->prefers_multivectors = true; /* also where they would not pay */
     pk_plan_solve(context, plan, columns, requests, outcomes);
     for (int k = 0; k < columns; k++)
         verify(context, system, outcomes[k].reason, requests[k].b, requests[k].x, k + 1);

@@ -70,7 +70,7 @@ DOUBTFUL = {
 }
 BROKEN = {
     "unfilled.csv": ("node,load\n1,\n2,\n3,\n", "line 2: 'load' has no values"),
-    "units.csv": ("node,load\n1,EUR 5\n2,EUR 7\n", "line 2: 'EUR 5' is not a number"),
+    "scaling.csv": ("node,load\n1,EUR 5\n2,EUR 7\n", "line 2: 'EUR 5' is not a number"),
     "hashes.csv": ("#1,1.5\n#2,2.5\n", "line 1: '#1' is not a number"),
     "list.txt": ("[ 1.5 2.5 ]\n", "line 1: .* leave out the brackets"),
     "one or two.csv": ("\n1,5\n2,25\n", "line 2: '1,5' may be one number or two columns"),

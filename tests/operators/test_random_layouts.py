@@ -35,7 +35,7 @@ def assert_together(result):
 
 
 def columns_together(matrix):
-    """An operator that prefers panels, so that they are used where they would not pay."""
+    """An operator that prefers multivectors, so that they are used where they would not pay."""
     return pk.operator(matrix.dot, matrix.shape[0], float, matmat=matrix.dot)
 
 

@@ -87,7 +87,7 @@ def test_amg_levels_are_galerkin(rng, dtype, n, team):
 @examples(9)
 @given(generators, dtypes, st.sampled_from(["amg", "ic", "blocks"]), st.booleans(), teams)
 def test_a_solve_applies_what_the_object_does(rng, dtype, name, is_scattered, team):
-    """In the iteration's own order, and on panels."""
+    """In the iteration's own order, and on multivectors."""
     A = graphs.scattered(rng, dtype) if is_scattered else graphs.diffusion(rng, 4000, dtype)
     n = A.shape[0] // 3 * 3
     A, B = A[:n, :n], normal(rng, (n, 8), dtype)

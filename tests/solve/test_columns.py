@@ -1,7 +1,7 @@
 """Right-hand sides of several columns, each against a single solve.
 
 Columns go together where that saves bytes, and always if A or M has a `matmat`: so an operator
-on one side puts the other side's kernel for panels to the test, however small the system.
+on one side puts the other side's kernel for multivectors to the test, however small the system.
 """
 
 from functools import partial
@@ -146,7 +146,7 @@ def test_auto_moves_all_the_columns_on_together():
     assert result.columns[0].iterations >= result.columns[1].iterations
 
 
-def test_an_operator_with_no_kernel_for_panels():
+def test_an_operator_with_no_kernel_for_multivectors():
     B = random((9, 3))
     assert error(pk.solve(pk.Jacobi(T(9)), B, M=None), 2 * B) < 1e-12
 

@@ -103,7 +103,7 @@ def test_several_columns():
 
 @pytest.mark.unsanitized
 def test_large_systems(threads):
-    """Tuned layouts, the merged recurrence, several levels of multigrid, and panels."""
+    """Tuned layouts, the merged recurrence, several levels of multigrid, and multivectors."""
 
     def trial(rng):
         rng = rng.spawn(threads)[-1]

@@ -8,12 +8,13 @@ void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const pk_cg_vectors 
     if (team->cg.halt)
         return;
     const pk_real alpha = (pk_real)team->cg.deferred_p, beta = (pk_real)team->cg.beta;
-    const pk_real *restrict z = v->z ? v->z : v->r, *restrict weights = v->weights;
+    const pk_real *restrict z = v->z ? v->z : v->r, *restrict inverse_diagonal =
+                                                        v->inverse_diagonal;
     pk_real *restrict x = v->x, *restrict p = v->p;
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         x[i] += alpha * p[i];
-        p[i] = (weights ? weights[i] * z[i] : z[i]) + beta * p[i];
+        p[i] = (inverse_diagonal ? inverse_diagonal[i] * z[i] : z[i]) + beta * p[i];
     }
 }
 
@@ -27,7 +28,7 @@ PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real
     }
     pk_sum_add(rr, r, r);
     if (weighted)
-        pk_sum_add(rz, r, r * pk_load_some((const pk_real *)v->weights + i, count));
+        pk_sum_add(rz, r, r * pk_load_some((const pk_real *)v->inverse_diagonal + i, count));
 }
 
 /* Sums in real_dot's order, so that p.q of the identity is r.r to the last bit. */
@@ -50,7 +51,7 @@ void PK_VARIANT(cg_residual)(pk_team *team, pk_range rows, const pk_cg_vectors *
 {
     if (team->cg.halt)
         return;
-    if (v->weights)
+    if (v->inverse_diagonal)
         residual(team, pk_reals(rows), *v, true);
     else
         residual(team, pk_reals(rows), *v, false);

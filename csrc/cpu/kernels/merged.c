@@ -7,9 +7,9 @@ PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg_v
     const pk_real x_p = (pk_real)s->deferred_p, x_z = (pk_real)s->deferred_z;
     const pk_real alpha = (pk_real)s->deferred_q, beta = (pk_real)s->beta;
     pk_real *restrict x = v->x, *restrict r = v->r, *restrict p = v->p;
-    const pk_real *restrict q = v->q, *restrict weights = v->weights;
+    const pk_real *restrict q = v->q, *restrict inverse_diagonal = v->inverse_diagonal;
     for (int64_t i = reals.begin; i < reals.end; i++) {
-        pk_real weight = weighted ? weights[i] : 1;
+        pk_real weight = weighted ? inverse_diagonal[i] : 1;
         if (updates_x)
             x[i] += x_p * p[i] + x_z * (weight * r[i]);
         if (alpha != 0)
@@ -25,9 +25,9 @@ void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *vectors)
     const pk_cg_vectors *v = vectors;
     const pk_cg_scalars *s = &team->cg;
     rows = pk_reals(rows);
-    if (v->weights && pk_cg_defers_x(s))
+    if (v->inverse_diagonal && pk_cg_defers_x(s))
         update(s, rows, v, true, false, true);
-    else if (v->weights)
+    else if (v->inverse_diagonal)
         update(s, rows, v, true, true, true);
     else if (pk_cg_defers_x(s))
         update(s, rows, v, false, false, true);
@@ -37,7 +37,7 @@ void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *vectors)
 
 void PK_VARIANT(cg_apply_deferred)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
 {
-    update(&team->cg, pk_reals(rows), v, v->weights != NULL, true, false);
+    update(&team->cg, pk_reals(rows), v, v->inverse_diagonal != NULL, true, false);
 }
 
 PK_SPECIALISED void add_products(const pk_cg_vectors *v, bool weighted, int64_t i, int64_t count,
@@ -50,7 +50,8 @@ PK_SPECIALISED void add_products(const pk_cg_vectors *v, bool weighted, int64_t 
     sums[PK_SUM_RQ] += r * q;
     sums[PK_SUM_QQ] += q * q;
     if (weighted) {
-        pk_simd weight = pk_load_some((const pk_real *)v->weights + i, count), z = weight * r;
+        pk_simd weight = pk_load_some((const pk_real *)v->inverse_diagonal + i, count),
+                z = weight * r;
         sums[PK_SUM_RZ] += r * z;
         sums[PK_SUM_ZQ] += z * q;
         sums[PK_SUM_QMQ] += (weight * q) * q;
@@ -81,7 +82,7 @@ PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg_vectors v, bool
 void PK_VARIANT(cg_measure)(pk_team *team, pk_range rows, const void *vectors)
 {
     const pk_cg_vectors *v = vectors;
-    if (v->weights)
+    if (v->inverse_diagonal)
         measure(team, pk_reals(rows), *v, true);
     else
         measure(team, pk_reals(rows), *v, false);

@@ -32,10 +32,12 @@ PK_SPECIALISED void relax_row(int width, bool has_x, bool keeps, pk_real keep, p
 
 PK_SPECIALISED void relax_rows(int width, bool has_x, bool keeps, pk_range entries, pk_relaxation r)
 {
-    const pk_real *weights = r.weights, *b = r.b, *product = has_x ? r.product : r.b;
+    const pk_real *inverse_diagonal = r.inverse_diagonal, *b = r.b,
+                  *product = has_x ? r.product : r.b;
     for (int64_t i = entries.begin / width; i < entries.end / width; i++)
-        relax_row(width, has_x, keeps, (pk_real)r.keep, (pk_real)r.gain * weights[i], b + i * width,
-                  product + i * width, (pk_real *)r.step + i * width, (pk_real *)r.x + i * width);
+        relax_row(width, has_x, keeps, (pk_real)r.keep, (pk_real)r.gain * inverse_diagonal[i],
+                  b + i * width, product + i * width, (pk_real *)r.step + i * width,
+                  (pk_real *)r.x + i * width);
 }
 
 PK_SPECIALISED void relax(int width, pk_range entries, const pk_relaxation *r)
@@ -51,8 +53,8 @@ PK_SPECIALISED void relax(int width, pk_range entries, const pk_relaxation *r)
 void PK_VARIANT(relax)(pk_team *team, pk_range entries, const pk_relaxation *r)
 {
     (void)team;
-    if (r->on_panels)
-        relax(PK_PANEL, entries, r);
+    if (r->on_multivectors)
+        relax(PK_WIDTH, entries, r);
     else
         relax(1, entries, r);
 }

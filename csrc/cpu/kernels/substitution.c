@@ -1,9 +1,9 @@
 /* Solves with a supernode of L. The vectors are in double whatever L's type, and have 1 or
- * PK_PANEL lanes. A row of L may be read a little past its end, where the values are finite. */
+ * PK_WIDTH columns. A row of L may be read a little past its end, where the values are finite. */
 #include "cpu/kernels/variant.h"
 
 #if !PK_COMPLEX
-enum { STEP = PK_SIMD_BYTES / sizeof(double), GROUP = 4, LANE_VECTORS = PK_PANEL / STEP };
+enum { STEP = PK_SIMD_BYTES / sizeof(double), GROUP = 4, ROW_VECTORS = PK_WIDTH / STEP };
 
 static inline pk_wide load_widened(const pk_real *from)
 {
@@ -71,28 +71,28 @@ static void forward_one(const pk_trapezium *L, const double *own, double *y, int
     }
 }
 
-static void forward_panel(const pk_trapezium *L, const double *own, double *y, int32_t first)
+static void forward_multivector(const pk_trapezium *L, const double *own, double *y, int32_t first)
 {
     for (int64_t i = 0; i < L->count; i += GROUP) {
         const pk_real *rows[GROUP];
-        pk_wide sum[GROUP][LANE_VECTORS] = {{{0}}};
+        pk_wide sum[GROUP][ROW_VECTORS] = {{{0}}};
         point_at_rows(L, i, rows);
         for (int j = 0; j < L->width; j++)
             for (int r = 0; r < GROUP; r++)
-                for (int v = 0; v < LANE_VECTORS; v++)
-                    sum[r][v] += (double)rows[r][j] * load(own + j * PK_PANEL + v * STEP);
+                for (int v = 0; v < ROW_VECTORS; v++)
+                    sum[r][v] += (double)rows[r][j] * load(own + j * PK_WIDTH + v * STEP);
         for (int r = 0; r < GROUP && i + r < L->count; r++)
-            for (int v = 0; v < LANE_VECTORS; v++) {
-                double *to = y + (int64_t)(L->rows[i + r] - first) * PK_PANEL + v * STEP;
+            for (int v = 0; v < ROW_VECTORS; v++) {
+                double *to = y + (int64_t)(L->rows[i + r] - first) * PK_WIDTH + v * STEP;
                 store(to, load(to) - sum[r][v]);
             }
     }
 }
 
-void PK_VARIANT(forward_rows)(const pk_trapezium *L, int lanes, const double *own, double *y,
+void PK_VARIANT(forward_rows)(const pk_trapezium *L, int columns, const double *own, double *y,
                               int32_t first)
 {
-    (lanes == 1 ? forward_one : forward_panel)(L, own, y, first);
+    (columns == 1 ? forward_one : forward_multivector)(L, own, y, first);
 }
 
 static void backward_one(const pk_trapezium *L, const double *y, double *own)
@@ -118,53 +118,53 @@ static void backward_one(const pk_trapezium *L, const double *y, double *own)
         own[j] -= sum[j / STEP][j % STEP];
 }
 
-static void backward_panel(const pk_trapezium *L, const double *y, double *own)
+static void backward_multivector(const pk_trapezium *L, const double *y, double *own)
 {
     for (int64_t i = 0; i < L->count; i += GROUP) {
         const pk_real *rows[GROUP];
-        pk_wide factor[GROUP][LANE_VECTORS] = {{{0}}};
+        pk_wide factor[GROUP][ROW_VECTORS] = {{{0}}};
         point_at_rows(L, i, rows);
         for (int r = 0; r < GROUP && i + r < L->count; r++)
-            for (int v = 0; v < LANE_VECTORS; v++)
-                factor[r][v] = load(y + (int64_t)L->rows[i + r] * PK_PANEL + v * STEP);
+            for (int v = 0; v < ROW_VECTORS; v++)
+                factor[r][v] = load(y + (int64_t)L->rows[i + r] * PK_WIDTH + v * STEP);
         for (int j = 0; j < L->width; j++)
-            for (int v = 0; v < LANE_VECTORS; v++) {
-                pk_wide rest = load(own + j * PK_PANEL + v * STEP);
+            for (int v = 0; v < ROW_VECTORS; v++) {
+                pk_wide rest = load(own + j * PK_WIDTH + v * STEP);
                 for (int r = 0; r < GROUP; r++)
                     rest -= (double)rows[r][j] * factor[r][v];
-                store(own + j * PK_PANEL + v * STEP, rest);
+                store(own + j * PK_WIDTH + v * STEP, rest);
             }
     }
 }
 
-void PK_VARIANT(backward_rows)(const pk_trapezium *L, int lanes, const double *y, double *own)
+void PK_VARIANT(backward_rows)(const pk_trapezium *L, int columns, const double *y, double *own)
 {
-    (lanes == 1 ? backward_one : backward_panel)(L, y, own);
+    (columns == 1 ? backward_one : backward_multivector)(L, y, own);
 }
 
 /* By columns of T or of its transpose, so that no sum waits for the one before. */
-PK_SPECIALISED void solve_triangle(const pk_real *T, int width, int lanes, bool transposed,
+PK_SPECIALISED void solve_triangle(const pk_real *T, int width, int columns, bool transposed,
                                    double *restrict own)
 {
     for (int step = 0; step < width; step++) {
         int j = transposed ? width - 1 - step : step;
-        double solved[PK_PANEL];
-        for (int c = 0; c < lanes; c++)
-            solved[c] = own[j * lanes + c] *= T[j * width + j];
+        double solved[PK_WIDTH];
+        for (int c = 0; c < columns; c++)
+            solved[c] = own[j * columns + c] *= T[j * width + j];
         for (int i = transposed ? 0 : j + 1; i < (transposed ? j : width); i++)
-            for (int c = 0; c < lanes; c++)
-                own[i * lanes + c] -=
+            for (int c = 0; c < columns; c++)
+                own[i * columns + c] -=
                     (transposed ? T[j * width + i] : T[i * width + j]) * solved[c];
     }
 }
 
-void PK_VARIANT(triangle)(const void *T, int width, int lanes, bool transposed, double *own)
+void PK_VARIANT(triangle)(const void *T, int width, int columns, bool transposed, double *own)
 {
     for (int i = 0; width > 16 && i < width; i++) /* it is not read in order */
         for (int j = 0; j <= i; j += 64 / sizeof(pk_real))
             __builtin_prefetch((const pk_real *)T + i * width + j);
-    if (lanes > 1)
-        solve_triangle(T, width, PK_PANEL, transposed, own);
+    if (columns > 1)
+        solve_triangle(T, width, PK_WIDTH, transposed, own);
     else if (transposed)
         solve_triangle(T, width, 1, true, own);
     else

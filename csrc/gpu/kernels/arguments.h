@@ -21,8 +21,8 @@ typedef struct {
 } pk_partials;
 
 typedef struct {
-    pk_double sum[PK_MAX_BLOCKS][2 * PK_PANEL];
-} pk_lane_partials;
+    pk_double sum[PK_MAX_BLOCKS][2 * PK_WIDTH];
+} pk_column_partials;
 
 /* How a CG kernel comes by the scalars. Every block applies the pending rule to a copy, and block
  * 0 leaves the result for the next kernel. */
@@ -74,9 +74,9 @@ typedef struct {
 typedef struct {
     pk_long n;
     pk_double keep, gain;
-    pk_input weights, b, product;
+    pk_input inverse_diagonal, b, product;
     pk_output step, x;
-    int on_panels;
+    int on_multivectors;
 } pk_relax_args;
 
 typedef enum { PK_SUM, PK_DOT, PK_CONJUGATE_DOT, PK_REAL_DOTS, PK_SQUARES } pk_reduction;
@@ -93,23 +93,23 @@ typedef struct {
     pk_prologue prologue;
     pk_long n; /* reals */
     pk_output x, r, p;
-    pk_input q, z, weights;
+    pk_input q, z, inverse_diagonal;
     PK_POINTER(pk_partials) partials;
 } pk_direction_args, pk_residual_args, pk_rule_args;
 
 typedef struct {
-    pk_long n; /* reals, of all lanes */
-    pk_lane_steps lanes;
+    pk_long n; /* reals, of all columns */
+    pk_column_steps columns;
     pk_output x, r, p;
-    pk_input q, z, weights;
-    PK_POINTER(pk_lane_partials) partials;
-} pk_panel_step_args, pk_panel_direction_args, pk_panel_residual_args;
+    pk_input q, z, inverse_diagonal;
+    PK_POINTER(pk_column_partials) partials;
+} pk_multi_step_args, pk_multi_direction_args, pk_multi_residual_args;
 
 typedef struct {
     pk_long n;
     pk_input x, y;
-    PK_POINTER(pk_lane_partials) partials;
-} pk_panel_dots_args;
+    PK_POINTER(pk_column_partials) partials;
+} pk_multi_dots_args;
 
 typedef struct {
     pk_long rows;
@@ -119,13 +119,13 @@ typedef struct {
     pk_output y;
     PK_POINTER(pk_partials) partials;            /* for x.y, or NULL */
     PK_POINTER(const pk_stored_scalars) scalars; /* do nothing if these have halted */
-} pk_slices_args, pk_streamed_slices_args, pk_slices_residual_args, pk_panel_slices_args;
+} pk_slices_args, pk_streamed_slices_args, pk_slices_residual_args, pk_multi_slices_args;
 
 typedef struct {
     pk_long rows, cols;
     pk_input values, b, x;
     pk_output y;
-} pk_dense_args, pk_panel_dense_args;
+} pk_dense_args, pk_multi_dense_args;
 
 typedef struct {
     PK_POINTER(const pk_long) offsets;
@@ -139,7 +139,7 @@ typedef struct {
     pk_rows_args inner, outer;
     pk_input b;
     pk_output y;
-} pk_border_args, pk_panel_border_args;
+} pk_border_args, pk_multi_border_args;
 
 /* Kernel `name` takes a pk_name_args, and is pk_name_T in the module for pk_type T. Only CUDA
  * has `batch`. */
@@ -160,11 +160,11 @@ typedef struct {
     X(dense)                                                                                       \
     X(border)                                                                                      \
     X(stride)                                                                                      \
-    X(panel_direction)                                                                             \
-    X(panel_residual)                                                                              \
-    X(panel_dots)                                                                                  \
-    X(panel_slices)                                                                                \
-    X(panel_dense)                                                                                 \
-    X(panel_border)
+    X(multi_direction)                                                                             \
+    X(multi_residual)                                                                              \
+    X(multi_dots)                                                                                  \
+    X(multi_slices)                                                                                \
+    X(multi_dense)                                                                                 \
+    X(multi_border)
 
 #endif

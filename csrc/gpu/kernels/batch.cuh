@@ -10,7 +10,7 @@ struct batch_state {
     const long long *ends;
     const int *columns;
     const scalar *values, *b;
-    scalar *x, *correction, *r, *p, *q, *weights;
+    scalar *x, *correction, *r, *p, *q, *inverse_diagonal;
 };
 
 PK_INLINE scalar times(double factor, scalar x)
@@ -66,7 +66,7 @@ PK_INLINE bool invert_diagonal(batch_state &s, bool jacobi)
         double entry = !jacobi;
         for (long long k = i > 0 ? s.ends[i - 1] : 0; jacobi && k < s.ends[i]; k++)
             entry = s.columns[k] == i ? re(s.values[k]) : entry;
-        s.weights[i] = make<scalar>(1 / entry, 0.0);
+        s.inverse_diagonal[i] = make<scalar>(1 / entry, 0.0);
         signs += (entry > 1e-30) - (entry < -1e-30);
     }
     sum_to_totals(s, signs, 0);
@@ -99,7 +99,7 @@ PK_INLINE void update_residual(batch_state &s, double keep, double alpha)
     for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
         scalar r = s.r[i] = times(keep, s.r[i]) - times(alpha, s.q[i]);
         rr += real_product(r, r);
-        rz += real_product(r, times(re(s.weights[i]), r));
+        rz += real_product(r, times(re(s.inverse_diagonal[i]), r));
     }
     take_sums(s, PK_CG_RR_RZ, rr, rz);
 }
@@ -123,7 +123,7 @@ PK_INLINE void step(batch_state &s, const pk_batch_args &a)
 {
     for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
         s.correction[i] = s.correction[i] + times(s.cg.deferred_p, s.p[i]);
-        s.p[i] = times(re(s.weights[i]), s.r[i]) + times(s.cg.beta, s.p[i]);
+        s.p[i] = times(re(s.inverse_diagonal[i]), s.r[i]) + times(s.cg.beta, s.p[i]);
     }
     if (threadIdx.x == 0) {
         if (s.iterations % PK_CG_MAX_STEPS == 0) {
@@ -184,7 +184,8 @@ PK_INLINE void load_system(batch_state &s, const pk_batch_args &a)
     s.b = (const scalar *)a.b + system.first_row;
     s.x = (scalar *)a.x + system.first_row;
     s.correction = (scalar *)a.workspace + system.first_row;
-    s.r = s.correction + a.rows, s.p = s.r + a.rows, s.q = s.p + a.rows, s.weights = s.q + a.rows;
+    s.r = s.correction + a.rows, s.p = s.r + a.rows, s.q = s.p + a.rows,
+    s.inverse_diagonal = s.q + a.rows;
 }
 
 // With one block in mind, it may have all the registers that it wants.

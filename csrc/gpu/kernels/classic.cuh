@@ -61,7 +61,7 @@ PK_KERNEL(direction)
     const pk_cg_scalars &s = load_scalars(a.prologue);
     const real alpha = (real)s.deferred_p, beta = (real)s.beta;
     while (!s.halt && i < a.n) {
-        entries x = load(a.x, i, a.n), weight = load(a.weights, i, a.n, 1);
+        entries x = load(a.x, i, a.n), weight = load(a.inverse_diagonal, i, a.n, 1);
         for (int k = 0; k < IN_FLIGHT; k++) {
             x.at[k] += alpha * p.at[k];
             p.at[k] = weight.at[k] * z.at[k] + beta * p.at[k];
@@ -73,7 +73,7 @@ PK_KERNEL(direction)
     }
 }
 
-// r -= deferred_q q; r.r and r.(weights r)
+// r -= deferred_q q; r.r and r.(inverse_diagonal r)
 PK_KERNEL(residual)
 {
     long long i = thread_index();
@@ -82,7 +82,7 @@ PK_KERNEL(residual)
     const real alpha = (real)s.deferred_q;
     double sums[2] = {0, 0};
     while (!s.halt && i < a.n) {
-        entries weight = load(a.weights, i, a.n, 1);
+        entries weight = load(a.inverse_diagonal, i, a.n, 1);
         for (int k = 0; k < IN_FLIGHT; k++) {
             r.at[k] -= alpha * q.at[k];
             sums[0] += (double)r.at[k] * r.at[k];

@@ -15,6 +15,6 @@
 
 #include "batch.cuh"
 #include "classic.cuh"
-#include "panels.cuh"
+#include "multivector.cuh"
 #include "products.cuh"
 #include "vectors.cuh"

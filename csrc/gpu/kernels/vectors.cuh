@@ -64,8 +64,9 @@ PK_KERNEL(relax)
     real *step = (real *)a.step, *x = (real *)a.x;
     for (long long i = thread_index(); i < a.n; i += thread_count()) {
         real residual = ((const real *)a.b)[i] - (a.product ? ((const real *)a.product)[i] : 0);
-        real change =
-            (real)a.gain * ((const real *)a.weights)[a.on_panels ? i / PK_PANEL : i] * residual;
+        real change = (real)a.gain *
+                      ((const real *)a.inverse_diagonal)[a.on_multivectors ? i / PK_WIDTH : i] *
+                      residual;
         step[i] = change = a.keep != 0 ? (real)a.keep * step[i] + change : change;
         x[i] = a.product ? x[i] + change : change;
     }

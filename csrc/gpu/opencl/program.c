@@ -38,10 +38,10 @@ static pk_gpu_kernel find_kernel(pk_context *context, void *program, pk_type typ
                                   NULL);
     while (2 * threads <= pk_min(device->group_size, (int64_t)limit))
         threads *= 2;
-    if (pk_opencl_check(context, status, "load the kernels") && threads < PK_PANEL)
+    if (pk_opencl_check(context, status, "load the kernels") && threads < PK_WIDTH)
         pk_fail(context, PK_UNAVAILABLE,
                 "the OpenCL device runs only %d work-items in a group, and %d are needed. " CURE,
-                threads, PK_PANEL);
+                threads, PK_WIDTH);
     return (pk_gpu_kernel){pk_ok(context) ? function : NULL, id, threads, device->groups};
 }
 

@@ -48,7 +48,7 @@ pk_amg_cache *pk_amg_cache_create(pk_context *context, const pk_precond_cache *e
     cache->base.destroy = destroy;
     cache->position = copy_if_any(context, cache->position, cache->unknowns, sizeof(int32_t));
     cache->slow_errors =
-        copy_if_any(context, cache->slow_errors, cache->slow_rows * PK_PANEL, sizeof(double));
+        copy_if_any(context, cache->slow_errors, cache->slow_rows * PK_WIDTH, sizeof(double));
     for (int depth = 0; depth < PK_MOST_LEVELS; depth++) {
         pk_amg_cached_level *level = &cache->levels[depth];
         pk_amg_aggregates *aggregates = &level->aggregates;

@@ -20,9 +20,9 @@ typedef struct {
     int block_size;    /* 0 until it is known */
     int32_t *position; /* of the caller's unknowns; or NULL */
     int64_t unknowns;
-    double *slow_errors; /* a panel that was added to the finest level's modes; or NULL */
+    double *slow_errors; /* a multivector that was added to the finest level's modes; or NULL */
     int64_t slow_rows;
-    bool is_unlearnt; /* in its haste, it did not look for any */
+    bool is_unadapted; /* in its haste, it did not look for any */
     pk_amg_cached_level levels[PK_MOST_LEVELS];
 } pk_amg_cache;
 

@@ -4,25 +4,25 @@
 #include "precond/amg/candidates.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { RELAXING_DEGREE = 4, PROBING_STEPS = 5, FIRST_STEPS = 4, LATER_STEPS = 8, MOST_LESSONS = 5 };
+enum { RELAXING_DEGREE = 4, PROBING_STEPS = 5, FIRST_STEPS = 4, LATER_STEPS = 8, MOST_PASSES = 5 };
 static const double SLOW =
     0.07; /* of some error, or less, is removed by a cycle that lacks modes */
 static const double FAST = 0.25;   /* and this much or more, of those that are not wanted */
-static const double MEMORY = 0.03; /* what a lesson keeps of the last, where nothing is slow now */
+static const double MEMORY = 0.03; /* what a pass keeps of the last, where nothing is slow now */
 static const double LEAST_UNIT = 1e-4; /* of what it was, so that no coarse matrix underflows */
 
-/* On one vector, or on a panel. */
+/* On one vector, or on a multivector. */
 typedef struct {
     pk_context *context;
     const pk_amg_grid *grid;
     const pk_operator *M;
     double scale, weight;
-    int lanes;
+    int columns;
     pk_route route;
     double *x, *r;
     const double *with_ghosts;
@@ -30,11 +30,11 @@ typedef struct {
 } iteration;
 
 static iteration start(pk_context *context, const pk_amg_grid *grid, const pk_operator *M,
-                       double scale, int lanes)
+                       double scale, int columns)
 {
     const pk_rows *A = &grid->A;
-    int64_t n = A->csr.rows * lanes;
-    iteration it = {.context = context, .grid = grid, .M = M, .scale = scale, .lanes = lanes};
+    int64_t n = A->csr.rows * columns;
+    iteration it = {.context = context, .grid = grid, .M = M, .scale = scale, .columns = columns};
     if (pk_agree(context) && pk_has_ranks(context))
         it.route = pk_route_create(context, A->own, A->ghosts, pk_ghost_count(A));
     it.x = pk_alloc_zeros(context, n, sizeof *it.x);
@@ -59,8 +59,8 @@ static void multiply_rows(pk_team *team, void *argument)
     const iteration *it = argument;
     const pk_csr *A = &it->grid->A.csr;
     const pk_kernels *kernels = pk_kernels_of(team, PK_FLOAT64);
-    (it->lanes == 1 ? kernels->csr : kernels->panel_csr)(pk_team_share(team, A->rows), A,
-                                                         it->with_ghosts, it->r);
+    (it->columns == 1 ? kernels->csr : kernels->multi_csr)(pk_team_share(team, A->rows), A,
+                                                           it->with_ghosts, it->r);
 }
 
 /* r = A x */
@@ -69,7 +69,7 @@ static void multiply(iteration *it)
     pk_context *context = it->context;
     const pk_csr *A = &it->grid->A.csr;
     double *all = pk_has_ranks(context) ? pk_route_extend(context, &it->route, it->x, A->rows,
-                                                          it->lanes * (int64_t)sizeof *all)
+                                                          it->columns * (int64_t)sizeof *all)
                                         : NULL;
     it->with_ghosts = all ? all : it->x;
     pk_run_on_host(context, pk_csr_threads(context, A), multiply_rows, it);
@@ -125,7 +125,7 @@ void pk_amg_relax_modes(pk_context *context, pk_amg_grid *grid, const pk_amg_lev
                 b[i * modes->count] = fabs(it.x[i]) < least ? copysign(least, it.x[i]) : it.x[i];
         }
     }
-    modes->give_units |= modes->count == 1;
+    modes->give_scaling |= modes->count == 1;
     finish(&it);
     pk_operator_destroy(smoother);
 }
@@ -147,13 +147,13 @@ static double contrast(pk_context *context, const pk_amg_grid *grid, const int64
 }
 
 /* A stiff part in soft surroundings needs its rotations to within the root of their contrast, and
- * each lesson after the first leaves MEMORY of their error. */
-int pk_amg_lessons_needed(pk_context *context, const pk_amg_grid *grid, const pk_amg_level *level,
-                          const pk_operator *cycle, const int64_t *aggregate_of)
+ * each pass after the first leaves MEMORY of their error. */
+int pk_amg_passes_needed(pk_context *context, const pk_amg_grid *grid, const pk_amg_level *level,
+                         const pk_operator *cycle, const int64_t *aggregate_of)
 {
     double more = log(contrast(context, grid, aggregate_of)) / 2 / -log(MEMORY);
     if (more >= 1.5)
-        return 1 + (int)fmin(MOST_LESSONS - 1, round(more));
+        return 1 + (int)fmin(MOST_PASSES - 1, round(more));
     return pk_amg_spectrum(context, level->A, cycle, grid->A.own, PROBING_STEPS).smallest < SLOW;
 }
 
@@ -162,20 +162,22 @@ static void answer_random_loads(iteration *it)
     const pk_amg_grid *grid = it->grid;
     for (int64_t i = 0; !it->context->failed && i < grid->A.csr.rows; i++) {
         double size = sqrt(fabs(grid->diagonal[i])) / sqrt(it->scale);
-        for (int lane = 0; lane < PK_PANEL; lane++)
-            it->r[i * PK_PANEL + lane] = size * pk_noise((grid->A.own.first + i) * PK_PANEL + lane);
+        for (int column = 0; column < PK_WIDTH; column++)
+            it->r[i * PK_WIDTH + column] =
+                size * pk_noise((grid->A.own.first + i) * PK_WIDTH + column);
     }
     correct(it, 1);
 }
 
 /* By Chebyshev's steps for the eigenvalues from FAST to 1. */
-void pk_amg_learn(pk_context *context, const pk_amg_grid *grid, const pk_operator *cycle,
+void pk_amg_adapt(pk_context *context, const pk_amg_grid *grid, const pk_operator *cycle,
                   double scale, double **slow_errors)
 {
-    pk_panels panels = {0};
-    iteration it = start(context, grid, pk_on_panels(context, &panels, cycle), scale, PK_PANEL);
+    pk_multi_forms multivectors = {0};
+    iteration it =
+        start(context, grid, pk_on_multivectors(context, &multivectors, cycle), scale, PK_WIDTH);
     double *earlier = *slow_errors;
-    int64_t n = grid->A.csr.rows * PK_PANEL;
+    int64_t n = grid->A.csr.rows * PK_WIDTH;
     int steps = earlier ? LATER_STEPS : FIRST_STEPS;
     if (!earlier)
         answer_random_loads(&it);
@@ -190,19 +192,19 @@ void pk_amg_learn(pk_context *context, const pk_amg_grid *grid, const pk_operato
     *slow_errors = it.x;
     it.x = earlier;
     finish(&it);
-    pk_panels_free(&panels, context->backend);
+    pk_forms_free(&multivectors, context->backend);
 }
 
 /* A body in d dimensions has d (d - 1) / 2 rotations. */
 void pk_amg_add_modes(pk_context *context, pk_amg_grid *grid, const double *slow_errors)
 {
     pk_amg_modes *modes = &grid->modes;
-    int exact = modes->exact, count = exact + PK_PANEL;
+    int exact = modes->exact, count = exact + PK_WIDTH;
     double *values = pk_alloc(context, grid->A.csr.rows * count, sizeof *values);
     for (int64_t i = 0; values && i < grid->A.csr.rows; i++)
         for (int c = 0; c < count; c++)
             values[i * count + c] = c < exact ? modes->values[i * modes->count + c]
-                                              : slow_errors[i * PK_PANEL + c - exact];
+                                              : slow_errors[i * PK_WIDTH + c - exact];
     pk_free(modes->values);
     modes->values = values;
     modes->count = count;

@@ -5,20 +5,20 @@
 #include "precond/amg/cycle.h"
 #include "precond/amg/grid.h"
 
-/* units.c: where the constants do not suit A, give each unknown a sign and a unit that suit it
+/* scaling.c: where the constants do not suit A, give each unknown a sign and a unit that suit it
  * better, and return true. They are rough, and must be relaxed. scale A has no diagonal over 1. */
-bool pk_amg_guess_units(pk_context *context, pk_amg_grid *grid, double scale);
+bool pk_amg_guess_scaling(pk_context *context, pk_amg_grid *grid, double scale);
 
 /* candidates.c. The level's operators, and the cycle, are those of scale A. */
 void pk_amg_relax_modes(pk_context *context, pk_amg_grid *grid, const pk_amg_level *level,
                         double scale);
 
 /* How many times the modes are to be learnt, each time from the cycle that the last ones gave. */
-int pk_amg_lessons_needed(pk_context *context, const pk_amg_grid *grid, const pk_amg_level *level,
-                          const pk_operator *cycle, const int64_t *aggregate_of);
+int pk_amg_passes_needed(pk_context *context, const pk_amg_grid *grid, const pk_amg_level *level,
+                         const pk_operator *cycle, const int64_t *aggregate_of);
 
-/* Bring out, in a panel, the errors that the cycle is slow to remove. It starts as NULL. */
-void pk_amg_learn(pk_context *context, const pk_amg_grid *grid, const pk_operator *cycle,
+/* Bring out, in a multivector, the errors that the cycle is slow to remove. It starts as NULL. */
+void pk_amg_adapt(pk_context *context, const pk_amg_grid *grid, const pk_operator *cycle,
                   double scale, double **slow_errors);
 
 /* Beside the exact modes, in the place of any others. Not collective. */

@@ -13,8 +13,8 @@ typedef struct {
 static double unit_of(const measuring *task, int64_t i)
 {
     const pk_amg_modes *modes = &task->grid->modes;
-    double unit = modes->give_units ? 0 : 1;
-    for (int c = 0; modes->give_units && c < modes->exact; c++)
+    double unit = modes->give_scaling ? 0 : 1;
+    for (int c = 0; modes->give_scaling && c < modes->exact; c++)
         unit += fabs(task->B[i * modes->count + c]);
     return unit;
 }
@@ -23,13 +23,13 @@ static double unit_of(const measuring *task, int64_t i)
 static double block_norm(const measuring *task, const pk_node_walk *walk, int64_t node)
 {
     const double *values = walk->A->values;
-    bool has_units = task->grid->modes.give_units;
+    bool has_scaling = task->grid->modes.give_scaling;
     double norm = 0;
     for (int r = 0; r < walk->size; r++) {
         double sum = 0;
         for (int64_t k = walk->block[r].begin; k < walk->block[r].end; k++)
-            sum += fabs(values[k]) * (has_units ? unit_of(task, walk->A->columns[k]) : 1);
-        norm += sum * (has_units ? unit_of(task, node * walk->size + r) : 1);
+            sum += fabs(values[k]) * (has_scaling ? unit_of(task, walk->A->columns[k]) : 1);
+        norm += sum * (has_scaling ? unit_of(task, node * walk->size + r) : 1);
     }
     return norm;
 }
@@ -81,7 +81,7 @@ pk_rows pk_amg_couplings(pk_context *context, const pk_amg_grid *grid, const dou
         couplings.csr =
             pk_csr_build(context, threads, A->rows / size, 1, A->cols / size, condense, &task);
         couplings.owns_pattern = couplings.owns_values = true;
-    } else if (grid->modes.give_units && pk_ok(context)) {
+    } else if (grid->modes.give_scaling && pk_ok(context)) {
         couplings.csr.values = task.values = pk_alloc(context, pk_csr_entries(A), sizeof(double));
         couplings.owns_values = true;
         pk_run_on_host(context, threads, rescale, &task);

@@ -4,7 +4,7 @@
  * on the eigenvalues. It is the same before and after, so the cycle is symmetric. */
 #include "precond/amg/cycle.h"
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 
 typedef struct {
     pk_operator op;
@@ -29,12 +29,12 @@ static void smooth(const cycle *self, pk_team *team, bool from_zero, const void 
             multiply(level->A, team, x, self->product);
         pk_relaxation relaxation = {.keep = k > 0 ? (2.0 * k - 1) / (2 * k + 3) : 0,
                                     .gain = (8.0 * k + 4) / (2 * k + 3) / level->largest,
-                                    .weights = level->jacobi->weights,
+                                    .inverse_diagonal = level->jacobi->inverse_diagonal,
                                     .b = b,
                                     .product = has_x ? self->product : NULL,
                                     .step = self->step,
                                     .x = x,
-                                    .on_panels = level->on_panels};
+                                    .on_multivectors = level->on_multivectors};
         pk_kernels_of(team, self->op.type)
             ->relax(team, pk_team_share(team, self->op.rows), &relaxation);
         pk_team_barrier(team);
@@ -67,15 +67,16 @@ static void apply(const pk_operator *op, pk_team *team, const void *b, void *x)
     smooth(self, team, false, b, x);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
     pk_amg_level level = ((const cycle *)op)->level;
-    level.on_panels = true;
-    level.A = pk_on_panels(context, panels, level.A);
-    level.R = pk_on_panels(context, panels, level.R);
-    level.coarse = pk_on_panels(context, panels, level.coarse);
-    level.P = pk_on_panels(context, panels, level.P);
-    return pk_panels_keep(context, panels, pk_amg_cycle(context, &level));
+    level.on_multivectors = true;
+    level.A = pk_on_multivectors(context, forms, level.A);
+    level.R = pk_on_multivectors(context, forms, level.R);
+    level.coarse = pk_on_multivectors(context, forms, level.coarse);
+    level.P = pk_on_multivectors(context, forms, level.P);
+    return pk_forms_keep(context, forms, pk_amg_cycle(context, &level));
 }
 
 void pk_amg_level_release(const pk_amg_level *level)
@@ -124,7 +125,7 @@ pk_operator *pk_amg_cycle(pk_context *context, const pk_amg_level *level)
                              .bytes = bytes,
                              .name = "amg",
                              .apply = apply,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }

@@ -10,7 +10,7 @@ typedef struct {
     double largest; /* at least every eigenvalue of jacobi A */
     int degree;
     const pk_operator *R, *coarse, *P; /* or NULL, to smooth only */
-    bool on_panels;                    /* all but jacobi */
+    bool on_multivectors;              /* all but jacobi */
 } pk_amg_level;
 
 /* It shares the level's parts. */

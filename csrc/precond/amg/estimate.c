@@ -9,20 +9,20 @@ static const double PRODUCTS_PER_ITERATION = 4.5;
 pk_cost pk_amg_renewal(const pk_model *model, const pk_precond_cache *cache)
 {
     const pk_amg_cache *self = (const pk_amg_cache *)cache;
-    bool learns = self && (self->is_unlearnt || self->slow_errors);
-    double work = (learns ? 4 : 1) * (50e-9 * model->entries + 350e-9 * model->rows);
+    bool adapts = self && (self->is_unadapted || self->slow_errors);
+    double work = (adapts ? 4 : 1) * (50e-9 * model->entries + 350e-9 * model->rows);
     return (pk_cost){.setup = pk_seconds_to_start(model) + work / model->threads,
                      .iteration = PRODUCTS_PER_ITERATION * model->product +
                                   pk_seconds_to_move(model, 0, PK_CYCLE_STEPS / 2.0),
-                     .iterations = learns ? 60 : 12};
+                     .iterations = adapts ? 60 : 12};
 }
 
-pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_inquiry *inquiry,
+pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                         pk_precond_cache **cache)
 {
     (void)context, (void)A, (void)cache;
-    const pk_survey *survey = inquiry->survey;
-    pk_cost cost = pk_amg_renewal(inquiry->model, NULL);
+    const pk_survey *survey = query->survey;
+    pk_cost cost = pk_amg_renewal(query->model, NULL);
     cost.iterations += 8 + 120 * survey->unlike_signs + 800 * pow(survey->blind_rows, 2);
-    return inquiry->model->entries > 0 ? cost : PK_NEVER;
+    return query->model->entries > 0 ? cost : PK_NEVER;
 }

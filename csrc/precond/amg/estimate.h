@@ -4,7 +4,7 @@
 
 #include "precond/precond.h"
 
-pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_inquiry *inquiry,
+pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                         pk_precond_cache **cache);
 pk_cost pk_amg_renewal(const pk_model *model, const pk_precond_cache *cache);
 

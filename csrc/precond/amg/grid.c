@@ -66,7 +66,7 @@ pk_amg_grid pk_amg_finest_grid(pk_context *context, pk_problem *problem,
     problem->A = (pk_rows){0};
     problem->diagonal = NULL;
     grid.modes.values = pk_alloc(context, grid.A.csr.rows * count, sizeof(double));
-    grid.modes.give_units = options->near_nullity == 1 && block_size == 1;
+    grid.modes.give_scaling = options->near_nullity == 1 && block_size == 1;
     if (options->near_nullity)
         fill_with_given(context, &grid, problem, options->near_nullspace);
     else if (grid.modes.values)

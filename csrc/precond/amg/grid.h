@@ -11,8 +11,8 @@
  * They reproduce the first `exact` vectors, and as much as they can of the rest. */
 typedef struct {
     int count, exact, kept;
-    double *values;  /* a row of `count` for each unknown */
-    bool give_units; /* the exact ones tell each unknown's unit, and a lone one its sign too */
+    double *values;    /* a row of `count` for each unknown */
+    bool give_scaling; /* the exact ones tell each unknown's unit, and a lone one its sign too */
 } pk_amg_modes;
 
 typedef struct {

@@ -35,7 +35,7 @@ typedef struct {
     pk_amg_cache *cache;
     bool keeps_all;
     bool has_filled_in;
-    bool relaxes, may_learn; /* its modes */
+    bool relaxes, may_adapt; /* its modes */
     double noise;
     pk_type type; /* of the cycle */
     double scale; /* of its matrices: a power of two that brings the diagonal below 1 */
@@ -168,26 +168,26 @@ static void drop_coarse_levels(hierarchy *h, pk_amg_level *level)
 }
 
 /* Add the coarse levels; and again, with more modes, as often as their cycle shows the need. */
-static void add_by_learning(hierarchy *h, pk_amg_grid *grid, pk_amg_level *level)
+static void add_adaptively(hierarchy *h, pk_amg_grid *grid, pk_amg_level *level)
 {
     pk_context *context = h->context;
     pk_amg_cache *cache = h->cache;
     add_coarse_levels(h, grid, false, level);
     bool has_room = h->depth > 1 && 4 * h->sizes[1].rows <= h->sizes[0].rows;
-    for (int lesson = 0, needed = has_room; lesson < needed; lesson++) {
+    for (int pass = 0, needed = has_room; pass < needed; pass++) {
         pk_operator *cycle = pk_amg_cycle(context, level);
-        if (pk_agree(context) && lesson == 0)
-            needed = pk_amg_lessons_needed(context, grid, level, cycle,
-                                           cache->levels[0].aggregates.of_node);
+        if (pk_agree(context) && pass == 0)
+            needed = pk_amg_passes_needed(context, grid, level, cycle,
+                                          cache->levels[0].aggregates.of_node);
         if (needed > 0 && !context->failed)
-            pk_amg_learn(context, grid, cycle, h->scale, &cache->slow_errors);
+            pk_amg_adapt(context, grid, cycle, h->scale, &cache->slow_errors);
         pk_operator_destroy(cycle);
         if (needed == 0 || context->failed)
             return;
         cache->slow_rows = grid->A.csr.rows;
         drop_coarse_levels(h, level);
         pk_amg_add_modes(context, grid, cache->slow_errors);
-        add_coarse_levels(h, grid, lesson + 1 == needed, level);
+        add_coarse_levels(h, grid, pass + 1 == needed, level);
     }
 }
 
@@ -199,8 +199,8 @@ static pk_operator *build_level(hierarchy *h, pk_amg_grid *grid, pk_amg_cached_l
         pk_amg_relax_modes(context, grid, &level, h->scale);
     if (grid->is_finest && h->cache->slow_errors && !cached->transfer)
         pk_amg_add_modes(context, grid, h->cache->slow_errors);
-    if (grid->is_finest && h->may_learn)
-        add_by_learning(h, grid, &level);
+    if (grid->is_finest && h->may_adapt)
+        add_adaptively(h, grid, &level);
     else
         add_coarse_levels(h, grid, true, &level);
     pk_amg_cache_trim(cached, h->keeps_all);
@@ -281,18 +281,18 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
         pk_amg_grid finest = pk_amg_finest_grid(context, &problem, options, cache->block_size);
         choose_precision(&h, &finest, A->type);
         bool is_told = options->near_nullity || options->block_size;
-        h.relaxes =
-            !is_told && !cache->levels[0].transfer && pk_amg_guess_units(context, &finest, h.scale);
+        h.relaxes = !is_told && !cache->levels[0].transfer &&
+                    pk_amg_guess_scaling(context, &finest, h.scale);
         bool has_rotations = !is_told && problem.parts == 1 && cache->block_size > 1;
-        cache->is_unlearnt |= has_rotations && options->is_hasty && !options->earlier;
-        h.may_learn = has_rotations && !options->is_hasty && !options->earlier;
+        cache->is_unadapted |= has_rotations && options->is_cheap && !options->earlier;
+        h.may_adapt = has_rotations && !options->is_cheap && !options->earlier;
         cycle = build_cycle(&h, &finest);
         summarise(&h, problem.parts, M);
     }
     M->op = pk_problem_finish(context, &problem, cycle, h.scale);
     M->cache = (pk_precond_cache *)cache;
-    M->lags = options->earlier;
-    M->is_provisional = M->lags || (cache && cache->is_unlearnt);
+    M->is_stale = options->earlier;
+    M->is_improvable = M->is_stale || (cache && cache->is_unadapted);
 }
 
 const pk_precond_kind pk_amg_kind = {.name = "amg",

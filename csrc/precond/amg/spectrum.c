@@ -47,9 +47,9 @@ pk_spectrum pk_amg_spectrum(pk_context *context, const pk_operator *A, const pk_
     double epsilon = pk_epsilon(A->type);
     lanczos task = {
         .A = A,
-        .M = M->weights ? NULL : M,
+        .M = M->inverse_diagonal ? NULL : M,
         .steps = steps,
-        .v = {.r = random_vector(space, rows), .weights = M->weights},
+        .v = {.r = random_vector(space, rows), .inverse_diagonal = M->inverse_diagonal},
         .cg = {.target = epsilon * epsilon, .epsilon = epsilon, .largest = 1, .flat = 8 * epsilon}};
     void **zeroed[] = {&task.v.x, &task.v.p, &task.v.q};
     for (int k = 0; k < 3; k++)

@@ -172,7 +172,7 @@ pk_amg_tentative pk_amg_tentative_create(pk_context *context, const pk_amg_grid 
                    own, &Q);
     pk_free(all);
 
-    Q.coarse.give_units = false;
+    Q.coarse.give_scaling = false;
     Q.coarse.values = pk_alloc(context, own.count * each, sizeof(double));
     if (each == 1) { /* Q = B: the couplings then keep their meaning on every level */
         for (int64_t a = 0; Q.coarse.values && a < own.count; a++)

@@ -209,7 +209,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     b->cache->entries = facts[ENTRIES];
     b->cache->flops = facts[FLOPS];
     M->is_unfit = facts[HAS_FACTOR] == 0;
-    M->is_provisional = b->cache->is_single && !b->options->exact;
+    M->is_improvable = b->cache->is_single && !b->options->exact;
     M->log_determinant = facts[LOGDET];
     /* A complex entry is four real ones, or three on the diagonal. */
     M->entries = (int64_t)facts[ENTRIES];
@@ -249,7 +249,7 @@ static void build_anew(builder *b, pk_operator *A, pk_precond *M)
     pk_factor_destroy(factor);
     M->op = pk_problem_finish(context, &b->entries.problem, inverse, 1);
     if (M->op)
-        M->op->foreign = !pk_on_host(context); /* so that no step is queued past the last */
+        M->op->calls_user = !pk_on_host(context); /* so that no step is queued past the last */
     if (M->is_unfit && !context->failed)
         M->op = pk_jacobi(context, A);
 }
@@ -262,9 +262,9 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
     M->cache = (pk_precond_cache *)b.cache;
     if (!pk_agree(context) || !b.cache)
         return;
-    if (options->may_lag && earlier && earlier->inverse && earlier->inverse->type == A->type) {
+    if (options->may_be_stale && earlier && earlier->inverse && earlier->inverse->type == A->type) {
         M->op = pk_operator_share(earlier->inverse);
-        M->is_provisional = M->lags = true;
+        M->is_improvable = M->is_stale = true;
     } else {
         build_anew(&b, A, M);
     }
@@ -274,10 +274,10 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
 
 /* The analysis stays. A factor in single precision that was slow from the first is not tried again.
  */
-static pk_precond_cache *wear_out(pk_context *context, const pk_precond *M)
+static pk_precond_cache *retire(pk_context *context, const pk_precond *M)
 {
     pk_cholesky_cache *cache = pk_cholesky_cache_create(context, M->cache);
-    if (cache && !M->lags)
+    if (cache && !M->is_stale)
         cache->single_has_failed = true;
     return (pk_precond_cache *)cache;
 }
@@ -288,4 +288,4 @@ const pk_precond_kind pk_cholesky_kind = {.name = "cholesky",
                                           .build = build,
                                           .estimate = pk_cholesky_estimate,
                                           .renewal = pk_cholesky_renewal,
-                                          .wear_out = wear_out};
+                                          .retire = retire};

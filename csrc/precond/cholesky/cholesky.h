@@ -25,7 +25,7 @@ double pk_factor_bytes(double entries, double n, pk_type type);
 bool pk_single_pays(double entries, double flops);
 
 /* estimate.c */
-pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_inquiry *inquiry,
+pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                              pk_precond_cache **base);
 pk_cost pk_cholesky_renewal(const pk_model *model, const pk_precond_cache *cache);
 

@@ -133,18 +133,18 @@ static void order(pk_context *context, const pk_operator *A, double flops, doubl
 
 /* Might the factor take fewer flops than these? A search may see a cut far larger than the best, so
  * it is not believed once the solve has cost, and will cost, far more than an ordering would. */
-static bool has_hope(pk_context *context, const pk_operator *A, const pk_inquiry *inquiry,
+static bool has_hope(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                      double flops, pk_cholesky_cache *cache)
 {
     if (cache->is_too_large || flops <= cache->refused_flops)
         return false;
-    double ordering = ordering_seconds(inquiry->model);
-    if (A->dense || (inquiry->spent >= 2 * ordering && inquiry->worth >= 6 * ordering))
+    double ordering = ordering_seconds(query->model);
+    if (A->dense || (query->spent >= 2 * ordering && query->best_cost >= 6 * ordering))
         return true;
     if (cache->separator == 0)
         search(context, A, 4 * flops, cache);
     /* In space, a search from a corner meets smaller cuts than a dissection needs. */
-    bool is_plane = pow(cache->separator, 2) < 32 * inquiry->model->rows;
+    bool is_plane = pow(cache->separator, 2) < 32 * query->model->rows;
     return (is_plane ? 1 : 4) * pow(cache->separator, 3) < flops;
 }
 
@@ -159,39 +159,39 @@ static pk_precond_cache *create_cache(pk_context *context, const pk_model *model
     return (pk_precond_cache *)cache;
 }
 
-static pk_cost known_cost(const pk_inquiry *inquiry, const pk_cholesky_cache *cache)
+static pk_cost known_cost(const pk_cost_query *query, const pk_cholesky_cache *cache)
 {
     if (cache->entries == 0 || cache->is_too_large)
         return PK_NEVER;
-    bool is_single = !inquiry->is_reused && pk_single_pays(cache->entries, cache->flops);
-    return cost_of(inquiry->model, cache->entries, cache->flops, is_single);
+    bool is_single = !query->is_reused && pk_single_pays(cache->entries, cache->flops);
+    return cost_of(query->model, cache->entries, cache->flops, is_single);
 }
 
-pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_inquiry *inquiry,
+pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                              pk_precond_cache **base)
 {
-    const pk_model *model = inquiry->model;
+    const pk_model *model = query->model;
     pk_cholesky_cache *cache = (pk_cholesky_cache *)*base;
     if (cache && cache->entries > 0)
-        return known_cost(inquiry, cache);
+        return known_cost(query, cache);
 
     double n = model->rows, ordering = A->dense ? 0 : ordering_seconds(model);
     double in_the_plane = fmin(n * n / 2, model->entries * log2(2 + n) / 5); /* entries of L */
     pk_cost least = A->dense ? cost_of(model, n * n / 2, 0, false)
                              : cost_of(model, in_the_plane, in_the_plane * sqrt(n) / 2, false);
     least.setup += ordering;
-    double spare = inquiry->worth - pk_cost_total(least, inquiry);
-    if (inquiry->worth <= inquiry->least_gain * pk_cost_total(least, inquiry))
+    double spare = query->best_cost - pk_cost_total(least, query);
+    if (query->best_cost <= query->least_gain * pk_cost_total(least, query))
         return PK_NEVER;
     if (!cache)
         cache = (pk_cholesky_cache *)(*base = create_cache(context, model));
     double flops = spare * flops_per_second(model) + (A->dense ? 0 : in_the_plane * sqrt(n) / 2);
-    if (context->failed || !cache || !has_hope(context, A, inquiry, flops, cache))
+    if (context->failed || !cache || !has_hope(context, A, query, flops, cache))
         return PK_NEVER;
-    if (least.setup > inquiry->allowance)
+    if (least.setup > query->setup_budget)
         return least;
-    order(context, A, 2 * flops, (2 * ordering + inquiry->spent / 2) / SECONDS_PER_STEP, cache);
-    pk_cost cost = known_cost(inquiry, cache);
+    order(context, A, 2 * flops, (2 * ordering + query->spent / 2) / SECONDS_PER_STEP, cache);
+    pk_cost cost = known_cost(query, cache);
     cost.sunk = ordering;
     return cost;
 }

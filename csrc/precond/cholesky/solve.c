@@ -5,7 +5,7 @@
 #include "precond/cholesky/factor.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ enum { FEWEST_SHARED = 4096 }; /* entries of a supernode, to be worth two barrie
 typedef struct {
     pk_operator op;
     pk_factor *factor;
-    int lanes;
+    int columns;
     double *y;       /* in L's order */
     double *apart;   /* each part's sums, for the trunk's rows and then for one supernode's */
     int64_t stretch; /* of each part in that */
@@ -29,14 +29,14 @@ typedef struct {
 
 static double *own_part(const inverse *self, const pk_supernode *node)
 {
-    return self->y + (int64_t)node->first * self->lanes;
+    return self->y + (int64_t)node->first * self->columns;
 }
 
 static void solve_triangle(const sweep *s, const pk_supernode *node, bool transposed)
 {
     const pk_factor *factor = s->self->factor;
     s->kernels->triangle(pk_at(factor->type, factor->values, node->values), node->width,
-                         s->self->lanes, transposed, own_part(s->self, node));
+                         s->self->columns, transposed, own_part(s->self, node));
 }
 
 /* `to` starts at row `first`. */
@@ -45,14 +45,14 @@ static void push_rows(const sweep *s, const pk_supernode *node, pk_range rows, d
 {
     pk_trapezium L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
     if (L.count > 0)
-        s->kernels->forward_rows(&L, s->self->lanes, own_part(s->self, node), to, first);
+        s->kernels->forward_rows(&L, s->self->columns, own_part(s->self, node), to, first);
 }
 
 static void pull_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to)
 {
     pk_trapezium L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
     if (L.count > 0)
-        s->kernels->backward_rows(&L, s->self->lanes, s->self->y, to);
+        s->kernels->backward_rows(&L, s->self->columns, s->self->y, to);
 }
 
 static void sweep_branches(const sweep *s, int part, bool backward)
@@ -115,7 +115,7 @@ static void forward_in_trunk(const sweep *s, const pk_supernode *node)
 
 static void backward_in_trunk(const sweep *s, const pk_supernode *node)
 {
-    pk_range own = {0, (int64_t)node->width * s->self->lanes};
+    pk_range own = {0, (int64_t)node->width * s->self->columns};
     if (is_shared(node)) {
         pk_team_barrier(s->team);
         for (int part = s->team->index; part < s->analysis->parts; part += s->team->size) {
@@ -135,14 +135,15 @@ static void backward_in_trunk(const sweep *s, const pk_supernode *node)
 }
 
 /* Into L's order, or out of it. */
-PK_SPECIALISED void permute(const sweep *s, int lanes, bool inward, const double *x, double *y)
+PK_SPECIALISED void permute(const sweep *s, int columns, bool inward, const double *x, double *y)
 {
     const double *scale = s->self->factor->scale;
     const int32_t *source = inward ? s->analysis->order : s->analysis->position;
     pk_range rows = pk_team_share(s->team, s->analysis->n);
     for (int64_t i = rows.begin; i < rows.end; i++)
-        for (int c = 0; c < lanes; c++)
-            y[i * lanes + c] = scale[inward ? i : source[i]] * x[(int64_t)source[i] * lanes + c];
+        for (int c = 0; c < columns; c++)
+            y[i * columns + c] =
+                scale[inward ? i : source[i]] * x[(int64_t)source[i] * columns + c];
 }
 
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
@@ -150,8 +151,8 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     const inverse *self = (const inverse *)op;
     const pk_analysis *analysis = self->factor->analysis;
     sweep s = {self, analysis, pk_kernels_of(team, self->factor->type), team};
-    int64_t trunk_start = (int64_t)analysis->trunk_column * self->lanes;
-    self->lanes == 1 ? permute(&s, 1, true, x, self->y) : permute(&s, PK_PANEL, true, x, self->y);
+    int64_t trunk_start = (int64_t)analysis->trunk_column * self->columns;
+    self->columns == 1 ? permute(&s, 1, true, x, self->y) : permute(&s, PK_WIDTH, true, x, self->y);
     pk_team_barrier(team);
     for (int part = team->index; part < analysis->parts; part += team->size)
         sweep_branches(&s, part, false);
@@ -166,7 +167,8 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
     for (int part = team->index; part < analysis->parts; part += team->size)
         sweep_branches(&s, part, true);
     pk_team_barrier(team);
-    self->lanes == 1 ? permute(&s, 1, false, self->y, y) : permute(&s, PK_PANEL, false, self->y, y);
+    self->columns == 1 ? permute(&s, 1, false, self->y, y)
+                       : permute(&s, PK_WIDTH, false, self->y, y);
 }
 
 static void destroy(pk_operator *op)
@@ -178,15 +180,16 @@ static void destroy(pk_operator *op)
     pk_free(self);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels);
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms);
 
-static pk_operator *create(pk_context *context, pk_factor *factor, int lanes)
+static pk_operator *create(pk_context *context, pk_factor *factor, int columns)
 {
     inverse *self = pk_alloc(context, 1, sizeof *self);
     if (!self)
         return NULL;
     const pk_analysis *analysis = factor->analysis;
-    int64_t rows = analysis->n * lanes;
+    int64_t rows = analysis->n * columns;
     factor->sharers++;
     *self = (inverse){.op = {.type = PK_FLOAT64,
                              .rows = rows,
@@ -194,20 +197,20 @@ static pk_operator *create(pk_context *context, pk_factor *factor, int lanes)
                              .bytes = 2 * analysis->stored * pk_sizeof(factor->type) + 64 * rows,
                              .name = "cholesky",
                              .apply = apply,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy},
                       .factor = factor,
-                      .lanes = lanes,
-                      .stretch = (analysis->n - analysis->trunk_column + 8) * lanes};
+                      .columns = columns,
+                      .stretch = (analysis->n - analysis->trunk_column + 8) * columns};
     self->y = pk_alloc(context, rows, sizeof *self->y);
     self->apart = pk_alloc(context, analysis->parts * self->stretch, sizeof *self->apart);
     return pk_operator_if_ok(context, &self->op);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_panels_keep(context, panels,
-                          create(context, ((const inverse *)op)->factor, PK_PANEL));
+    return pk_forms_keep(context, forms, create(context, ((const inverse *)op)->factor, PK_WIDTH));
 }
 
 pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor)

@@ -88,7 +88,7 @@ static void fill_blocks(pk_team *team, void *argument)
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (on.on_panels ? kernels->panel_blocks : kernels->blocks)(
+    (on.on_multivectors ? kernels->multi_blocks : kernels->blocks)(
         on.rows, on.window, &((const blocks_layout *)base)->storage, on.x, on.y);
 }
 

@@ -8,8 +8,8 @@ typedef struct {
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (on.on_panels ? kernels->panel_csr : kernels->csr)(on.rows, &((const csr_layout *)base)->csr,
-                                                       on.x, on.y);
+    (on.on_multivectors ? kernels->multi_csr
+                        : kernels->csr)(on.rows, &((const csr_layout *)base)->csr, on.x, on.y);
 }
 
 static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const pk_csr_view *A)

@@ -57,7 +57,7 @@ static void fill(pk_team *team, void *argument)
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (on.on_panels ? kernels->panel_diagonals : kernels->diagonals)(
+    (on.on_multivectors ? kernels->multi_diagonals : kernels->diagonals)(
         on.rows, &((const diagonals_layout *)base)->storage, on.x, on.y);
 }
 

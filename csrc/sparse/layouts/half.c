@@ -117,7 +117,7 @@ static void fill_chunks(pk_team *team, void *argument)
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (on.on_panels ? kernels->panel_half : kernels->half)(
+    (on.on_multivectors ? kernels->multi_half : kernels->half)(
         on.rows, on.window, &((const half_layout *)base)->storage, on.x, on.y);
 }
 

@@ -1,7 +1,7 @@
 #include "sparse/layouts/layout.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/layouts/sweep.h"
 #include "sparse/ordering.h"
 
@@ -13,17 +13,18 @@ static void sweep(const pk_operator *op, pk_team *team, const pk_fusion *fusion,
     pk_sweep((const pk_layout *)op, team, fusion, false, x, y);
 }
 
-static void sweep_panels(const pk_operator *op, pk_team *team, const pk_fusion *fusion,
-                         const void *x, void *y)
+static void sweep_multivectors(const pk_operator *op, pk_team *team, const pk_fusion *fusion,
+                               const void *x, void *y)
 {
     pk_sweep(pk_plain_of(op), team, fusion, true, x, y);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    pk_operator *view = pk_view_on_panels(context, panels, op, pk_apply_by_sweep);
+    pk_operator *view = pk_view_on_multivectors(context, forms, op, pk_apply_by_sweep);
     if (view)
-        view->sweep = sweep_panels;
+        view->sweep = sweep_multivectors;
     return view;
 }
 
@@ -77,7 +78,7 @@ void *pk_layout_create(pk_context *context, const pk_layout_kind *kind, size_t s
                                .apply = pk_apply_by_sweep,
                                .apply_dot = pk_apply_dot_by_sweep,
                                .sweep = sweep,
-                               .on_panels = on_panels,
+                               .on_multivectors = on_multivectors,
                                .destroy = kind->destroy};
     layout->kind = kind;
     layout->chunk_count = chunk_count;

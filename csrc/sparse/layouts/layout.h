@@ -19,7 +19,7 @@ typedef struct pk_layout_kind pk_layout_kind;
  * writes only inside `window`, the calling thread's own rows. */
 typedef struct {
     pk_range rows, window;
-    bool on_panels;
+    bool on_multivectors;
     const void *x;
     void *y;
 } pk_stretch;

@@ -304,8 +304,8 @@ static void build_rows(pk_team *team, void *argument)
 
 static void multiply(const pk_layout *base, const pk_kernels *kernels, pk_stretch on)
 {
-    (on.on_panels ? kernels->panel_slices
-                  : kernels->slices)(on.rows, &((const slices_layout *)base)->storage, on.x, on.y);
+    (on.on_multivectors ? kernels->multi_slices : kernels->slices)(
+        on.rows, &((const slices_layout *)base)->storage, on.x, on.y);
 }
 
 static void destroy(pk_operator *op)

@@ -33,7 +33,7 @@ static pk_range prepare_ends(const pk_layout *layout, pk_team *team, const pk_fu
     return inner;
 }
 
-void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_panels,
+void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_multivectors,
               const void *x, void *y)
 {
     const pk_kernels *kernels = pk_kernels_of(team, layout->op.type);
@@ -57,7 +57,7 @@ void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, b
 
         if (layout->kind->scatters && next == mine.end)
             rows.end = chunks[next - 1].reads_to;
-        layout->kind->multiply(layout, kernels, (pk_stretch){rows, window, on_panels, x, y});
+        layout->kind->multiply(layout, kernels, (pk_stretch){rows, window, on_multivectors, x, y});
 
         bool lags = layout->kind->scatters && next < mine.end;
         int64_t final = clamp(lags ? round_down(chunks[next].reads_from) : rows.end, unfinished);

@@ -4,7 +4,7 @@
 
 #include "sparse/layouts/layout.h"
 
-void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_panels,
+void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, bool on_multivectors,
               const void *x, void *y);
 
 #endif

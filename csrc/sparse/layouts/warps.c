@@ -1,7 +1,7 @@
 #include "sparse/layouts/warps.h"
 
 #include "core/memory.h"
-#include "core/panels.h"
+#include "core/multivector.h"
 #include "sparse/layouts/layout.h"
 
 typedef struct {
@@ -25,15 +25,16 @@ static void apply_dot(const pk_operator *op, pk_team *team, const void *x, void 
     pk_kernels_of(team, op->type)->warps(team, &((const warps *)op)->slices, true, NULL, x, y);
 }
 
-static void apply_to_panels(const pk_operator *op, pk_team *team, const void *x, void *y)
+static void apply_to_multivectors(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const warps *self = pk_plain_of(op);
-    pk_kernels_of(team, op->type)->panel_warps(team, &self->slices, x, y);
+    pk_kernels_of(team, op->type)->multi_warps(team, &self->slices, x, y);
 }
 
-static const pk_operator *on_panels(const pk_operator *op, pk_context *context, pk_panels *panels)
+static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
+                                          pk_multi_forms *forms)
 {
-    return pk_view_on_panels(context, panels, op, apply_to_panels);
+    return pk_view_on_multivectors(context, forms, op, apply_to_multivectors);
 }
 
 static void destroy(pk_operator *op)
@@ -59,7 +60,7 @@ pk_operator *pk_warps(pk_context *context, const pk_csr_view *A)
                              .apply = apply,
                              .apply_dot = apply_dot,
                              .residual = residual,
-                             .on_panels = on_panels,
+                             .on_multivectors = on_multivectors,
                              .destroy = destroy};
     return pk_operator_if_ok(context, &self->op);
 }

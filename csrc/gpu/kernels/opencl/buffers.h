@@ -14,31 +14,31 @@ enum {
 #define PK_BUFFERS_permute(F, N) F(index) F(x) F(out)
 #define PK_BUFFERS_stride(F, N) F(x) F(out)
 #define PK_BUFFERS_convert(F, N) F(x) F(out)
-#define PK_BUFFERS_relax(F, N) F(weights) F(b) F(product) F(step) F(x)
+#define PK_BUFFERS_relax(F, N) F(inverse_diagonal) F(b) F(product) F(step) F(x)
 #define PK_BUFFERS_reduce(F, N) F(x) F(y) F(partials)
 
 #define PK_BUFFERS_rule(F, N)                                                                      \
     N(from, prologue.from)                                                                         \
     N(to, prologue.to) N(steps, prologue.given.log) N(sums, prologue.partials)
-#define PK_BUFFERS_direction(F, N) PK_BUFFERS_rule(F, N) F(x) F(p) F(z) F(weights)
-#define PK_BUFFERS_residual(F, N) PK_BUFFERS_rule(F, N) F(r) F(q) F(weights) F(partials)
+#define PK_BUFFERS_direction(F, N) PK_BUFFERS_rule(F, N) F(x) F(p) F(z) F(inverse_diagonal)
+#define PK_BUFFERS_residual(F, N) PK_BUFFERS_rule(F, N) F(r) F(q) F(inverse_diagonal) F(partials)
 
-#define PK_BUFFERS_panel_slices(F, N) F(slices) F(records) F(x) F(y)
-#define PK_BUFFERS_slices_residual(F, N) PK_BUFFERS_panel_slices(F, N) F(b)
-#define PK_BUFFERS_slices(F, N) PK_BUFFERS_panel_slices(F, N) F(partials) F(scalars)
+#define PK_BUFFERS_multi_slices(F, N) F(slices) F(records) F(x) F(y)
+#define PK_BUFFERS_slices_residual(F, N) PK_BUFFERS_multi_slices(F, N) F(b)
+#define PK_BUFFERS_slices(F, N) PK_BUFFERS_multi_slices(F, N) F(partials) F(scalars)
 #define PK_BUFFERS_streamed_slices PK_BUFFERS_slices
-#define PK_BUFFERS_panel_dense(F, N) F(values) F(x) F(y)
-#define PK_BUFFERS_dense(F, N) PK_BUFFERS_panel_dense(F, N) F(b)
+#define PK_BUFFERS_multi_dense(F, N) F(values) F(x) F(y)
+#define PK_BUFFERS_dense(F, N) PK_BUFFERS_multi_dense(F, N) F(b)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a path in a struct
 #define PK_ROWS_BUFFERS(N, A)                                                                      \
     N(A##_offsets, A.offsets) N(A##_columns, A.columns) N(A##_values, A.values) N(A##_x, A.x)
 // NOLINTEND(bugprone-macro-parentheses)
-#define PK_BUFFERS_panel_border(F, N) F(rows) F(y) PK_ROWS_BUFFERS(N, outer)
-#define PK_BUFFERS_border(F, N) PK_BUFFERS_panel_border(F, N) F(b) PK_ROWS_BUFFERS(N, inner)
+#define PK_BUFFERS_multi_border(F, N) F(rows) F(y) PK_ROWS_BUFFERS(N, outer)
+#define PK_BUFFERS_border(F, N) PK_BUFFERS_multi_border(F, N) F(b) PK_ROWS_BUFFERS(N, inner)
 
-#define PK_BUFFERS_panel_direction(F, N) F(x) F(p) F(z) F(weights)
-#define PK_BUFFERS_panel_residual(F, N) F(r) F(q) F(weights) F(partials)
-#define PK_BUFFERS_panel_dots(F, N) F(x) F(y) F(partials)
+#define PK_BUFFERS_multi_direction(F, N) F(x) F(p) F(z) F(inverse_diagonal)
+#define PK_BUFFERS_multi_residual(F, N) F(r) F(q) F(inverse_diagonal) F(partials)
+#define PK_BUFFERS_multi_dots(F, N) F(x) F(y) F(partials)
 
 #endif

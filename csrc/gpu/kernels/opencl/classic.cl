@@ -87,22 +87,22 @@ PK_INLINE void run_prologue(const pk_prologue *prologue, prologue_buffers in, lo
 KERNEL(direction)
 {
     PROLOGUE;
-    global const real *z = FIELD(real, z), *weights = FIELD(real, weights);
+    global const real *z = FIELD(real, z), *inverse_diagonal = FIELD(real, inverse_diagonal);
     global real *x = FIELD(real, x), *p = FIELD(real, p);
     const real alpha = c.deferred_p, beta = c.beta;
     const long n = c.halt ? 0 : a.n;
     FOR_EACH (i, n) {
         const real old = p[i];
         x[i] += alpha * old;
-        p[i] = (weights ? weights[i] : 1) * z[i] + beta * old;
+        p[i] = (inverse_diagonal ? inverse_diagonal[i] : 1) * z[i] + beta * old;
     }
 }
 
-// r -= deferred_q q; r.r and r.(weights r)
+// r -= deferred_q q; r.r and r.(inverse_diagonal r)
 KERNEL(residual)
 {
     PROLOGUE;
-    global const real *q = FIELD(real, q), *weights = FIELD(real, weights);
+    global const real *q = FIELD(real, q), *inverse_diagonal = FIELD(real, inverse_diagonal);
     global real *r = FIELD(real, r);
     const real alpha = c.deferred_q;
     const long n = c.halt ? 0 : a.n;
@@ -111,7 +111,8 @@ KERNEL(residual)
         const real entry = r[i] - alpha * (q ? q[i] : 0);
         r[i] = entry;
         sums.first = plus(sums.first, product_of(entry, entry));
-        sums.second = plus(sums.second, product_of(entry, (weights ? weights[i] : 1) * entry));
+        sums.second = plus(sums.second,
+                           product_of(entry, (inverse_diagonal ? inverse_diagonal[i] : 1) * entry));
     }
     store_partials(FIELD(pk_partials, partials), shared, sums);
 }

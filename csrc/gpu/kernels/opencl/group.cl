@@ -1,5 +1,5 @@
 // What the work-items of a group do together, through local memory and barriers alone. A group's
-// size is a power of two, from PK_PANEL to PK_GROUP. Sums have a fixed order.
+// size is a power of two, from PK_WIDTH to PK_GROUP. Sums have a fixed order.
 #define ITEM ((int)get_local_id(0))
 #define GROUP_SIZE ((int)get_local_size(0))
 
@@ -27,21 +27,21 @@ PK_INLINE void fold(local totals *shared, int count, int kept)
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// shared[lane] gets the sum over the work-items of that lane of a panel.
-PK_INLINE void sum_lanes(local totals *shared, totals mine)
+// shared[column] gets the sum over the work-items of that column of a multivector.
+PK_INLINE void sum_columns(local totals *shared, totals mine)
 {
-    const int kept = min(GROUP_SIZE, PK_PANEL * PK_PANEL);
+    const int kept = min(GROUP_SIZE, PK_WIDTH * PK_WIDTH);
     shared[ITEM] = mine;
     barrier(CLK_LOCAL_MEM_FENCE);
     fold(shared, GROUP_SIZE, kept);
-    fold(shared, kept, PK_PANEL);
+    fold(shared, kept, PK_WIDTH);
 }
 
 // shared[0] gets the sum, for work-item 0 to read.
 PK_INLINE void sum_group(local totals *shared, totals mine)
 {
-    sum_lanes(shared, mine);
-    fold(shared, PK_PANEL, 1);
+    sum_columns(shared, mine);
+    fold(shared, PK_WIDTH, 1);
 }
 
 PK_INLINE void store_partials(global pk_partials *partials, local totals *shared, totals mine)

@@ -33,5 +33,5 @@ typedef struct {
 #include "vectors.cl"
 #include "classic.cl"
 #include "products.cl"
-#include "panels.cl"
+#include "multivector.cl"
 // clang-format on

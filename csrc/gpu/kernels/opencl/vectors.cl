@@ -51,12 +51,13 @@ KERNEL(convert)
 
 KERNEL(relax)
 {
-    global const real *product = FIELD(real, product), *weights = FIELD(real, weights);
+    global const real *product = FIELD(real, product),
+                      *inverse_diagonal = FIELD(real, inverse_diagonal);
     global real *step = FIELD(real, step), *x = FIELD(real, x);
     const real keep = read_wide(a.keep), gain = read_wide(a.gain);
     FOR_EACH (i, a.n) {
         const real residual = FIELD(real, b)[i] - (product ? product[i] : 0);
-        real change = gain * weights[a.on_panels ? i / PK_PANEL : i] * residual;
+        real change = gain * inverse_diagonal[a.on_multivectors ? i / PK_WIDTH : i] * residual;
         if (keep != 0)
             change += keep * step[i];
         step[i] = change;

@@ -59,7 +59,7 @@ static void try_rows(pk_team *team, void *argument)
     }
 }
 
-static trial try_units(pk_context *context, const pk_amg_grid *grid, const double *u)
+static trial try_scaling(pk_context *context, const pk_amg_grid *grid, const double *u)
 {
     trial task = {.grid = grid, .u = u};
     if (pk_agree(context))
@@ -145,11 +145,11 @@ static double *find_signs(pk_context *context, const pk_amg_grid *grid, const pk
 }
 
 /* Of ones, signs, and each of those over sqrt(a_ii), take what leaves the least energy. */
-bool pk_amg_guess_units(pk_context *context, pk_amg_grid *grid, double scale)
+bool pk_amg_guess_scaling(pk_context *context, pk_amg_grid *grid, double scale)
 {
     const pk_rows *A = &grid->A;
     int64_t n = A->csr.rows;
-    trial best = try_units(context, grid, NULL);
+    trial best = try_scaling(context, grid, NULL);
     double most_misfit = best.zero_sums > 0.5 ? MOST_MISFIT_AMONG_ZEROS : MOST_MISFIT;
     if (!(best.misfit > most_misfit) || context->failed)
         return false;
@@ -165,7 +165,7 @@ bool pk_amg_guess_units(pk_context *context, pk_amg_grid *grid, double scale)
                    (scales ? sqrt(scale) * sqrt(grid->diagonal[i]) : 1);
         }
         u = on_columns(context, &route, u, n);
-        trial other = try_units(context, grid, u);
+        trial other = try_scaling(context, grid, u);
         if (other.energy < best.energy && !context->failed) {
             best = other;
             for (int64_t i = 0; i < n; i++)
@@ -175,6 +175,6 @@ bool pk_amg_guess_units(pk_context *context, pk_amg_grid *grid, double scale)
     }
     pk_free(signs);
     pk_route_free(&route);
-    grid->modes.give_units = true;
+    grid->modes.give_scaling = true;
     return true;
 }

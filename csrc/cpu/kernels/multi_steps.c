@@ -1,27 +1,27 @@
-/* The vector steps of the classic recurrence on panels, on reals as in classic.c. Each lane has its
- * own coefficients, and its own sums. */
+/* The vector steps of the classic recurrence on multivectors, on reals as in classic.c. Each lane
+ * has its own coefficients, and its own sums. */
 #include "cpu/kernels/variant.h"
 
-/* A row of a panel is cut into parts that fill a register once they are widened to double. */
-enum { LANES = PK_SIMD_BYTES / sizeof(double), PARTS = PK_PANEL / LANES };
+/* A row of a multivector is cut into parts that fill a register once they are widened to double. */
+enum { LANES = PK_SIMD_BYTES / sizeof(double), PARTS = PK_WIDTH / LANES };
 
 typedef pk_real lanes __attribute__((vector_size(LANES * sizeof(pk_real))));
 
-static inline lanes load(const void *panel, int64_t i, int part)
+static inline lanes load(const void *multivector, int64_t i, int part)
 {
     lanes loaded;
-    memcpy(&loaded, (const pk_real *)panel + i * PK_PANEL + part * LANES, sizeof loaded);
+    memcpy(&loaded, (const pk_real *)multivector + i * PK_WIDTH + part * LANES, sizeof loaded);
     return loaded;
 }
 
-static inline void store(void *panel, int64_t i, int part, lanes value)
+static inline void store(void *multivector, int64_t i, int part, lanes value)
 {
-    memcpy((pk_real *)panel + i * PK_PANEL + part * LANES, &value, sizeof value);
+    memcpy((pk_real *)multivector + i * PK_WIDTH + part * LANES, &value, sizeof value);
 }
 
 static inline void load_coefficients(const double *coefficients, lanes *parts)
 {
-    for (int lane = 0; lane < PK_PANEL; lane++)
+    for (int lane = 0; lane < PK_WIDTH; lane++)
         parts[lane / LANES][lane % LANES] = (pk_real)coefficients[lane];
 }
 
@@ -32,24 +32,24 @@ static inline pk_wide wide_product(lanes a, lanes b)
 
 static inline void add_sums(pk_team *team, const pk_wide *first, const pk_wide *second)
 {
-    for (int lane = 0; lane < PK_PANEL; lane++) {
+    for (int lane = 0; lane < PK_WIDTH; lane++) {
         team->partial[lane] += first[lane / LANES][lane % LANES];
-        team->partial[PK_PANEL + lane] += second[lane / LANES][lane % LANES];
+        team->partial[PK_WIDTH + lane] += second[lane / LANES][lane % LANES];
     }
 }
 
-void PK_VARIANT(panel_direction)(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+void PK_VARIANT(multi_direction)(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
 {
     (void)team;
-    const pk_cg_vectors v = panel->v;
-    const pk_real *z = v.z ? v.z : v.r, *weights = v.weights;
+    const pk_cg_vectors v = multivector->v;
+    const pk_real *z = v.z ? v.z : v.r, *inverse_diagonal = v.inverse_diagonal;
     lanes alpha[PARTS], updates_p[PARTS], beta[PARTS];
-    load_coefficients(panel->lanes.deferred_p, alpha);
-    load_coefficients(panel->lanes.updates_p, updates_p);
-    load_coefficients(panel->lanes.beta, beta);
+    load_coefficients(multivector->columns.deferred_p, alpha);
+    load_coefficients(multivector->columns.updates_p, updates_p);
+    load_coefficients(multivector->columns.beta, beta);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        pk_real weight = weights ? weights[i] : 1;
+        pk_real weight = inverse_diagonal ? inverse_diagonal[i] : 1;
         for (int k = 0; k < PARTS; k++) {
             lanes p = load(v.p, i, k);
             store(v.x, i, k, load(v.x, i, k) + alpha[k] * p);
@@ -58,16 +58,16 @@ void PK_VARIANT(panel_direction)(pk_team *team, pk_range rows, const pk_cg_panel
     }
 }
 
-void PK_VARIANT(panel_residual)(pk_team *team, pk_range rows, const pk_cg_panel *panel)
+void PK_VARIANT(multi_residual)(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
 {
-    const pk_cg_vectors v = panel->v;
-    const pk_real *weights = v.weights;
+    const pk_cg_vectors v = multivector->v;
+    const pk_real *inverse_diagonal = v.inverse_diagonal;
     lanes alpha[PARTS];
     pk_wide rr[PARTS] = {0}, rz[PARTS] = {0};
-    load_coefficients(panel->lanes.deferred_q, alpha);
+    load_coefficients(multivector->columns.deferred_q, alpha);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        pk_real weight = weights ? weights[i] : 1;
+        pk_real weight = inverse_diagonal ? inverse_diagonal[i] : 1;
         for (int k = 0; k < PARTS; k++) {
             lanes r = load(v.r, i, k) - alpha[k] * load(v.q, i, k);
             store(v.r, i, k, r);
@@ -78,7 +78,7 @@ void PK_VARIANT(panel_residual)(pk_team *team, pk_range rows, const pk_cg_panel 
     add_sums(team, rr, rz);
 }
 
-void PK_VARIANT(panel_dots)(pk_team *team, pk_range rows, const void *x, const void *y)
+void PK_VARIANT(multi_dots)(pk_team *team, pk_range rows, const void *x, const void *y)
 {
     pk_wide xy[PARTS] = {0}, yy[PARTS] = {0};
     rows = pk_reals(rows);

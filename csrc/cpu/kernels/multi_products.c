@@ -1,12 +1,12 @@
-/* Y = A X on panels, for each storage. A row of a panel is a few SIMD registers, so an entry of A
- * costs one broadcast and no gather. */
+/* Y = A X on multivectors, for each storage. A row of a multivector is a few SIMD registers, so an
+ * entry of A costs one broadcast and no gather. */
 #include "cpu/kernels/slices.h"
 #include "cpu/kernels/variant.h"
 
 enum {
-    LANES = +PK_LANES < +PK_PANEL ? +PK_LANES : +PK_PANEL,
-    PARTS = PK_PANEL / LANES,
-    ROW = PK_REALS * PK_PANEL,              /* reals */
+    LANES = +PK_LANES < +PK_WIDTH ? +PK_LANES : +PK_WIDTH,
+    PARTS = PK_WIDTH / LANES,
+    ROW = PK_REALS * PK_WIDTH,              /* reals */
     TOGETHER = PK_REALS * PARTS > 2 ? 2 : 4 /* rows summed at once, to hide latency */
 };
 
@@ -17,18 +17,18 @@ typedef struct {
     lanes part[PK_REALS * PARTS];
 } row;
 
-PK_SPECIALISED row load(const pk_real *panel, int64_t i)
+PK_SPECIALISED row load(const pk_real *multivector, int64_t i)
 {
     row loaded;
     for (int k = 0; k < PK_REALS * PARTS; k++)
-        memcpy(&loaded.part[k], panel + i * ROW + k * LANES, sizeof(lanes));
+        memcpy(&loaded.part[k], multivector + i * ROW + k * LANES, sizeof(lanes));
     return loaded;
 }
 
-PK_SPECIALISED void store(pk_real *panel, int64_t i, row value)
+PK_SPECIALISED void store(pk_real *multivector, int64_t i, row value)
 {
     for (int k = 0; k < PK_REALS * PARTS; k++)
-        memcpy(panel + i * ROW + k * LANES, &value.part[k], sizeof(lanes));
+        memcpy(multivector + i * ROW + k * LANES, &value.part[k], sizeof(lanes));
 }
 
 /* sum + a x */
@@ -52,13 +52,13 @@ PK_SPECIALISED row add_sparse_row(row sum, const pk_csr *A, int64_t i, const pk_
     return sum;
 }
 
-void PK_VARIANT(panel_csr)(pk_range rows, const pk_csr *A, const void *x, void *y)
+void PK_VARIANT(multi_csr)(pk_range rows, const pk_csr *A, const void *x, void *y)
 {
     for (int64_t i = rows.begin; i < rows.end; i++)
         store(y, i, add_sparse_row((row){0}, A, i, x));
 }
 
-void PK_VARIANT(panel_border)(pk_team *team, pk_range range, const pk_border *border, void *y)
+void PK_VARIANT(multi_border)(pk_team *team, pk_range range, const pk_border *border, void *y)
 {
     (void)team;
     for (int64_t k = range.begin; k < range.end; k++)
@@ -85,7 +85,7 @@ PK_SPECIALISED void multiply_slice(pk_slice_kind kind, int64_t width, const pk_s
     }
 }
 
-void PK_VARIANT(panel_slices)(pk_range rows, const pk_slices *A, const void *x, void *y)
+void PK_VARIANT(multi_slices)(pk_range rows, const pk_slices *A, const void *x, void *y)
 {
     for (int64_t i = rows.begin; i < rows.end; i += HEIGHT) {
         pk_slice slice = A->slices[(uint64_t)i / HEIGHT];
@@ -101,7 +101,7 @@ void PK_VARIANT(panel_slices)(pk_range rows, const pk_slices *A, const void *x, 
         } else {
             int64_t starts[HEIGHT + 1];
             pk_csr ragged = ragged_rows(pk_min(HEIGHT, rows.end - i), slice.width, values, starts);
-            PK_VARIANT(panel_csr)((pk_range){0, ragged.rows}, &ragged, from, to);
+            PK_VARIANT(multi_csr)((pk_range){0, ragged.rows}, &ragged, from, to);
         }
     }
 }
@@ -118,7 +118,7 @@ PK_SPECIALISED void multiply_dense(int count, const pk_dense *A, int64_t i, cons
         store(y, i + r, sums[r]);
 }
 
-void PK_VARIANT(panel_dense)(pk_team *team, pk_range rows, const pk_dense *A, const void *x,
+void PK_VARIANT(multi_dense)(pk_team *team, pk_range rows, const pk_dense *A, const void *x,
                              void *y)
 {
     (void)team;
@@ -130,7 +130,7 @@ void PK_VARIANT(panel_dense)(pk_team *team, pk_range rows, const pk_dense *A, co
 }
 
 #if !PK_COMPLEX
-void PK_VARIANT(panel_diagonals)(pk_range rows, const pk_diagonals *A, const void *x, void *y)
+void PK_VARIANT(multi_diagonals)(pk_range rows, const pk_diagonals *A, const void *x, void *y)
 {
     const pk_diagonals copy = *A; /* which no store to y can change */
     for (int64_t i = rows.begin; i < rows.end; i++) {
@@ -192,7 +192,7 @@ PK_SPECIALISED void multiply_blocks(int size, pk_range rows, pk_range window, pk
         multiply_node(size, false, A, node, mine, x, y);
 }
 
-void PK_VARIANT(panel_blocks)(pk_range rows, pk_range window, const pk_blocks *A, const void *x,
+void PK_VARIANT(multi_blocks)(pk_range rows, pk_range window, const pk_blocks *A, const void *x,
                               void *y)
 {
     if (A->size == 3)
@@ -228,7 +228,7 @@ static void multiply_half_chunk(const pk_half *A, int64_t first_row, pk_range wi
     }
 }
 
-void PK_VARIANT(panel_half)(pk_range rows, pk_range window, const pk_half *A, const void *x,
+void PK_VARIANT(multi_half)(pk_range rows, pk_range window, const pk_half *A, const void *x,
                             void *y)
 {
     for (int64_t i = rows.begin; i < rows.end; i += PK_CHUNK)
