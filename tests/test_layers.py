@@ -155,8 +155,8 @@ def test_the_sources_keep_to_their_layers(faults):
     [
         (include_faults, "csrc/core/team.c", '#include "sparse/csr.h"'),
         (include_faults, "csrc/sparse/csr.c", '#include "../solver/solver.h"'),
-        (include_faults, "csrc/solver/driver.c", '#include "gpu/cuda/cuda.h"'),
-        (include_faults, "csrc/solver/driver.c", "#include <omp.h>"),
+        (include_faults, "csrc/solver/converge.c", '#include "gpu/cuda/cuda.h"'),
+        (include_faults, "csrc/solver/converge.c", "#include <omp.h>"),
         (include_faults, "csrc/cpu/cpu.c", "#include <Python.h>"),
         (include_faults, "csrc/io/entries.c", "#include <numpy/arrayobject.h>"),
         (import_faults, "pykernels/_runtime/ranks.py", "def late(): from mpi4py import MPI"),

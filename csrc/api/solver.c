@@ -220,6 +220,7 @@ pk_status pk_solver_solve(pk_solver *solver, int64_t columns, const void *b, voi
                           .has_guess = stopping.has_guess,
                           .rtol = is_default ? pk_default_rtol(space.type) : stopping.rtol,
                           .atol = stopping.atol,
+                          .callers_rtol = !is_default,
                           .tests_scaled = true,
                           .maxiter = stopping.maxiter,
                           .callers_maxiter = stopping.maxiter > 0};

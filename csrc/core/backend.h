@@ -3,6 +3,7 @@
 #define PK_BACKEND_H
 
 #include "core/context.h"
+#include "core/state.h"
 
 typedef struct pk_team pk_team;
 typedef struct pk_kernels pk_kernels;
@@ -17,8 +18,9 @@ typedef struct {
     void (*enter)(pk_team *); /* around each task */
     void (*leave)(pk_team *);
     void (*collect)(pk_team *); /* wait, and bring the last kernel's sums to the team */
-    bool (*defer_rule)(pk_team *, int rule); /* or leave them for the next kernel to apply */
-    void (*fetch_scalars)(pk_team *);        /* wait, and bring the CG scalars to the team */
+    /* Or leave them for the next kernel, to update a method's state by one of its rules. */
+    bool (*defer_rule)(pk_team *, const pk_state *, int rule);
+    void (*fetch_state)(pk_team *, pk_state *); /* wait, and bring that state back */
     void (*copy)(pk_team *, void *to, const void *from,
                  int64_t bytes); /* to or from pinned memory */
     void (*mark)(pk_team *);

@@ -16,18 +16,8 @@ typedef struct {
     pk_number constant;
 } pk_operand;
 
-/* The vectors of CG. With inverse_diagonal, z = inverse_diagonal * r is never stored; with neither,
- * z = r. */
-typedef struct {
-    void *x, *r, *p, *q, *z;
-    const void *inverse_diagonal;
-} pk_cg_vectors;
-
-/* The same as multivectors, but for the inverse_diagonal, with each column's coefficients. */
-typedef struct {
-    pk_cg_vectors v;
-    pk_column_steps columns;
-} pk_cg_multivector;
+/* Work on a range of rows, with a state that its maker knows. */
+typedef void pk_row_work(pk_team *, pk_range, const void *state);
 
 /* step = keep step + gain inverse_diagonal (b - product); x += step. With no product, x starts from
  * zero. */
@@ -61,10 +51,9 @@ struct pk_kernels {
     /* partial[0] += |scale x|^2 */
     void (*squares)(pk_team *, pk_range, double scale, const void *x);
 
-    /* x += deferred_p p; p = z + beta p */
-    void (*cg_direction)(pk_team *, pk_range, const pk_cg_vectors *);
-    /* r -= deferred_q q; partial[0] += r.r; partial[1] += r.(inverse_diagonal r), or r.r */
-    void (*cg_residual)(pk_team *, pk_range, const pk_cg_vectors *);
+    /* CG's, on the pk_cg of krylov/cg_scalars.h, of any width. */
+    pk_row_work *cg_direction; /* x += deferred_p p; p = z + beta p */
+    pk_row_work *cg_residual;  /* r -= deferred_q q; r.r and r.z, as multi_dots leaves its sums */
 
     /* y = A x; or, given b, y = b - A x summed in double */
     void (*dense)(pk_team *, pk_range, const pk_dense *, const void *b, const void *x, void *y);
@@ -74,8 +63,6 @@ struct pk_kernels {
 
     /* The same on the rows of multivectors. Column k's sums go to partial[k] and partial[PK_WIDTH +
      * k]. */
-    void (*multi_direction)(pk_team *, pk_range, const pk_cg_multivector *);
-    void (*multi_residual)(pk_team *, pk_range, const pk_cg_multivector *);
     void (*multi_dots)(pk_team *, pk_range, const void *x, const void *y); /* as real_dot's both */
     void (*multi_dense)(pk_team *, pk_range, const pk_dense *, const void *x, void *y);
     void (*multi_border)(pk_team *, pk_range, const pk_border *, void *y);
@@ -109,13 +96,10 @@ struct pk_kernels {
     void (*combine)(pk_range, double a, const void *x, double b, const void *y, void *out);
     double (*sum_of_products)(pk_range, const void *x, const void *y);
 
-    /* The merged recurrence; the first two are a pk_fusion on pk_cg_vectors. */
-    /* apply the deferred updates of x and r; p = z + beta p */
-    void (*cg_update)(pk_team *, pk_range, const void *vectors);
-    /* partial += the PK_MERGED_SUMS */
-    void (*cg_measure)(pk_team *, pk_range, const void *vectors);
-    /* apply the deferred updates alone */
-    void (*cg_apply_deferred)(pk_team *, pk_range, const pk_cg_vectors *);
+    /* The fused step of CG. */
+    pk_row_work *cg_update;         /* apply the deferred updates of x and r; p = z + beta p */
+    pk_row_work *cg_measure;        /* partial += the PK_FUSED_SUMS */
+    pk_row_work *cg_apply_deferred; /* those updates alone */
 
     /* For real types: the steps of a Cholesky factor. */
     int (*front_stride)(int width);

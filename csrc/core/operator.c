@@ -31,17 +31,6 @@ pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op)
     return NULL;
 }
 
-void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y)
-{
-    if (op->apply_dot && !both) {
-        op->apply_dot(op, team, x, y);
-        return;
-    }
-    op->apply(op, team, x, y);
-    pk_team_barrier(team);
-    pk_kernels_of(team, op->type)->real_dot(team, pk_team_share(team, op->rows), both, x, y);
-}
-
 static void multiply(pk_team *team, void *argument)
 {
     const product *task = argument;
@@ -90,21 +79,63 @@ void pk_operator_diagonal(pk_context *context, const pk_operator *op, void *out)
 
 typedef struct {
     pk_type type;
+    int width;
+    bool both;
     const void *x, *y;
-} pair;
+    pk_row_work *update;
+    const void *state;
+} dot;
+
+static void update_x(pk_team *team, pk_range rows, const void *state)
+{
+    const dot *task = state;
+    task->update(team, rows, task->state);
+}
+
+static void add_dot(pk_team *team, pk_range rows, const void *state)
+{
+    const dot *task = state;
+    const pk_kernels *kernels = pk_kernels_of(team, task->type);
+    if (task->width == 1)
+        kernels->real_dot(team, rows, task->both, task->x, task->y);
+    else
+        kernels->multi_dots(team, rows, task->x, task->y);
+}
+
+void pk_operator_apply_dot(const pk_operator *op, pk_team *team, int width, bool both,
+                           const void *x, void *y)
+{
+    if (op->apply_dot && width == 1 && !both) {
+        op->apply_dot(op, team, x, y);
+        return;
+    }
+    op->apply(op, team, x, y);
+    pk_team_barrier(team);
+    add_dot(team, pk_team_share(team, op->rows / width), &(dot){op->type, width, both, x, .y = y});
+}
+
+/* A multivector is too large to stay in the cache from one pass to the next, so it takes a sweep.
+ */
+void pk_operator_update_apply_dot(const pk_operator *op, pk_team *team, int width,
+                                  pk_row_work *update, const void *state, const void *x, void *y)
+{
+    if (op->sweep && width > 1) {
+        dot task = {op->type, width, false, x, y, update, state};
+        op->sweep(op, team, &(pk_fusion){update_x, add_dot, &task}, x, y);
+        return;
+    }
+    update(team, pk_team_share(team, op->rows / width), state);
+    pk_team_barrier(team);
+    pk_operator_apply_dot(op, team, width, false, x, y);
+}
 
 void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     op->sweep(op, team, &(pk_fusion){0}, x, y);
 }
 
-static void add_dot(pk_team *team, pk_range rows, const void *state)
-{
-    const pair *vectors = state;
-    pk_kernels_of(team, vectors->type)->real_dot(team, rows, false, vectors->x, vectors->y);
-}
-
 void pk_apply_dot_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
-    op->sweep(op, team, &(pk_fusion){.after = add_dot, .state = &(pair){op->type, x, y}}, x, y);
+    dot task = {.type = op->type, .width = 1, .x = x, .y = y};
+    op->sweep(op, team, &(pk_fusion){.after = add_dot, .state = &task}, x, y);
 }

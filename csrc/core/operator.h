@@ -9,8 +9,8 @@ typedef struct pk_multi_forms pk_multi_forms;
 
 /* Work on a range of rows that a sweep does while they are in the cache. */
 typedef struct {
-    void (*before)(pk_team *, pk_range, const void *state); /* writes x, before any is read */
-    void (*after)(pk_team *, pk_range, const void *state);  /* reads y, once it is final */
+    pk_row_work *before; /* writes x, before any is read */
+    pk_row_work *after;  /* reads y, once it is final */
     const void *state;
 } pk_fusion;
 
@@ -69,8 +69,13 @@ void pk_operator_destroy(const pk_operator *op);
 /* For the end of a constructor: after any error, destroy it and return NULL. */
 pk_operator *pk_operator_if_ok(pk_context *context, pk_operator *op);
 
-/* y = A x, and the sums of real_dot(x, y). */
-void pk_operator_apply_dot(const pk_operator *op, pk_team *team, bool both, const void *x, void *y);
+/* y = A x, and the sums of real_dot(x, y) for each of `width` columns. */
+void pk_operator_apply_dot(const pk_operator *op, pk_team *team, int width, bool both,
+                           const void *x, void *y);
+
+/* The same, once `update` has written x. */
+void pk_operator_update_apply_dot(const pk_operator *op, pk_team *team, int width,
+                                  pk_row_work *update, const void *state, const void *x, void *y);
 
 /* `apply` and `apply_dot`, for an operator that has a `sweep`. */
 void pk_apply_by_sweep(const pk_operator *op, pk_team *team, const void *x, void *y);

@@ -1,4 +1,4 @@
-/* A batch of systems as a GPU solves it, for C and CUDA. Include recurrence.h first. */
+/* A batch of systems as a GPU solves it, for C and CUDA. Include state.h first. */
 #ifndef PK_PACKED_BATCH_H
 #define PK_PACKED_BATCH_H
 
@@ -18,7 +18,7 @@ typedef struct {
 /* Some steps of one system, with the relative residual in place of r.r. */
 typedef struct {
     int system, first;
-    pk_cg_step steps[PK_CG_MAX_STEPS];
+    pk_step steps[PK_MAX_STEPS];
 } pk_history_page;
 
 enum { PK_BATCH_WORKSPACE = 5 }; /* vectors */

@@ -1,12 +1,13 @@
-/* When a solve stops, restarts or has stagnated: the rules of the driver and of a GPU's batch.
+/* When a solve stops, restarts or has stagnated: the rules of solver/converge.c and of a GPU's
+ * batch.
  *
  * The recurrence runs until its own residual reaches a target. Then |b - A x| is recomputed, and
  * only that is judged. Residuals and tolerances here are absolute norms. */
 #ifndef PK_STOPPING_H
 #define PK_STOPPING_H
 
-#ifndef PK_ON_GPU /* where recurrence.h comes first, and the mathematics is built in */
-#include "core/recurrence.h"
+#ifndef PK_ON_GPU /* where state.h comes first, and the mathematics is built in */
+#include "core/state.h"
 
 #include <math.h>
 #endif
@@ -53,7 +54,7 @@ PK_INLINE double pk_restart_target(double tolerance, double residual)
 PK_INLINE pk_verdict pk_judge_residual(double residual, double tolerance, double at_restart,
                                        int out_of_iterations)
 {
-    if (!pk_cg_is_finite(residual))
+    if (!pk_is_finite(residual))
         return PK_VERDICT_NOT_FINITE;
     if (residual <= tolerance)
         return PK_VERDICT_CONVERGED;
@@ -65,7 +66,7 @@ PK_INLINE pk_verdict pk_judge_residual(double residual, double tolerance, double
 /* Whether x moves to the iterate with this residual. */
 PK_INLINE int pk_accepts_residual(double residual, double at_restart)
 {
-    return at_restart > 0 ? residual < at_restart : pk_cg_is_finite(residual);
+    return at_restart > 0 ? residual < at_restart : pk_is_finite(residual);
 }
 
 #endif

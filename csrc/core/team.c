@@ -146,17 +146,6 @@ bool pk_team_sum(pk_team *team, int count)
     return ok;
 }
 
-void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count)
-{
-    const pk_queue *queue = team->backend->queue;
-    if (queue && queue->defer_rule(team, (int)rule))
-        return;
-    if (pk_team_sum(team, count))
-        pk_cg_apply_rule(&team->cg, rule, team->sum);
-    else
-        team->cg.halt = PK_CG_FAILED;
-}
-
 bool pk_team_poll(pk_team *team)
 {
     return team->index == 0 ? pk_poll(team->context) : pk_ok(team->context);

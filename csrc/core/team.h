@@ -3,7 +3,7 @@
 #define PK_TEAM_H
 
 #include "core/backend.h"
-#include "core/recurrence.h"
+#include "core/state.h"
 
 enum { PK_MAX_THREADS = 512 };
 
@@ -15,7 +15,7 @@ struct pk_team {
     int index, size;
     double partial[PK_MAX_SUMS]; /* kernels add to these */
     double sum[PK_MAX_SUMS + 1]; /* pk_team_sum leaves the totals here */
-    pk_cg_scalars cg;            /* every thread computes the same, so none shares them */
+
     pk_team_shared *shared;
     const pk_backend *backend;
     void *queue_state; /* for this task */
@@ -39,9 +39,6 @@ void pk_team_barrier(pk_team *team);
 /* sum[k] = the total of partial[k] over threads, in their order, and over ranks; a barrier too.
  * The partial sums start again from zero. Returns false if any rank has failed. */
 bool pk_team_sum(pk_team *team, int count);
-
-/* Total the partial sums, and update the CG scalars from them. */
-void pk_team_apply_rule(pk_team *team, pk_cg_rule rule, int count);
 
 /* For long set-up loops: thread 0 lets the caller interrupt. Returns pk_ok. */
 bool pk_team_poll(pk_team *team);

@@ -3,6 +3,8 @@
 #define PK_GPU_H
 
 #include "core/kernels.h"
+#include "krylov/cg_scalars.h"
+
 #include "gpu/kernels/arguments.h"
 
 #include <pthread.h>
@@ -110,8 +112,8 @@ void pk_gpu_launch_summing(pk_team *team, pk_type type, pk_kernel_id kernel, int
                            void *args, pk_partials **partials);
 void pk_gpu_launch_summing_columns(pk_team *team, pk_type type, pk_kernel_id kernel,
                                    int64_t threads, void *args, pk_column_partials **partials);
-pk_prologue pk_gpu_prologue(pk_team *team);               /* for the next kernel, a CG step */
-const pk_cg_scalars *pk_gpu_scalars(const pk_team *team); /* NULL unless on the device */
+pk_prologue pk_gpu_prologue(pk_team *team, const pk_state *state); /* for a method's next kernel */
+const pk_state *pk_gpu_state(const pk_team *team); /* NULL unless it is on the device */
 
 /* table.h */
 extern const pk_kernels pk_gpu_float32, pk_gpu_float64, pk_gpu_complex64, pk_gpu_complex128;

@@ -1,15 +1,15 @@
-/* Queueing kernels, and keeping sums and scalars on the device for as long as the host can wait. */
+/* Queueing kernels, and keeping sums and states on the device for as long as the host can wait. */
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Sums and scalars alternate between two places: a kernel reads the last and writes the next. */
+/* Sums and states alternate between two places: a kernel reads the last and writes the next. */
 typedef struct {
     pk_partials partials[2];
     pk_column_partials column_partials;
-    pk_cg_scalars scalars[2];
-    pk_cg_step log[PK_CG_MAX_STEPS];
+    pk_state states[2];
+    pk_step log[PK_MAX_STEPS];
 } scratch;
 
 /* What one task needs on the device. Tasks of other threads, and nested ones, have their own. */
@@ -20,8 +20,8 @@ typedef struct pk_gpu_workspace {
 
     int latest_partials, latest_blocks;
     bool latest_on_multivectors; /* so its sums are in column_partials */
-    int latest_scalars;
-    bool scalars_on_device; /* and so newer than the team's */
+    int latest_state;
+    bool state_on_device; /* and so newer than the host's */
     pk_type type;
     pk_prologue pending; /* a rule, if it has partials */
 } workspace;
@@ -41,7 +41,7 @@ static workspace *create_workspace(pk_context *context)
     }
     work->scratch = pk_gpu_alloc(context, 1, sizeof(scratch));
     work->pinned = pk_gpu_alloc_pinned(context, sizeof(scratch));
-    if (work->pinned) /* fetch_scalars copies more than the kernels have written */
+    if (work->pinned) /* fetch_state copies more than the kernels have written */
         pk_gpu_upload(context, work->scratch, memset(work->pinned, 0, sizeof *work->pinned),
                       sizeof *work->pinned);
     if (pk_ok(context))
@@ -127,42 +127,42 @@ void pk_gpu_launch_summing_columns(pk_team *team, pk_type type, pk_kernel_id ker
     work->latest_blocks = pk_gpu_launch(team, type, kernel, threads, args);
 }
 
-const pk_cg_scalars *pk_gpu_scalars(const pk_team *team)
+const pk_state *pk_gpu_state(const pk_team *team)
 {
     const workspace *work = workspace_of(team);
-    return work && work->scalars_on_device ? &work->scratch->scalars[work->latest_scalars] : NULL;
+    return work && work->state_on_device ? &work->scratch->states[work->latest_state] : NULL;
 }
 
-pk_prologue pk_gpu_prologue(pk_team *team)
+pk_prologue pk_gpu_prologue(pk_team *team, const pk_state *state)
 {
     workspace *work = workspace_of(team);
     if (!work)
         return (pk_prologue){0};
     pk_prologue prologue = work->pending;
-    prologue.from = pk_gpu_scalars(team);
-    prologue.given = team->cg;
-    prologue.given.log = work->scratch->log;
-    work->latest_scalars ^= 1;
-    prologue.to = &work->scratch->scalars[work->latest_scalars];
-    work->scalars_on_device |= prologue.partials != NULL;
+    prologue.from = pk_gpu_state(team);
+    prologue.given = *state;
+    prologue.given.progress.log = work->scratch->log;
+    work->latest_state ^= 1;
+    prologue.to = &work->scratch->states[work->latest_state];
+    work->state_on_device |= prologue.partials != NULL;
     work->pending.partials = NULL;
     return prologue;
 }
 
-static void apply_pending_rule(pk_team *team, workspace *work)
+static void apply_pending_rule(pk_team *team, workspace *work, const pk_state *state)
 {
     if (work->pending.partials)
         pk_gpu_launch(team, work->type, PK_KERNEL_rule, work->pending.blocks,
-                      &(pk_rule_args){.prologue = pk_gpu_prologue(team)});
+                      &(pk_rule_args){.prologue = pk_gpu_prologue(team, state)});
 }
 
-/* Across ranks the sums must come to the host anyway, so the scalars stay there. */
-static bool defer_rule(pk_team *team, int rule)
+/* Across ranks the sums must come to the host anyway, so the state stays there. */
+static bool defer_rule(pk_team *team, const pk_state *state, int rule)
 {
     workspace *work = workspace_of(team);
     if (!work || team->context->ranks.add)
         return false;
-    apply_pending_rule(team, work);
+    apply_pending_rule(team, work, state);
     work->pending = (pk_prologue){.partials = &work->scratch->partials[work->latest_partials],
                                   .blocks = work->latest_blocks,
                                   .rule = rule};
@@ -201,19 +201,20 @@ static void collect(pk_team *team)
         team->partial[k % count] += fetched[k];
 }
 
-static void fetch_scalars(pk_team *team)
+static void fetch_state(pk_team *team, pk_state *state)
 {
     workspace *work = workspace_of(team);
     if (work)
-        apply_pending_rule(team, work);
-    if (work && work->scalars_on_device) {
+        apply_pending_rule(team, work, state);
+    if (work && work->state_on_device) {
         scratch *pinned = work->pinned;
-        pk_cg_step *log = team->cg.log;
-        copy(team, pinned->scalars, work->scratch->scalars,
-             sizeof pinned->scalars + sizeof pinned->log);
+        pk_step *log = state->progress.log;
+        copy(team, pinned->states, work->scratch->states,
+             sizeof pinned->states + sizeof pinned->log);
         if (wait_for_device(team)) {
-            team->cg = pinned->scalars[work->latest_scalars];
-            team->cg.log = memcpy(log, pinned->log, (size_t)team->cg.steps * sizeof *log);
+            *state = pinned->states[work->latest_state];
+            state->progress.log =
+                memcpy(log, pinned->log, (size_t)state->progress.steps * sizeof *log);
         }
     }
 }
@@ -235,5 +236,5 @@ static void await_mark(pk_team *team)
                            "run its kernels");
 }
 
-const pk_queue pk_gpu_queue = {enter,         leave, collect, defer_rule,
-                               fetch_scalars, copy,  mark,    await_mark};
+const pk_queue pk_gpu_queue = {enter,       leave, collect, defer_rule,
+                               fetch_state, copy,  mark,    await_mark};

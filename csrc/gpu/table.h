@@ -76,32 +76,6 @@ static void squares(pk_team *team, pk_range rows, double scale, const void *x)
     reduce(team, (pk_reduce_args){.n = rows.end, .reduction = PK_SQUARES, .scale = scale, .x = x});
 }
 
-static pk_direction_args step_args(pk_team *team, pk_range rows, const pk_cg_vectors *v)
-{
-    return (pk_direction_args){.prologue = pk_gpu_prologue(team),
-                               .n = rows.end * (pk_is_complex(PK_TYPE) ? 2 : 1),
-                               .x = v->x,
-                               .r = v->r,
-                               .p = v->p,
-                               .q = v->q,
-                               .z = v->z ? v->z : v->r,
-                               .inverse_diagonal = v->inverse_diagonal};
-}
-
-static void cg_direction(pk_team *team, pk_range rows, const pk_cg_vectors *v)
-{
-    pk_direction_args args = step_args(team, rows, v);
-    launch(team, PK_KERNEL_direction, args.n, &args);
-}
-
-static void cg_residual(pk_team *team, pk_range rows, const pk_cg_vectors *v)
-{
-    pk_residual_args args = step_args(team, rows, v);
-    if (!args.prologue.partials && !args.prologue.from && team->cg.deferred_q == 0)
-        args.q = NULL; /* it holds nothing yet */
-    pk_gpu_launch_summing(team, PK_TYPE, PK_KERNEL_residual, args.n, &args, &args.partials);
-}
-
 static void dense(pk_team *team, pk_range rows, const pk_dense *A, const void *b, const void *x,
                   void *y)
 {
@@ -125,8 +99,8 @@ static void border(pk_team *team, pk_range range, const pk_border *edge, const v
 static void warps(pk_team *team, const pk_warp_slices *A, bool with_dot, const void *b,
                   const void *x, void *y)
 {
-    pk_slices_args args = {A->rows, A->storage.slices,   A->storage.records, b, x, y,
-                           NULL,    pk_gpu_scalars(team)};
+    pk_slices_args args = {A->rows, A->storage.slices, A->storage.records, b, x, y,
+                           NULL,    pk_gpu_state(team)};
     pk_kernel_id kernel = A->bytes > STREAMED_BYTES ? PK_KERNEL_streamed_slices : PK_KERNEL_slices;
     if (with_dot)
         pk_gpu_launch_summing(team, PK_TYPE, kernel, A->rows, &args, &args.partials);
@@ -139,24 +113,48 @@ static int64_t multi_reals(pk_range rows)
     return rows.end * PK_WIDTH * (pk_is_complex(PK_TYPE) ? 2 : 1);
 }
 
-static pk_multi_step_args multi_step_args(pk_range rows, const pk_cg_multivector *multivector)
+static pk_multi_step_args multi_step_args(pk_range rows, const pk_cg *v)
 {
-    const pk_cg_vectors *v = &multivector->v;
-    return (pk_multi_step_args){multi_reals(rows),  multivector->columns, v->x, v->r, v->p, v->q,
-                                v->z ? v->z : v->r, v->inverse_diagonal,  NULL};
+    return (pk_multi_step_args){multi_reals(rows),  pk_cg_column_steps(v), v->x, v->r, v->p, v->q,
+                                v->z ? v->z : v->r, v->inverse_diagonal,   NULL};
 }
 
-static void multi_direction(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
+static pk_direction_args step_args(pk_team *team, pk_range rows, const pk_cg *v)
 {
-    pk_multi_step_args args = multi_step_args(rows, multivector);
-    launch(team, PK_KERNEL_multi_direction, args.n, &args);
+    return (pk_direction_args){.prologue = pk_gpu_prologue(team, (const pk_state *)v->s),
+                               .n = rows.end * (pk_is_complex(PK_TYPE) ? 2 : 1),
+                               .x = v->x,
+                               .r = v->r,
+                               .p = v->p,
+                               .q = v->q,
+                               .z = v->z ? v->z : v->r,
+                               .inverse_diagonal = v->inverse_diagonal};
 }
 
-static void multi_residual(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
+static void cg_direction(pk_team *team, pk_range rows, const void *cg)
 {
-    pk_multi_step_args args = multi_step_args(rows, multivector);
-    pk_gpu_launch_summing_columns(team, PK_TYPE, PK_KERNEL_multi_residual, args.n, &args,
-                                  &args.partials);
+    if (((const pk_cg *)cg)->width > 1) {
+        pk_multi_step_args args = multi_step_args(rows, cg);
+        launch(team, PK_KERNEL_multi_direction, args.n, &args);
+        return;
+    }
+    pk_direction_args args = step_args(team, rows, cg);
+    launch(team, PK_KERNEL_direction, args.n, &args);
+}
+
+static void cg_residual(pk_team *team, pk_range rows, const void *cg)
+{
+    const pk_cg *v = cg;
+    if (v->width > 1) {
+        pk_multi_step_args args = multi_step_args(rows, v);
+        pk_gpu_launch_summing_columns(team, PK_TYPE, PK_KERNEL_multi_residual, args.n, &args,
+                                      &args.partials);
+        return;
+    }
+    pk_residual_args args = step_args(team, rows, v);
+    if (!args.prologue.partials && !args.prologue.from && v->s->deferred_q == 0)
+        args.q = NULL; /* it holds nothing yet */
+    pk_gpu_launch_summing(team, PK_TYPE, PK_KERNEL_residual, args.n, &args, &args.partials);
 }
 
 static void multi_dots(pk_team *team, pk_range rows, const void *x, const void *y)
@@ -207,8 +205,6 @@ const pk_kernels PK_TABLE = {
     .border = border,
     .warps = warps,
     .stride = stride,
-    .multi_direction = multi_direction,
-    .multi_residual = multi_residual,
     .multi_dots = multi_dots,
     .multi_dense = multi_dense,
     .multi_border = multi_border,

@@ -35,7 +35,7 @@ endif()
 
 # GPU kernels ship as source, in a folder for each language, to be compiled for the device at hand.
 set(csrc ${PROJECT_SOURCE_DIR}/csrc)
-set(shared_headers ../core/codes.h ../core/recurrence.h ../gpu/kernels/arguments.h)
+set(shared_headers ../core/codes.h ../core/state.h ../krylov/cg_scalars.h ../gpu/kernels/arguments.h)
 file(GLOB cuda_kernels CONFIGURE_DEPENDS ${csrc}/gpu/kernels/*.cu*)
 file(GLOB opencl_kernels CONFIGURE_DEPENDS ${csrc}/gpu/kernels/opencl/*)
 install(FILES ${cuda_kernels} ${shared_headers} ../core/packed_batch.h ../core/stopping.h

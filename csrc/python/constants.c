@@ -2,7 +2,7 @@
 #include "python/glue.h"
 
 #include "core/codes.h"
-#include "core/recurrence.h"
+#include "core/state.h"
 #include "core/team.h"
 #include "io/entries.h"
 #include "python/dlpack.h"

@@ -1,9 +1,11 @@
 /* A plan, its solves, and the caller's view into them. */
 #include "python/glue.h"
 
-#include "core/lanczos.h"
+#include "krylov/lanczos.h"
+#include "solver/messages.h"
 #include "solver/nullspace.h"
 #include "solver/plan.h"
+#include "solver/refine.h"
 
 static const char CAPSULE[] = "pykernels.plan";
 
@@ -173,14 +175,15 @@ int py_request_from(PyObject *tuple, void *out)
 {
     pk_request *request = out;
     PyObject *maxiter;
-    int has_guess, guess_is_Mb, tests_scaled;
+    int has_guess, guess_is_Mb, tests_scaled, callers_rtol;
     *request = (pk_request){0};
-    if (!PyArg_ParseTuple(tuple, "ddOppp", &request->rtol, &request->atol, &maxiter, &has_guess,
-                          &guess_is_Mb, &tests_scaled))
+    if (!PyArg_ParseTuple(tuple, "ddOpppp", &request->rtol, &request->atol, &maxiter, &has_guess,
+                          &guess_is_Mb, &tests_scaled, &callers_rtol))
         return 0;
     request->has_guess = has_guess;
     request->guess_is_Mb = guess_is_Mb;
     request->tests_scaled = tests_scaled;
+    request->callers_rtol = callers_rtol;
     request->callers_maxiter = maxiter != Py_None;
     request->maxiter = request->callers_maxiter ? PyLong_AsLongLong(maxiter) : 0;
     return !PyErr_Occurred();
@@ -213,16 +216,19 @@ static PyObject *needs_new_M(PyObject *Py_UNUSED(module), PyObject *capsule)
     return plan ? PyBool_FromLong(pk_plan_needs_new_M(plan)) : NULL;
 }
 
-static PyObject *fits_single(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *suits_mixed_precision(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     py_call call;
-    pk_operator *A;
-    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A) ||
+    pk_operator *A, *M;
+    const char *name;
+    if (!PyArg_ParseTuple(arguments, "O&O&sO&", py_call_from, &call, py_operator_from, &A, &name,
+                          py_operator_from, &M) ||
         !py_require(A))
         return NULL;
+    const pk_backend *device = call.context.backend;
     py_call_begin_for(&call, A->type);
-    bool fits = pk_fits_single(&call.context, A);
-    return py_call_end(&call) ? PyBool_FromLong(fits) : NULL;
+    bool suits = pk_suits_mixed_precision(&call.context, device, A, M, name);
+    return py_call_end(&call) ? PyBool_FromLong(suits) : NULL;
 }
 
 /* From rows of a history, after its first. */
@@ -248,7 +254,7 @@ PyMethodDef py_solver_methods[] = {
     PY_METHOD_WITH_KEYWORDS("plan", create),
     PY_METHOD_WITH_KEYWORDS("solve", solve),
     {"needs_new_M", needs_new_M, METH_O, NULL},
-    {"fits_single", fits_single, METH_VARARGS, NULL},
+    {"suits_mixed_precision", suits_mixed_precision, METH_VARARGS, NULL},
     {"spectrum", spectrum, METH_O, NULL},
     {0},
 };

@@ -1,8 +1,8 @@
 #include "solver/batch.h"
 
 #include "core/memory.h"
-#include "core/stopping.h"
 #include "precond/jacobi.h"
+#include "solver/converge.h"
 #include "sparse/dense.h"
 #include "sparse/matrix.h"
 
@@ -54,7 +54,7 @@ static void solve_in_place(pk_context *context, pk_workspace *solver, pk_request
     bool copies = !pk_on_host(context);
     request.b = copies ? pk_backend_copy(context, system->b, bytes) : system->b;
     request.x = copies ? pk_backend_copy(context, system->x, bytes) : system->x;
-    pk_workspace_solve(context, solver, 1, &request, &system->outcome);
+    pk_converge(context, solver, &(pk_control){0}, 1, &request, &system->outcome);
     if (copies) {
         context->backend->download(context, system->x, request.x, bytes);
         pk_backend_free(context->backend, (void *)request.b);
@@ -67,7 +67,9 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
     pk_operator *A = create_matrix(context, system);
     pk_operator *M = A && task->jacobi ? pk_jacobi(context, A) : NULL;
     pk_workspace *solver =
-        A && pk_ok(context) ? pk_workspace_create(context, &(pk_system){.A = A, .M = M}) : NULL;
+        A && pk_ok(context)
+            ? pk_workspace_create(context, &(pk_system){.A = A, .M = M}, &pk_cg_method)
+            : NULL;
     if (solver) {
         pk_history history = {0};
         pk_request request = *task->request;
@@ -77,8 +79,8 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
         pk_outcome *outcome = &system->outcome;
         solve_in_place(context, solver, request, system);
         outcome->history = /* a close fit, since many are held at once */
-            pk_alloc_copy(context, history.rows, outcome->iterations + 1, sizeof *history.rows);
-        pk_free(history.rows);
+            pk_alloc_copy(context, history.steps, outcome->iterations + 1, sizeof *history.steps);
+        pk_free(history.steps);
     } else if (system->outcome.reason == PK_NOT_FINITE) {
         memset(system->x, 0, (size_t)(system->A.rows * pk_sizeof(system->A.type)));
     }

@@ -2,7 +2,6 @@
 #include "core/kernels.h"
 #include "core/memory.h"
 #include "solver/batch.h"
-#include "solver/state.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,8 +17,7 @@ typedef struct {
 
 static int64_t most_steps(const pk_batch_system *system, const pk_request *request)
 {
-    int64_t steps =
-        pk_min(pk_default_maxiter(system->A.rows), (int64_t)MOST_PAGES * PK_CG_MAX_STEPS);
+    int64_t steps = pk_min(pk_default_maxiter(system->A.rows), (int64_t)MOST_PAGES * PK_MAX_STEPS);
     return request->callers_maxiter ? pk_min(steps, request->maxiter) : steps;
 }
 
@@ -134,9 +132,9 @@ static void unpack(pk_context *context, const packing *batch, int pages)
         const pk_packed_system *solved = &batch->host.systems[k];
         if (solved->verdict == PK_VERDICT_NONE)
             continue;
-        double(*history)[3] = pk_alloc(context, solved->iterations + 1, sizeof *history);
+        pk_step *history = pk_alloc(context, solved->iterations + 1, sizeof *history);
         if (history)
-            memcpy(history, (double[]){solved->first_residual, 0, 0}, sizeof *history);
+            *history = (pk_step){solved->first_residual, 0, 0};
         batch->systems[k].outcome = (pk_outcome){.reason = pk_reason_for(solved->verdict),
                                                  .iterations = solved->iterations,
                                                  .residual = solved->residual,
@@ -147,9 +145,9 @@ static void unpack(pk_context *context, const packing *batch, int pages)
     for (int k = 0; k < pages && pk_ok(context); k++) {
         const pk_history_page *page = &batch->host.pages[k];
         const pk_outcome *outcome = &batch->systems[page->system].outcome;
-        int64_t steps = pk_min(PK_CG_MAX_STEPS, outcome->iterations - page->first);
+        int64_t steps = pk_min(PK_MAX_STEPS, outcome->iterations - page->first);
         if (outcome->history)
-            memcpy(outcome->history[1 + page->first], page->steps,
+            memcpy(&outcome->history[1 + page->first], page->steps,
                    (size_t)steps * sizeof *page->steps);
     }
 }
@@ -173,7 +171,7 @@ void pk_solve_batch_on_device(pk_context *context, pk_batch_system *systems, int
                                      .has_guess = request->has_guess,
                                      .jacobi = jacobi};
         for (; first < count && batch.pages < MOST_PAGES; first++, batch.count++)
-            batch.pages += 1 + most_steps(&systems[first], request) / PK_CG_MAX_STEPS;
+            batch.pages += 1 + most_steps(&systems[first], request) / PK_MAX_STEPS;
         pack(context, &batch, request);
         upload(context, &batch);
         pk_run(context, 1, launch, &batch);

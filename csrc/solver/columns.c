@@ -1,82 +1,58 @@
-/* A solve of one column or of several: together while that pays, and then each alone. */
-#include "solver/multivector.h"
+#include "solver/columns.h"
 
-static int count_undecided(const pk_solve *solves, int count)
+/* Columns alone keep their vectors in the cache for longer, so a multivector must save this much.
+ */
+static const double LEAST_SAVING = 1.15;
+
+enum { NEVER = PK_WIDTH + 1 };
+
+/* Make the operators' forms, and count the columns from which they pay. Every rank has the same. */
+static int make_forms(pk_context *context, pk_workspace *work)
 {
-    int undecided = 0;
-    for (int k = 0; k < count; k++)
-        undecided += solves[k].reason == PK_UNDECIDED;
-    return undecided;
+    const pk_krylov *one = &work->krylov;
+    const pk_operator *A = work->system.A, *M = work->system.M ? work->system.M : A;
+    bool is_too_long = PK_WIDTH * A->rows > INT32_MAX / 4; /* to number its entries and ghosts */
+    double unfit[2] = {is_too_long || !one->A->on_multivectors};
+    pk_add_ranks(context, unfit, 1);
+    if (unfit[0] > 0)
+        return NEVER;
+
+    pk_krylov *wide = &work->wide.krylov;
+    *wide = (pk_krylov){.inverse_diagonal = one->inverse_diagonal, .width = PK_WIDTH};
+    wide->A = pk_on_multivectors(context, &work->wide.forms, one->A);
+    wide->M = pk_on_multivectors(context, &work->wide.forms, one->M);
+    enum { TOGETHER, ALONE, PREFERRED, CALLS_USER, TOTALS };
+    double total[TOTALS + 1] = {
+        pk_ok(context) ? (double)pk_step_bytes(context, work->method, wide) : 0,
+        (double)pk_step_bytes(context, work->method, one),
+        A->prefers_multivectors || M->prefers_multivectors, pk_calls_user(one)};
+    pk_add_ranks(context, total, TOTALS);
+    if (total[PREFERRED] > 0)
+        return 2;
+    double ratio = LEAST_SAVING * total[TOGETHER] / total[ALONE];
+    return ratio < PK_WIDTH && total[CALLS_USER] == 0 ? (int)pk_max(2, (int64_t)ratio + 1) : NEVER;
 }
 
-static void advance_together(pk_solve *solves, int count)
+bool pk_prepare_multivectors(pk_context *context, pk_workspace *work, int columns)
 {
-    int steps = PK_CG_MAX_STEPS;
-    for (pk_solve *solve = solves; solve < solves + count; solve++)
-        if (solve->reason == PK_UNDECIDED)
-            steps = (int)pk_min(steps, pk_driver_next_steps(solve));
-    pk_multi_advance(solves->multivector, solves, count, steps);
-    for (pk_solve *solve = solves; solve < solves + count; solve++) {
-        if (solve->reason == PK_UNDECIDED && (solve->cg.steps > 0 || solve->cg.halt))
-            solve->reason = pk_driver_decide(solve);
-        if (solve->reason == PK_UNDECIDED && !solve->in_multivector)
-            pk_multi_put(solve);
+    pk_multivectors *wide = &work->wide;
+    pk_space space = {context, work->system.A->type, PK_WIDTH * work->system.A->rows};
+    int vectors = pk_vector_count(work->method, &work->krylov);
+    if (columns < work->fewest_columns)
+        return false;
+    if (!wide->forms.parts) {
+        int fewest = make_forms(context, work);
+        for (int v = 0; columns >= fewest && v <= vectors; v++)
+            *(v < vectors ? &wide->krylov.vector[v] : &wide->best) =
+                pk_forms_keep_block(context, &wide->forms, pk_vector_alloc(space));
+        if (pk_agree(context))
+            work->fewest_columns = fewest;
+        if (context->failed || columns < fewest) {
+            pk_forms_free(&wide->forms, work->backend);
+            return false;
+        }
     }
-}
-
-/* Once one column leaves the stage, all do. */
-static bool any_is_slow(const pk_solve *solves, int count)
-{
-    for (int k = 0; k < count; k++)
-        if (solves[k].reason == PK_SLOW)
-            return true;
-    return false;
-}
-
-static void finish_alone(pk_solve *solve, bool gives_up)
-{
-    if (solve->reason != PK_UNDECIDED || solve->context->failed)
-        return;
-    pk_multi_take(solve);
-    if (gives_up)
-        solve->reason = pk_driver_end(solve, PK_SLOW);
-    while (solve->reason == PK_UNDECIDED && !solve->context->failed)
-        solve->reason = pk_driver_advance(solve);
-}
-
-void pk_workspace_solve(pk_context *context, pk_workspace *solver, int count,
-                        const pk_request *requests, pk_outcome *outcomes)
-{
-    pk_solve solves[PK_WIDTH];
-    for (int k = 0; k < count; k++)
-        solves[k] = (pk_solve){.solver = solver,
-                               .request = &requests[k],
-                               .context = context,
-                               .space = {context, solver->A->type, solver->A->rows},
-                               .reason = PK_UNDECIDED,
-                               .lane = k,
-                               .threads = 1};
-    bool may_share = count > 1 && !requests->stage.single;
-    if (may_share && !solver->tuned)
-        pk_workspace_tune(context, solver, false, false);
-    pk_multivector *multivector =
-        may_share && !context->failed ? pk_multi_prepare(solves, count) : NULL;
-
-    for (int k = 0; k < count && !context->failed; k++) {
-        solves[k].multivector = multivector;
-        solves[k].reason = pk_driver_begin(&solves[k]);
-        if (!multivector)
-            finish_alone(&solves[k], any_is_slow(solves, k));
-        else if (solves[k].reason == PK_UNDECIDED)
-            pk_multi_put(&solves[k]);
-    }
-    while (multivector && !context->failed && !any_is_slow(solves, count) &&
-           count_undecided(solves, count) >= solver->fewest_columns)
-        advance_together(solves, count);
-    for (int k = 0; k < count; k++) {
-        finish_alone(&solves[k], any_is_slow(solves, count));
-        outcomes[k] = pk_driver_outcome(&solves[k]);
-        if (requests->stage.single)
-            pk_mixed_describe(&solves[k], &outcomes[k]);
-    }
+    for (int v = 0; v < vectors; v++)
+        pk_vector_zero(space, wide->krylov.vector[v]);
+    return true;
 }

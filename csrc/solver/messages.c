@@ -2,6 +2,17 @@
 
 #include <stdio.h>
 
+const char *pk_reason_name(pk_reason reason)
+{
+    static const char *const names[] = {
+        [PK_CONVERGED] = "converged",         [PK_MAXITER] = "maxiter",
+        [PK_STAGNATED] = "stagnated",         [PK_STOPPED] = "stopped",
+        [PK_NOT_SYMMETRIC] = "not_symmetric", [PK_INDEFINITE] = "indefinite",
+        [PK_INCONSISTENT] = "inconsistent",   [PK_BAD_PRECONDITIONER] = "bad_preconditioner",
+        [PK_NOT_FINITE] = "not_finite"};
+    return names[reason];
+}
+
 void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size_t size)
 {
     static const char *const types[] = {"float32", "float64", "complex64", "complex128"};

@@ -4,6 +4,7 @@
 
 #include "core/types.h"
 
+const char *pk_reason_name(pk_reason reason);
 void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size_t size);
 void pk_explain_doubt(double scaled_residual, char *out, size_t size);
 

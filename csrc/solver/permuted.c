@@ -1,7 +1,7 @@
 /* y = P M P^T x: a preconditioner in the caller's order, inside an iteration in another. */
 #include "core/memory.h"
 #include "core/multivector.h"
-#include "solver/state.h"
+#include "solver/workspace.h"
 
 typedef struct {
     pk_operator op;

@@ -1,6 +1,4 @@
-/* A system that is ready for any right-hand sides: its preconditioner, built by name, and its
- * workspace. For "auto" this is the plan, which starts with the cheapest preconditioner and moves
- * on once the registry says that another would cost less. Every call is collective. */
+/* A system that is ready for any right-hand sides, with its preconditioner built by name. */
 #ifndef PK_PLAN_H
 #define PK_PLAN_H
 
@@ -19,14 +17,6 @@ typedef struct {
     /* The same system in single precision, on a device that has no double; or NULL. Borrowed. */
     pk_plan *single;
 } pk_plan_options;
-
-/* mixed.c. Is an operator on the host within the range that `single` needs? */
-bool pk_fits_single(pk_context *context, const pk_operator *A);
-
-static inline double pk_default_rtol(pk_type type)
-{
-    return pk_is_single(type) ? 1e-5 : 1e-8;
-}
 
 void pk_require_stopping(pk_context *context, double rtol, double atol, int64_t maxiter);
 

@@ -1,107 +1,105 @@
-/* x, and the candidates to take its place. Each is judged by its recomputed residual. */
-#include "solver/multivector.h"
-
-#include <math.h>
+#include "solver/solution.h"
 
 /* x -= Q Q^H x */
-void pk_project(const pk_solve *solve, void *x)
+void pk_project(const pk_iteration *it, void *x)
 {
-    const pk_system *system = &solve->solver->system;
+    const pk_system *system = &it->work->system;
     for (int64_t k = 0; k < system->nullity; k++) {
-        const void *mode = pk_at(solve->space.type, system->nullspace, k * solve->space.n);
-        pk_number part = pk_vector_dot(solve->space, true, mode, x);
-        pk_vector_axpy(solve->space, (pk_number){-part.re, -part.im}, mode, x);
+        const void *mode = pk_at(it->space.type, system->nullspace, k * it->space.n);
+        pk_number part = pk_vector_dot(it->space, true, mode, x);
+        pk_vector_axpy(it->space, (pk_number){-part.re, -part.im}, mode, x);
     }
     if (system->projector)
-        pk_operator_multiply(solve->context, system->projector, x, x);
+        pk_operator_multiply(it->space.context, system->projector, x, x);
 }
 
 /* |x / D| */
-double pk_scaled_norm(const pk_solve *solve, const void *x)
+double pk_scaled_norm(const pk_iteration *it, const void *x)
 {
-    const pk_workspace *solver = solve->solver;
-    if (!solver->system.inverse_diagonal)
+    const pk_workspace *work = it->work;
+    if (!work->system.inverse_diagonal)
         return NAN;
-    pk_vector_map(solve->space, PK_SCALE, pk_vector_operand(x),
-                  pk_vector_operand(solver->system.inverse_diagonal), solver->scratch);
-    return pk_vector_norm(solve->space, solver->scratch);
+    pk_vector_map(it->space, PK_SCALE, pk_vector_operand(x),
+                  pk_vector_operand(work->system.inverse_diagonal), work->scratch);
+    return pk_vector_norm(it->space, work->scratch);
 }
 
 /* With the caller's own A. */
-pk_norms pk_measure(const pk_solve *solve, const void *x)
+pk_norms pk_measure(const pk_solution *self, const void *x)
 {
-    const pk_system *system = &solve->solver->system;
-    void *q = solve->solver->v.q;
-    pk_operator_residual(solve->context, system->A, solve->request->b, x, q);
+    const pk_system *system = &self->it.work->system;
+    void *q = self->it.work->krylov.q;
+    pk_operator_residual(self->it.space.context, system->A, self->request->b, x, q);
     if (system->null_error > 0) /* no x that is free of the null vectors could cancel that part */
-        pk_project(solve, q);
-    pk_norms norms = {.r = pk_vector_norm(solve->space, q), .x = pk_vector_norm(solve->space, x)};
+        pk_project(&self->it, q);
+    pk_norms norms = {.r = pk_vector_norm(self->it.space, q),
+                      .x = pk_vector_norm(self->it.space, x)};
     if (!isfinite(norms.r) || !isfinite(norms.x)) /* A may never read the entry that is infinite */
         return (pk_norms){INFINITY, INFINITY, INFINITY};
-    norms.scaled_r = pk_scaled_norm(solve, q);
+    norms.scaled_r = pk_scaled_norm(&self->it, q);
     return norms;
 }
 
 /* x + correction / scale, in the caller's order. It takes x's place while x holds nothing. */
-void *pk_form_candidate(pk_solve *solve, const void *correction)
+void *pk_form_candidate(pk_solution *self, const void *correction)
 {
-    const pk_workspace *solver = solve->solver;
-    void *candidate = solve->x_is_zero ? solve->request->x : solver->scratch;
-    pk_vector_scatter(solve->space, solver->order, correction, candidate);
-    pk_vector_scale(solve->space, 1 / solve->scale, candidate, candidate);
-    if (!solve->x_is_zero)
-        pk_vector_axpy(solve->space, (pk_number){1, 0}, solve->request->x, candidate);
-    pk_project(solve, candidate);
+    const pk_workspace *work = self->it.work;
+    void *candidate = self->x_is_zero ? self->request->x : work->scratch;
+    pk_vector_scatter(self->it.space, work->order, correction, candidate);
+    pk_vector_scale(self->it.space, 1 / self->it.scale, candidate, candidate);
+    if (!self->x_is_zero)
+        pk_vector_axpy(self->it.space, (pk_number){1, 0}, self->request->x, candidate);
+    pk_project(&self->it, candidate);
     return candidate;
 }
 
-static void accept(pk_solve *solve, const void *candidate, pk_norms norms)
+static void accept(pk_solution *self, const void *candidate, pk_norms norms)
 {
-    pk_vector_copy(solve->space, candidate, solve->request->x);
-    solve->x_is_zero = false;
-    solve->at_x = norms;
+    pk_vector_copy(self->it.space, candidate, self->request->x);
+    self->x_is_zero = false;
+    self->at_x = norms;
 }
 
 /* An x that meets the plain test gives way only to another that does. */
-static bool is_better(const pk_solve *solve, pk_norms one, pk_norms other)
+static bool is_better(const pk_solution *self, pk_norms one, pk_norms other)
 {
-    if (solve->is_refining)
-        return one.r <= solve->tolerance && one.scaled_r < other.scaled_r;
+    if (self->is_polishing)
+        return one.r <= self->tolerance && one.scaled_r < other.scaled_r;
     return one.r < other.r;
 }
 
-pk_norms pk_check(pk_solve *solve, double at_restart)
+pk_norms pk_check(pk_solution *self, double at_restart)
 {
-    const pk_workspace *solver = solve->solver;
-    pk_recurrence_apply_deferred(solve);
-    const void *candidate = pk_form_candidate(solve, solver->v.x);
-    pk_norms norms = pk_measure(solve, candidate);
-    bool is_overwritten = candidate == solver->scratch && solver->system.inverse_diagonal;
-    if (solve->is_refining ? is_better(solve, norms, solve->at_x)
+    const pk_workspace *work = self->it.work;
+    pk_iteration_settle(&self->it);
+    const void *candidate = pk_form_candidate(self, work->krylov.x);
+    pk_norms norms = pk_measure(self, candidate);
+    bool is_overwritten = candidate == work->scratch && work->system.inverse_diagonal;
+    if (self->is_polishing ? is_better(self, norms, self->at_x)
                            : pk_accepts_residual(norms.r, at_restart))
-        accept(solve, is_overwritten ? pk_form_candidate(solve, solver->v.x) : candidate, norms);
+        accept(self, is_overwritten ? pk_form_candidate(self, work->krylov.x) : candidate, norms);
     return norms;
 }
 
-void pk_keep_best(pk_solve *solve)
+void pk_keep_best(pk_solution *self)
 {
-    const void *corrections[] = {solve->solver->v.x, solve->has_best ? pk_best_of(solve) : NULL};
+    const void *corrections[] = {self->it.work->krylov.x, pk_iteration_best(&self->it)};
     const void *chosen = NULL;
-    pk_norms least = solve->at_x;
-    pk_recurrence_apply_deferred(solve);
+    pk_norms least = self->at_x;
+    pk_iteration_settle(&self->it);
     for (int k = 0; k < 2 && corrections[k]; k++) {
-        pk_norms norms = pk_measure(solve, pk_form_candidate(solve, corrections[k]));
-        if (is_better(solve, norms, least)) {
+        pk_norms norms = pk_measure(self, pk_form_candidate(self, corrections[k]));
+        if (is_better(self, norms, least)) {
             least = norms;
             chosen = corrections[k];
         }
     }
     if (chosen)
-        accept(solve, pk_form_candidate(solve, chosen), least);
+        accept(self, pk_form_candidate(self, chosen), least);
 }
 
-void pk_reset_x(pk_solve *solve)
+void pk_reset_x(pk_solution *self)
 {
-    solve->x_is_zero = true;
-    solve->at_x = solve->at_zero;
+    self->x_is_zero = true;
+    self->at_x = self->at_zero;
 }

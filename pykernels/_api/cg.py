@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -78,14 +77,14 @@ def solve(
     run = solve_once if comm is None else partial(solve_on, comm)
     options = Options(rtol, atol, maxiter, callback, progress, tests_scaled=True)
     result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=False)
-    return accepted(result, rtol)
+    return accepted(result)
 
 
-def accepted(result: Result, rtol: float | None) -> Any:
-    """Its x, or `ConvergenceError`. `rtol` is as the caller gave it."""
+def accepted(result: Result) -> Any:
+    """Its x, or `ConvergenceError`."""
     if result.converged:
         warn_if_doubtful(result, stacklevel=4)
-    elif rtol is None and all(map(_is_as_good_as_direct, result.columns or (result,))):
+    elif all(each.converged or each._is_at_rounding for each in result.columns or (result,)):
         warnings.warn(
             f"Rounding allows no better than a relative residual of {result.residual:.1e}, about "
             "what a direct solver would leave: A is ill conditioned. Give rtol to choose what "
@@ -96,9 +95,3 @@ def accepted(result: Result, rtol: float | None) -> Any:
     else:
         raise ConvergenceError(result)
     return result.x
-
-
-def _is_as_good_as_direct(column: Result) -> bool:
-    limit = math.sqrt(column._rtol)
-    is_small = column.residual < limit and not column.scaled_residual >= limit
-    return column.converged or (column._is_at_rounding and is_small)

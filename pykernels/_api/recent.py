@@ -156,4 +156,4 @@ def solve(A: Any, b: Any, x0: Any, settings: Settings, adjoint: bool = False) ->
         return solve(A.adjoint(), b, x0, settings)
     result = set_up.solver._result(b, x0, options)
     _keep(set_up)
-    return accepted(result, settings.rtol)
+    return accepted(result)

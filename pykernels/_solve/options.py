@@ -47,6 +47,7 @@ class Request(NamedTuple):
     has_guess: bool
     guess_is_Mb: bool
     tests_scaled: bool
+    callers_rtol: bool
 
 
 class Options(NamedTuple):
@@ -81,7 +82,8 @@ class Options(NamedTuple):
         if rtol is None:
             rtol = _core.default_rtol(is_single(dtype))
         has_guess |= guess_is_Mb
-        return Request(rtol, self.atol, self.maxiter, has_guess, guess_is_Mb, self.tests_scaled)
+        flags = has_guess, guess_is_Mb, self.tests_scaled, self.rtol is not None
+        return Request(rtol, self.atol, self.maxiter, *flags)
 
 
 def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:

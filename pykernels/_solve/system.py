@@ -8,7 +8,7 @@ from typing import Any
 
 from pykernels import _core
 from pykernels._arrays import COMPLEX64, FLOAT32, DType, is_single
-from pykernels._operators.sources import CachedSource, Explicit
+from pykernels._operators.sources import Explicit
 from pykernels._result import REASON_NAMED, Fields, Reason, Result, combined
 from pykernels._runtime.space import Operation, Space
 from pykernels._solve.call import Call
@@ -38,19 +38,6 @@ class _LatestWrap:
 
 def _is_beyond_device(space: Space, dtype: DType) -> bool:
     return not space.backend.on_host and space.backend.keeps_on_host(dtype)
-
-
-def _suits_mixed_precision(
-    operators: Operators, space: Space, dtype: DType, *handles: object
-) -> bool:
-    """Collective. A factor and the caller's own functions would run on the host anyway."""
-    if not _is_beyond_device(space, dtype) or operators.M_name == "cholesky":
-        return False
-    sources = filter(None, (operators.A, operators.M))
-    are_stored = all(isinstance(source, Explicit | CachedSource) for source in sources)
-    return are_stored and all(
-        _core.fits_single(space.call(), handle) for handle in handles if handle
-    )
 
 
 class System:
@@ -93,7 +80,9 @@ class System:
         self.knows_components = isinstance(given, str)
         M_handle = M.native(space, dtype, self.latest) if M else None
         self.single: System | None = None  # takes the steps, on a device that lacks this type
-        if _suits_mixed_precision(operators, space, dtype, self.handle, M_handle):
+        if not space.backend.on_host and _core.suits_mixed_precision(
+            space.call(), self.handle, operators.M_name, M_handle
+        ):
             self.single = System(
                 Operators(self.A, operators.M_as_given, None),
                 space,

@@ -1,5 +1,5 @@
-/* The one struct that each kernel takes, for C, CUDA and OpenCL. Include codes.h and recurrence.h
- * first. */
+/* The one struct that each kernel takes, for C, CUDA and OpenCL. Include codes.h, state.h and
+ * cg_scalars.h first. */
 #ifndef PK_GPU_ARGUMENTS_H
 #define PK_GPU_ARGUMENTS_H
 
@@ -7,7 +7,7 @@
 #ifndef PK_POINTER
 #define PK_POINTER(type) type * // NOLINT(bugprone-macro-parentheses): not an expression
 typedef long long pk_long;
-typedef pk_cg_scalars pk_stored_scalars;
+typedef pk_state pk_stored_state;
 #endif
 typedef PK_POINTER(const void) pk_input;
 typedef PK_POINTER(void) pk_output;
@@ -24,12 +24,12 @@ typedef struct {
     pk_double sum[PK_MAX_BLOCKS][2 * PK_WIDTH];
 } pk_column_partials;
 
-/* How a CG kernel comes by the scalars. Every block applies the pending rule to a copy, and block
- * 0 leaves the result for the next kernel. */
+/* How a method's kernel comes by its state. Every block applies the pending rule to a copy, and
+ * block 0 leaves the result for the next kernel. */
 typedef struct {
-    PK_POINTER(const pk_stored_scalars) from; /* or else `given` */
-    pk_stored_scalars given;
-    PK_POINTER(pk_stored_scalars) to;
+    PK_POINTER(const pk_stored_state) from; /* or else `given` */
+    pk_stored_state given;
+    PK_POINTER(pk_stored_state) to;
     PK_POINTER(const pk_partials) partials; /* NULL if no rule is pending */
     int blocks, rule;
 } pk_prologue;
@@ -117,8 +117,8 @@ typedef struct {
     PK_POINTER(const char) records;
     pk_input b, x;
     pk_output y;
-    PK_POINTER(pk_partials) partials;            /* for x.y, or NULL */
-    PK_POINTER(const pk_stored_scalars) scalars; /* do nothing if these have halted */
+    PK_POINTER(pk_partials) partials;        /* for x.y, or NULL */
+    PK_POINTER(const pk_stored_state) state; /* do nothing if this has halted */
 } pk_slices_args, pk_streamed_slices_args, pk_slices_residual_args, pk_multi_slices_args;
 
 typedef struct {

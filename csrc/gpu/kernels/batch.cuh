@@ -1,4 +1,4 @@
-// A block solves one system from start to end, by the rules of recurrence.h and stopping.h.
+// A block solves one system from start to end, by the rules of cg_scalars.h and stopping.h.
 // Every branch is taken by the whole block.
 struct batch_state {
     pk_cg_scalars cg;
@@ -70,7 +70,7 @@ PK_INLINE bool invert_diagonal(batch_state &s, bool jacobi)
         signs += (entry > 1e-30) - (entry < -1e-30);
     }
     sum_to_totals(s, signs, 0);
-    return pk_cg_abs(s.totals[0]) == s.n;
+    return pk_abs(s.totals[0]) == s.n;
 }
 
 PK_INLINE void take_sums(batch_state &s, pk_cg_rule rule, double first, double second)
@@ -79,15 +79,15 @@ PK_INLINE void take_sums(batch_state &s, pk_cg_rule rule, double first, double s
     block_sum(sums);
     if (threadIdx.x == 0) {
         pk_cg_apply_rule(&s.cg, rule, sums);
-        if (s.cg.steps > 0) {
-            s.cg.log->rr = sqrt(s.cg.log->rr) / s.scale / s.b_norm;
-            s.cg.steps = 0;
+        if (s.cg.progress.steps > 0) {
+            s.cg.progress.log->rr = sqrt(s.cg.progress.log->rr) / s.scale / s.b_norm;
+            s.cg.progress.steps = 0;
             s.iterations++;
         }
-        if (s.cg.halt == PK_CG_JUMPED)
-            s.cg.halt = PK_CG_RUNNING;
-        if (s.cg.pq_changed_sign)
-            s.cg.halt = PK_CG_FLAT;
+        if (s.cg.progress.halt == PK_SPIKE)
+            s.cg.progress.halt = PK_RUNNING;
+        if (s.cg.progress.indefinite & PK_A_IS_INDEFINITE)
+            s.cg.progress.halt = PK_BREAKDOWN;
     }
     __syncthreads();
 }
@@ -113,7 +113,7 @@ PK_INLINE void start_recurrence(batch_state &s, const pk_batch_args &a, double r
         s.residual = residual;
         s.scale = ldexp(1.0, -ilogb(residual));
         double largest = a.jacobi ? 1 : a.systems[blockIdx.x].magnitude;
-        s.cg = pk_cg_start(target * s.scale, a.epsilon, largest);
+        s.cg = pk_cg_start((target * s.scale) * (target * s.scale), a.epsilon, largest);
     }
     __syncthreads();
     update_residual(s, s.scale, 0);
@@ -126,18 +126,18 @@ PK_INLINE void step(batch_state &s, const pk_batch_args &a)
         s.p[i] = times(re(s.inverse_diagonal[i]), s.r[i]) + times(s.cg.beta, s.p[i]);
     }
     if (threadIdx.x == 0) {
-        if (s.iterations % PK_CG_MAX_STEPS == 0) {
+        if (s.iterations % PK_MAX_STEPS == 0) {
             s.page = a.pages + atomicAdd(a.pages_used, 1);
             s.page->system = blockIdx.x, s.page->first = s.iterations;
         }
-        s.cg.log = s.page->steps + s.iterations % PK_CG_MAX_STEPS;
+        s.cg.progress.log = s.page->steps + s.iterations % PK_MAX_STEPS;
     }
     __syncthreads();
     double pq = 0;
     for (int i = threadIdx.x; i < s.n; i += blockDim.x)
         pq += real_product(s.p[i], s.q[i] = batch_row<scalar>(s, i, s.p));
     take_sums(s, PK_CG_PQ, pq, 0);
-    if (!s.cg.halt)
+    if (!s.cg.progress.halt)
         update_residual(s, 1, s.cg.deferred_q);
 }
 
@@ -149,15 +149,15 @@ PK_INLINE pk_verdict iterate(batch_state &s, const pk_batch_args &a, double &res
     pk_verdict verdict = pk_judge_residual(residual, s.tolerance, 0, system.most_steps == 0);
     for (bool restarted = false; verdict == PK_VERDICT_NONE; restarted = true) {
         start_recurrence(s, a, residual, target);
-        while (!s.cg.halt && s.iterations < system.most_steps)
+        while (!s.cg.progress.halt && s.iterations < system.most_steps)
             step(s, a);
-        if (s.cg.halt > PK_CG_REACHED)
+        if (s.cg.progress.halt > PK_REACHED)
             return PK_VERDICT_NONE;
 
         for (int i = threadIdx.x; i < s.n; i += blockDim.x)
             s.p[i] = s.x[i] + times(1 / s.scale, s.correction[i] + times(s.cg.deferred_p, s.p[i]));
         residual = recompute_residual(s, s.p);
-        double at_restart = restarted && s.cg.halt == PK_CG_REACHED ? s.residual : 0;
+        double at_restart = restarted && s.cg.progress.halt == PK_REACHED ? s.residual : 0;
         verdict =
             pk_judge_residual(residual, s.tolerance, at_restart, s.iterations == system.most_steps);
         if (pk_accepts_residual(residual, at_restart))

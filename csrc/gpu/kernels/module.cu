@@ -3,7 +3,9 @@
 #define PK_INLINE static __device__ __forceinline__
 
 #include "codes.h"
-#include "recurrence.h"
+#include "state.h"
+
+#include "cg_scalars.h"
 #include "stopping.h"
 
 #include "arguments.h"
@@ -14,7 +16,7 @@
 #include "block.cuh"
 
 #include "batch.cuh"
-#include "classic.cuh"
+#include "cg.cuh"
 #include "multivector.cuh"
 #include "products.cuh"
 #include "vectors.cuh"

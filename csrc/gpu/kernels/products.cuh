@@ -100,7 +100,7 @@ template <typename total, bool streamed> PK_INLINE double multiply_slices(const 
 
 template <bool streamed> PK_INLINE void multiply_and_dot(const pk_slices_args &a)
 {
-    if (a.scalars && a.scalars->halt)
+    if (a.state && a.state->progress.halt)
         return;
     double sums[2] = {multiply_slices<scalar, streamed>(a), 0};
     if (a.partials)

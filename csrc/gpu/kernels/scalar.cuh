@@ -59,7 +59,7 @@ PK_INLINE scalar operator/(scalar a, scalar b)
 {
     if (b.im == 0)
         return {a.re / b.re, a.im / b.re};
-    if (pk_cg_abs(b.re) < pk_cg_abs(b.im)) {
+    if (pk_abs(b.re) < pk_abs(b.im)) {
         a = {a.im, -a.re};
         b = {b.im, -b.re};
     }

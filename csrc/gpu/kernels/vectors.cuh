@@ -13,7 +13,7 @@ PK_INLINE scalar evaluate(int operation, scalar a, scalar b)
     case PK_SCALE:
         return make<scalar>(re(a) * re(b), im(a) * im(b));
     case PK_SCALE_BY_ABS:
-        return make<scalar>(re(a) * pk_cg_abs(re(b)), im(a) * pk_cg_abs(re(b)));
+        return make<scalar>(re(a) * pk_abs(re(b)), im(a) * pk_abs(re(b)));
     default:
         return a;
     }

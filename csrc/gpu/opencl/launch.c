@@ -8,11 +8,6 @@
 
 enum { MAX_POINTERS = 12, MAX_BYTES = 512 };
 
-_Static_assert(offsetof(pk_cg_scalars, halt) == PK_STORED_WIDES * sizeof(double) &&
-                   offsetof(pk_cg_scalars, log) ==
-                       offsetof(pk_cg_scalars, halt) + PK_STORED_FLAGS * sizeof(int),
-               "the kernels read pk_cg_scalars as two arrays");
-
 typedef struct {
     size_t bytes, count;
     size_t pointers[MAX_POINTERS]; /* where they are in the struct */

@@ -2,8 +2,8 @@
 #ifndef PK_AMG_CYCLE_H
 #define PK_AMG_CYCLE_H
 
-#include "core/lanczos.h"
 #include "core/operator.h"
+#include "krylov/lanczos.h"
 
 typedef struct {
     const pk_operator *A, *jacobi;

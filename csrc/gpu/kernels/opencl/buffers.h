@@ -2,11 +2,7 @@
 #ifndef PK_OPENCL_BUFFERS_H
 #define PK_OPENCL_BUFFERS_H
 
-enum {
-    PK_GROUP = 256,       /* work-items, at most */
-    PK_STORED_WIDES = 14, /* the fields of pk_cg_scalars */
-    PK_STORED_FLAGS = 6
-};
+enum { PK_GROUP = 256 }; /* work-items, at most */
 
 /* The pointers in each kernel's struct: F(field), or N(name, path) for one that is nested. */
 #define PK_BUFFERS_map(F, N) F(left) F(right) F(out)
@@ -19,13 +15,13 @@ enum {
 
 #define PK_BUFFERS_rule(F, N)                                                                      \
     N(from, prologue.from)                                                                         \
-    N(to, prologue.to) N(steps, prologue.given.log) N(sums, prologue.partials)
+    N(to, prologue.to) N(steps, prologue.given.progress.log) N(sums, prologue.partials)
 #define PK_BUFFERS_direction(F, N) PK_BUFFERS_rule(F, N) F(x) F(p) F(z) F(inverse_diagonal)
 #define PK_BUFFERS_residual(F, N) PK_BUFFERS_rule(F, N) F(r) F(q) F(inverse_diagonal) F(partials)
 
 #define PK_BUFFERS_multi_slices(F, N) F(slices) F(records) F(x) F(y)
 #define PK_BUFFERS_slices_residual(F, N) PK_BUFFERS_multi_slices(F, N) F(b)
-#define PK_BUFFERS_slices(F, N) PK_BUFFERS_multi_slices(F, N) F(partials) F(scalars)
+#define PK_BUFFERS_slices(F, N) PK_BUFFERS_multi_slices(F, N) F(partials) F(state)
 #define PK_BUFFERS_streamed_slices PK_BUFFERS_slices
 #define PK_BUFFERS_multi_dense(F, N) F(values) F(x) F(y)
 #define PK_BUFFERS_dense(F, N) PK_BUFFERS_multi_dense(F, N) F(b)

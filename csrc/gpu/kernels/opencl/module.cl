@@ -15,23 +15,27 @@ typedef ulong pk_double;
 // clang-format off
 #include "buffers.h"
 #include "codes.h"
-#include "recurrence.h"
+#include "state.h"
+#include "cg_scalars.h"
 
 // A pointer is an offset into a buffer that comes as a parameter of its own; NULL is -1.
 #define PK_POINTER(type) long
 typedef long pk_long;
 typedef struct {
-    pk_double wide[PK_STORED_WIDES];
-    int flag[PK_STORED_FLAGS];
-    long log;
-} pk_stored_scalars;
+    struct {
+        int halt, steps, phase, indefinite;
+        long log;
+        pk_double rr, target;
+    } progress;
+    pk_double own[PK_OWN_SCALARS];
+} pk_stored_state;
 #include "arguments.h"
 
 #include "scalar.cl"
 #include "total.cl"
 #include "group.cl"
 #include "vectors.cl"
-#include "classic.cl"
+#include "cg.cl"
 #include "products.cl"
 #include "multivector.cl"
 // clang-format on

@@ -154,7 +154,7 @@ KERNEL(slices)
 {
     local totals shared[PK_GROUP];
     local int has_long_rows;
-    const product p = PRODUCT(has_halted(FIELD(pk_stored_scalars, scalars)) ? 0 : a.rows, 0);
+    const product p = PRODUCT(has_halted(FIELD(pk_stored_state, state)) ? 0 : a.rows, 0);
     totals sums = no_totals();
     sums.first = multiply_slices(&p, false, a.partials >= 0, shared, &has_long_rows);
     store_partials(FIELD(pk_partials, partials), shared, sums);

@@ -1,6 +1,6 @@
 /* CG's steps factor the Lanczos matrix as T = L D L^T, with d_k = 1 / alpha_k and
  * l_k^2 = beta_(k+1). Its extreme eigenvalues are found by bisection. */
-#include "core/lanczos.h"
+#include "krylov/lanczos.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@ typedef struct {
     double diagonal, coupling;
 } row;
 
-static row row_of(const pk_cg_step *steps, int64_t k)
+static row row_of(const pk_step *steps, int64_t k)
 {
     if (k == 0)
         return (row){1, 0};
@@ -18,7 +18,7 @@ static row row_of(const pk_cg_step *steps, int64_t k)
 }
 
 /* As many as T - shift I has negative pivots (Sylvester). */
-static int64_t count_eigenvalues_below(const pk_cg_step *steps, int64_t n, double shift)
+static int64_t count_eigenvalues_below(const pk_step *steps, int64_t n, double shift)
 {
     int64_t count = 0;
     double pivot = 1;
@@ -30,7 +30,7 @@ static int64_t count_eigenvalues_below(const pk_cg_step *steps, int64_t n, doubl
     return count;
 }
 
-static double eigenvalue(const pk_cg_step *steps, int64_t n, int64_t index, double bound)
+static double eigenvalue(const pk_step *steps, int64_t n, int64_t index, double bound)
 {
     double low = -bound, high = bound;
     for (int halving = 0; halving < 128; halving++) {
@@ -45,7 +45,7 @@ static double eigenvalue(const pk_cg_step *steps, int64_t n, int64_t index, doub
     return low;
 }
 
-pk_spectrum pk_lanczos_spectrum(const pk_cg_step *steps, int64_t count)
+pk_spectrum pk_lanczos_spectrum(const pk_step *steps, int64_t count)
 {
     int64_t n = 0;
     double bound = 0; /* over Gershgorin's */

@@ -1,16 +1,19 @@
-// The vector steps of the classic recurrence, on reals. A thread asks for its first entries before
+// The vector steps of CG, on reals. A thread asks for its first entries before
 // it works out the scalars, so that the two waits overlap.
 enum { IN_FLIGHT = 4 }; // entries of each vector
 
 PK_INLINE const pk_cg_scalars &load_scalars(const pk_prologue &prologue)
 {
-    __shared__ pk_cg_scalars s;
+    __shared__ union {
+        pk_state state;
+        pk_cg_scalars cg;
+    } s;
     double sums[2] = {0, 0};
     if (threadIdx.x == 0) {
         if (prologue.from)
-            s = *prologue.from;
+            s.state = *prologue.from;
         else
-            s = prologue.given;
+            s.state = prologue.given;
     }
     if (prologue.partials) {
         for (int block = threadIdx.x; block < prologue.blocks; block += blockDim.x) {
@@ -21,14 +24,14 @@ PK_INLINE const pk_cg_scalars &load_scalars(const pk_prologue &prologue)
     }
     if (threadIdx.x == 0) {
         if (blockIdx.x > 0)
-            s.log = nullptr;
+            s.cg.progress.log = nullptr;
         if (prologue.partials)
-            pk_cg_apply_rule(&s, (pk_cg_rule)prologue.rule, sums);
+            pk_cg_apply_rule(&s.cg, (pk_cg_rule)prologue.rule, sums);
         if (blockIdx.x == 0)
-            *prologue.to = s;
+            *prologue.to = s.state;
     }
     __syncthreads();
-    return s;
+    return s.cg;
 }
 
 struct entries {
@@ -60,7 +63,7 @@ PK_KERNEL(direction)
     entries z = load(a.z, i, a.n), p = load(a.p, i, a.n);
     const pk_cg_scalars &s = load_scalars(a.prologue);
     const real alpha = (real)s.deferred_p, beta = (real)s.beta;
-    while (!s.halt && i < a.n) {
+    while (pk_cg_needs_direction(&s) && i < a.n) {
         entries x = load(a.x, i, a.n), weight = load(a.inverse_diagonal, i, a.n, 1);
         for (int k = 0; k < IN_FLIGHT; k++) {
             x.at[k] += alpha * p.at[k];
@@ -81,7 +84,7 @@ PK_KERNEL(residual)
     const pk_cg_scalars &s = load_scalars(a.prologue);
     const real alpha = (real)s.deferred_q;
     double sums[2] = {0, 0};
-    while (!s.halt && i < a.n) {
+    while (!s.progress.halt && i < a.n) {
         entries weight = load(a.inverse_diagonal, i, a.n, 1);
         for (int k = 0; k < IN_FLIGHT; k++) {
             r.at[k] -= alpha * q.at[k];

@@ -1,8 +1,10 @@
-/* The vector steps of the merged recurrence, on reals as in classic.c. */
+/* The vector steps of CG's fused step, on reals as in cg.c. */
 #include "cpu/kernels/variant.h"
 
-PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg_vectors *v,
-                           bool weighted, bool updates_x, bool updates_p)
+#include "krylov/cg_scalars.h"
+
+PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg *v, bool weighted,
+                           bool updates_x, bool updates_p)
 {
     const pk_real x_p = (pk_real)s->deferred_p, x_z = (pk_real)s->deferred_z;
     const pk_real alpha = (pk_real)s->deferred_q, beta = (pk_real)s->beta;
@@ -20,10 +22,11 @@ PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg_v
 }
 
 /* Reads and writes r, p and every second time x; reads q. */
-void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *vectors)
+void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *cg)
 {
-    const pk_cg_vectors *v = vectors;
-    const pk_cg_scalars *s = &team->cg;
+    (void)team;
+    const pk_cg *v = cg;
+    const pk_cg_scalars *s = v->s;
     rows = pk_reals(rows);
     if (v->inverse_diagonal && pk_cg_defers_x(s))
         update(s, rows, v, true, false, true);
@@ -35,12 +38,14 @@ void PK_VARIANT(cg_update)(pk_team *team, pk_range rows, const void *vectors)
         update(s, rows, v, false, true, true);
 }
 
-void PK_VARIANT(cg_apply_deferred)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+void PK_VARIANT(cg_apply_deferred)(pk_team *team, pk_range rows, const void *cg)
 {
-    update(&team->cg, pk_reals(rows), v, v->inverse_diagonal != NULL, true, false);
+    (void)team;
+    const pk_cg *v = cg;
+    update(v->s, pk_reals(rows), v, v->inverse_diagonal != NULL, true, false);
 }
 
-PK_SPECIALISED void add_products(const pk_cg_vectors *v, bool weighted, int64_t i, int64_t count,
+PK_SPECIALISED void add_products(const pk_cg *v, bool weighted, int64_t i, int64_t count,
                                  pk_simd *sums)
 {
     pk_simd r = pk_load_some((pk_real *)v->r + i, count),
@@ -59,11 +64,11 @@ PK_SPECIALISED void add_products(const pk_cg_vectors *v, bool weighted, int64_t 
 }
 
 /* Short stretches are summed in the vectors' own precision, and their totals in double. */
-PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
+PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg v, bool weighted)
 {
     enum { STRETCH = 2048 };
     for (int64_t i = reals.begin; i < reals.end;) {
-        pk_simd even[PK_MERGED_SUMS] = {0}, odd[PK_MERGED_SUMS] = {0};
+        pk_simd even[PK_FUSED_SUMS] = {0}, odd[PK_FUSED_SUMS] = {0};
         int64_t end = pk_min(i + STRETCH, reals.end);
         for (; i + 2 * PK_LANES <= end; i += 2 * PK_LANES) {
             add_products(&v, weighted, i, PK_LANES, even);
@@ -71,7 +76,7 @@ PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg_vectors v, bool
         }
         for (; i < end; i += PK_LANES)
             add_products(&v, weighted, i, pk_min(PK_LANES, end - i), even);
-        for (int k = 0; k < PK_MERGED_SUMS; k++) {
+        for (int k = 0; k < PK_FUSED_SUMS; k++) {
             int source = weighted || k < PK_SUM_RZ ? k : k - (PK_SUM_RZ - PK_SUM_RR);
             team->partial[k] += pk_add_lanes(even[source] + odd[source]);
         }
@@ -79,9 +84,9 @@ PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg_vectors v, bool
 }
 
 /* Reads r, p and q, from the cache. */
-void PK_VARIANT(cg_measure)(pk_team *team, pk_range rows, const void *vectors)
+void PK_VARIANT(cg_measure)(pk_team *team, pk_range rows, const void *cg)
 {
-    const pk_cg_vectors *v = vectors;
+    const pk_cg *v = cg;
     if (v->inverse_diagonal)
         measure(team, pk_reals(rows), *v, true);
     else

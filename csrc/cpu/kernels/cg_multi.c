@@ -1,6 +1,8 @@
-/* The vector steps of the classic recurrence on multivectors, on reals as in classic.c. Each lane
+/* The vector steps of CG on multivectors, on reals as in cg.c. Each column
  * has its own coefficients, and its own sums. */
 #include "cpu/kernels/variant.h"
+
+#include "krylov/cg_scalars.h"
 
 /* A row of a multivector is cut into parts that fill a register once they are widened to double. */
 enum { LANES = PK_SIMD_BYTES / sizeof(double), PARTS = PK_WIDTH / LANES };
@@ -38,15 +40,16 @@ static inline void add_sums(pk_team *team, const pk_wide *first, const pk_wide *
     }
 }
 
-void PK_VARIANT(multi_direction)(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
+void PK_VARIANT(cg_multi_direction)(pk_team *team, pk_range rows, const void *cg)
 {
     (void)team;
-    const pk_cg_vectors v = multivector->v;
+    const pk_cg v = *(const pk_cg *)cg;
+    const pk_column_steps steps = pk_cg_column_steps(&v);
     const pk_real *z = v.z ? v.z : v.r, *inverse_diagonal = v.inverse_diagonal;
     lanes alpha[PARTS], updates_p[PARTS], beta[PARTS];
-    load_coefficients(multivector->columns.deferred_p, alpha);
-    load_coefficients(multivector->columns.updates_p, updates_p);
-    load_coefficients(multivector->columns.beta, beta);
+    load_coefficients(steps.deferred_p, alpha);
+    load_coefficients(steps.updates_p, updates_p);
+    load_coefficients(steps.beta, beta);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         pk_real weight = inverse_diagonal ? inverse_diagonal[i] : 1;
@@ -58,13 +61,14 @@ void PK_VARIANT(multi_direction)(pk_team *team, pk_range rows, const pk_cg_multi
     }
 }
 
-void PK_VARIANT(multi_residual)(pk_team *team, pk_range rows, const pk_cg_multivector *multivector)
+void PK_VARIANT(cg_multi_residual)(pk_team *team, pk_range rows, const void *cg)
 {
-    const pk_cg_vectors v = multivector->v;
+    const pk_cg v = *(const pk_cg *)cg;
+    const pk_column_steps steps = pk_cg_column_steps(&v);
     const pk_real *inverse_diagonal = v.inverse_diagonal;
     lanes alpha[PARTS];
     pk_wide rr[PARTS] = {0}, rz[PARTS] = {0};
-    load_coefficients(multivector->columns.deferred_q, alpha);
+    load_coefficients(steps.deferred_q, alpha);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         pk_real weight = inverse_diagonal ? inverse_diagonal[i] : 1;

@@ -1,13 +1,18 @@
-/* The vector steps of the classic recurrence. Its coefficients are real, so a complex vector is
+/* The vector steps of CG. Its coefficients are real, so a complex vector is
  * a real one of twice the length. */
 #include "cpu/kernels/variant.h"
 
+#include "krylov/cg_scalars.h"
+
 /* Reads z, p and x; writes p and x. */
-void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const void *cg)
 {
-    if (team->cg.halt)
+    const pk_cg *v = cg;
+    if (v->width > 1)
+        PK_VARIANT(cg_multi_direction)(team, rows, v);
+    if (v->width > 1 || !pk_cg_needs_direction(v->s))
         return;
-    const pk_real alpha = (pk_real)team->cg.deferred_p, beta = (pk_real)team->cg.beta;
+    const pk_real alpha = (pk_real)v->s->deferred_p, beta = (pk_real)v->s->beta;
     const pk_real *restrict z = v->z ? v->z : v->r, *restrict inverse_diagonal =
                                                         v->inverse_diagonal;
     pk_real *restrict x = v->x, *restrict p = v->p;
@@ -18,7 +23,7 @@ void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const pk_cg_vectors 
     }
 }
 
-PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real alpha, int64_t i,
+PK_SPECIALISED void step_residual(const pk_cg *v, bool weighted, pk_real alpha, int64_t i,
                                   int64_t count, pk_sum *rr, pk_sum *rz)
 {
     pk_simd r = pk_load_some((pk_real *)v->r + i, count);
@@ -32,9 +37,9 @@ PK_SPECIALISED void step_residual(const pk_cg_vectors *v, bool weighted, pk_real
 }
 
 /* Sums in real_dot's order, so that p.q of the identity is r.r to the last bit. */
-PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg_vectors v, bool weighted)
+PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg v, bool weighted)
 {
-    const pk_real alpha = (pk_real)team->cg.deferred_q;
+    const pk_real alpha = (pk_real)v.s->deferred_q;
     pk_sum rr[PK_CHAINS] = {0}, rz[PK_CHAINS] = {0};
     int64_t i = reals.begin;
     for (; i + PK_CHAINS * PK_LANES <= reals.end; i += PK_CHAINS * PK_LANES)
@@ -47,11 +52,12 @@ PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg_vectors v, boo
 }
 
 /* Reads q and r; writes r. */
-void PK_VARIANT(cg_residual)(pk_team *team, pk_range rows, const pk_cg_vectors *v)
+void PK_VARIANT(cg_residual)(pk_team *team, pk_range rows, const void *cg)
 {
-    if (team->cg.halt)
-        return;
-    if (v->inverse_diagonal)
+    const pk_cg *v = cg;
+    if (v->width > 1)
+        PK_VARIANT(cg_multi_residual)(team, rows, v);
+    else if (v->inverse_diagonal)
         residual(team, pk_reals(rows), *v, true);
     else
         residual(team, pk_reals(rows), *v, false);

@@ -2,7 +2,7 @@
 #ifndef PK_LANCZOS_H
 #define PK_LANCZOS_H
 
-#include "core/recurrence.h"
+#include "core/state.h"
 #include "core/types.h"
 
 typedef struct {
@@ -10,6 +10,6 @@ typedef struct {
 } pk_spectrum;
 
 /* The extreme eigenvalues of M A in size, by the steps up to the first restart; NaN if none. */
-pk_spectrum pk_lanczos_spectrum(const pk_cg_step *steps, int64_t count);
+pk_spectrum pk_lanczos_spectrum(const pk_step *steps, int64_t count);
 
 #endif

@@ -1,45 +1,66 @@
-// The vector steps of the classic recurrence, on reals.
+// The vector steps of CG, on reals.
 typedef union {
+    pk_state state;
     pk_cg_scalars named;
-    struct {
-        pk_widest wide[PK_STORED_WIDES];
-        int flag[PK_STORED_FLAGS];
-    } listed;
 } scalars;
 
 // What a step needs of the scalars.
 typedef struct {
     real deferred_p, deferred_q, beta;
-    int halt;
+    int halt, needs_direction;
 } coefficients;
 
 typedef struct {
-    global const pk_stored_scalars *from;
-    global pk_stored_scalars *to;
+    global const pk_stored_state *from;
+    global pk_stored_state *to;
     global pk_double *log;
     global const pk_partials *partials;
 } prologue_buffers;
 
-PK_INLINE bool has_halted(global const pk_stored_scalars *stored)
+PK_INLINE bool has_halted(global const pk_stored_state *stored)
 {
-    return stored && stored->flag[0];
+    return stored && stored->progress.halt;
+}
+
+PK_INLINE void read_state(pk_stored_state from, pk_state *to)
+{
+    to->progress.halt = from.progress.halt;
+    to->progress.steps = from.progress.steps;
+    to->progress.phase = from.progress.phase;
+    to->progress.indefinite = from.progress.indefinite;
+    to->progress.rr = read_wide(from.progress.rr);
+    to->progress.target = read_wide(from.progress.target);
+    for (int k = 0; k < PK_OWN_SCALARS; k++)
+        to->own[k] = read_wide(from.own[k]);
+}
+
+PK_INLINE void write_state(const pk_state *from, global pk_stored_state *to)
+{
+    to->progress.halt = from->progress.halt;
+    to->progress.steps = from->progress.steps;
+    to->progress.phase = from->progress.phase;
+    to->progress.indefinite = from->progress.indefinite;
+    to->progress.rr = written(total_of(from->progress.rr));
+    to->progress.target = written(total_of(from->progress.target));
+    for (int k = 0; k < PK_OWN_SCALARS; k++)
+        to->own[k] = written(total_of(from->own[k]));
 }
 
 // The rule logs to private memory, since a pointer keeps to one address space.
 PK_INLINE void apply_rule(pk_cg_scalars *s, int rule, totals sums, global pk_double *log)
 {
     const pk_widest sum[2] = {rounded(sums.first), rounded(sums.second)};
-    const int earlier = s->steps;
-    pk_cg_step taken = {0, 0, 0};
-    s->steps = 0;
-    s->log = &taken;
+    const int earlier = s->progress.steps;
+    pk_step taken = {0, 0, 0};
+    s->progress.steps = 0;
+    s->progress.log = &taken;
     pk_cg_apply_rule(s, (pk_cg_rule)rule, sum);
-    if (s->steps > 0 && get_group_id(0) == 0) {
+    if (s->progress.steps > 0 && get_group_id(0) == 0) {
         log[3 * earlier] = written(total_of(taken.rr));
         log[3 * earlier + 1] = written(total_of(taken.alpha));
         log[3 * earlier + 2] = written(total_of(taken.beta));
     }
-    s->steps += earlier;
+    s->progress.steps += earlier;
 }
 
 PK_INLINE void run_prologue(const pk_prologue *prologue, prologue_buffers in, local totals *shared,
@@ -53,22 +74,16 @@ PK_INLINE void run_prologue(const pk_prologue *prologue, prologue_buffers in, lo
     sum_group(shared, sums);
     if (ITEM == 0) {
         scalars s;
-        for (int k = 0; k < PK_STORED_WIDES; k++)
-            s.listed.wide[k] = read_wide(in.from ? in.from->wide[k] : prologue->given.wide[k]);
-        for (int k = 0; k < PK_STORED_FLAGS; k++)
-            s.listed.flag[k] = in.from ? in.from->flag[k] : prologue->given.flag[k];
+        read_state(in.from ? *in.from : prologue->given, &s.state);
         if (in.partials)
             apply_rule(&s.named, prologue->rule, shared[0], in.log);
-        if (get_group_id(0) == 0) {
-            for (int k = 0; k < PK_STORED_WIDES; k++)
-                in.to->wide[k] = written(total_of(s.listed.wide[k]));
-            for (int k = 0; k < PK_STORED_FLAGS; k++)
-                in.to->flag[k] = s.listed.flag[k];
-        }
+        if (get_group_id(0) == 0)
+            write_state(&s.state, in.to);
         out->deferred_p = s.named.deferred_p;
         out->deferred_q = s.named.deferred_q;
         out->beta = s.named.beta;
-        out->halt = s.named.halt;
+        out->halt = s.named.progress.halt;
+        out->needs_direction = pk_cg_needs_direction(&s.named);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }
@@ -77,9 +92,9 @@ PK_INLINE void run_prologue(const pk_prologue *prologue, prologue_buffers in, lo
 #define PROLOGUE                                                                                   \
     local totals shared[PK_GROUP];                                                                 \
     local coefficients c;                                                                          \
-    const prologue_buffers in = {NESTED(pk_stored_scalars, from, prologue.from),                   \
-                                 NESTED(pk_stored_scalars, to, prologue.to),                       \
-                                 NESTED(pk_double, steps, prologue.given.log),                     \
+    const prologue_buffers in = {NESTED(pk_stored_state, from, prologue.from),                     \
+                                 NESTED(pk_stored_state, to, prologue.to),                         \
+                                 NESTED(pk_double, steps, prologue.given.progress.log),            \
                                  NESTED(pk_partials, sums, prologue.partials)};                    \
     run_prologue(&a.prologue, in, shared, &c)
 
@@ -90,7 +105,7 @@ KERNEL(direction)
     global const real *z = FIELD(real, z), *inverse_diagonal = FIELD(real, inverse_diagonal);
     global real *x = FIELD(real, x), *p = FIELD(real, p);
     const real alpha = c.deferred_p, beta = c.beta;
-    const long n = c.halt ? 0 : a.n;
+    const long n = c.needs_direction ? a.n : 0;
     FOR_EACH (i, n) {
         const real old = p[i];
         x[i] += alpha * old;

@@ -1,0 +1,142 @@
+#include "solver/auto.h"
+
+#include "core/clock.h"
+
+#include <string.h>
+
+static void build(pk_context *context, pk_auto *self, const pk_precond_kind *kind,
+                  const pk_precond_cache *earlier, bool may_be_stale)
+{
+    pk_precond_options options = self->options;
+    options.earlier = earlier;
+    options.may_be_stale = may_be_stale;
+    options.is_cheap = self->choice.is_auto && kind != self->stage.kind;
+    pk_stage_build(context, &self->stage, kind, &options);
+    self->choice.candidates[pk_precond_index(kind)].is_barred |= self->stage.built.is_unfit;
+}
+
+/* After an error the move is still to be made. */
+void pk_auto_build_next(pk_context *context, pk_auto *self)
+{
+    const pk_precond_kind *kind = self->next;
+    if (!kind || context->failed)
+        return;
+    double started = pk_seconds();
+    pk_choice *choice = &self->choice;
+    const pk_precond *M = &self->stage.built;
+    pk_candidate *candidate = &choice->candidates[pk_precond_index(kind)];
+    if (kind == self->stage.kind && kind->retire && M->op) {
+        pk_precond_drop_cache(&candidate->cache);
+        candidate->cache = kind->retire(context, M);
+        if (!pk_agree(context))
+            return;
+    }
+    build(context, self, kind, kind->retire ? candidate->cache : NULL, false);
+    if (!context->failed) {
+        self->next = NULL;
+        choice->statistics = (pk_statistics){0};
+        choice->spent += kind->renewal ? kind->renewal(&choice->model, M->cache).setup : 0;
+    }
+    pk_stage_prepare(context, &self->stage);
+    self->setup_seconds += pk_seconds() - started;
+}
+
+static void inherit(pk_choice *choice, const pk_choice *earlier, bool is_M_spent)
+{
+    choice->spent = earlier->spent;
+    choice->statistics = earlier->statistics;
+    choice->statistics.setups++;
+    for (int index = 0; index < PK_KINDS; index++)
+        choice->candidates[index].is_barred = earlier->candidates[index].seconds_per_digit > 0;
+    if (is_M_spent)
+        choice->statistics.iterations_per_digit = choice->statistics.extra_seconds = 0;
+}
+
+void pk_auto_start(pk_context *context, pk_auto *self, const char *M, const pk_auto *earlier,
+                   bool earlier_M_is_spent, bool waits)
+{
+    pk_stage *stage = &self->stage;
+    const pk_stage *before = earlier ? &earlier->stage : &(pk_stage){0};
+    const pk_operator *A = stage->system.A;
+    const pk_precond_kind *kind = pk_precond_named(M);
+    bool refreshes = earlier && !earlier_M_is_spent;
+    self->choice = (pk_choice){.stage = stage,
+                               .is_reused = self->options.expects_updates,
+                               .model = pk_model_of(context, A)};
+    if (earlier)
+        inherit(&self->choice, &earlier->choice, earlier_M_is_spent);
+    if (stage->system.M) {
+        stage->kind = kind;
+        stage->built.is_stale = refreshes && kind && kind->renewal && !kind->retire;
+        return;
+    }
+    if (strcmp(M, "auto") == 0) {
+        self->choice.is_auto = A->local_rows;
+        kind = before->kind ? before->kind : &pk_jacobi_kind;
+        kind = pk_precond_unmet_needs(context, kind, A) ? NULL : kind;
+    } else if (!kind && strcmp(M, "none") != 0) {
+        pk_fail(context, PK_INVALID, "there is no preconditioner named %s", M);
+    }
+    bool has_cache = kind && before->kind == kind && (refreshes || kind->retire) &&
+                     pk_is_complex(before->system.A->type) == pk_is_complex(A->type);
+    if (waits)
+        self->next = kind;
+    else if (kind && !context->failed)
+        build(context, self, kind, has_cache ? before->built.cache : NULL, refreshes);
+}
+
+void pk_auto_review(pk_context *context, pk_auto *self)
+{
+    if (!self->next && self->options.expects_updates)
+        self->next = pk_choose_between_solves(context, &self->choice);
+    pk_auto_build_next(context, self);
+}
+
+typedef struct {
+    pk_context *context;
+    pk_auto *self;
+    int64_t columns_left;
+} monitor;
+
+/* The time that an estimate takes counts as set-up. */
+static bool is_slow(void *state, pk_forecast forecast)
+{
+    const monitor *watch = state;
+    pk_auto *self = watch->self;
+    double started = pk_seconds();
+    if (!self->next)
+        self->next =
+            pk_choose_during_solve(watch->context, &self->choice, watch->columns_left, forecast);
+    self->setup_seconds += pk_seconds() - started;
+    return self->next;
+}
+
+void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int count,
+                   const pk_request *requests, pk_outcome *outcomes)
+{
+    pk_choice *choice = &self->choice;
+    for (int stage = 1; stage <= PK_MOST_STAGES; stage++) {
+        bool was_open[PK_WIDTH], any_is_open = false;
+        for (int k = 0; k < count; k++)
+            any_is_open |= was_open[k] = pk_is_open(&outcomes[k]);
+        if (!any_is_open || context->failed)
+            return;
+        pk_auto_build_next(context, self);
+        bool may_leave =
+            stage < PK_MOST_STAGES && (choice->is_auto || self->stage.built.is_improvable);
+        pk_control control = {.is_slow = may_leave ? is_slow : NULL,
+                              .state = &(monitor){context, self, columns_left}};
+        pk_stage_solve(context, &self->stage, &control, count, requests, outcomes);
+        for (int k = 0; k < count && !context->failed; k++)
+            if (was_open[k] && (choice->is_reused || outcomes[k].reason == PK_SLOW))
+                choice->spent += pk_statistics_add(context, &choice->statistics, &choice->model,
+                                                   &self->stage, &outcomes[k]);
+    }
+}
+
+void pk_auto_forget(pk_auto *self)
+{
+    pk_stage_drop_workspace(&self->stage);
+    for (int index = 0; index < PK_KINDS; index++)
+        pk_precond_drop_cache(&self->choice.candidates[index].cache);
+}

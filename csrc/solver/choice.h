@@ -1,0 +1,31 @@
+/* When to leave a preconditioner for another, or for a new one of its kind. Each question is
+ * answered by the kind to build, or by NULL to stay. */
+#ifndef PK_CHOICE_H
+#define PK_CHOICE_H
+
+#include "solver/reuse.h"
+
+/* What is known of one kind in the registry. */
+typedef struct {
+    pk_precond_cache *cache;  /* what its estimate has found out; or NULL */
+    double seconds_per_digit; /* when it was left; or 0 */
+    bool is_barred;
+} pk_candidate;
+
+typedef struct {
+    const pk_stage *stage;
+    bool is_auto, is_reused;
+    pk_model model;
+    pk_survey survey;
+    bool is_surveyed;
+    pk_candidate candidates[PK_KINDS];
+    pk_statistics statistics;
+    double spent; /* by the model, in all stages */
+} pk_choice;
+
+/* `columns` are those that the call has yet to solve. */
+const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *choice,
+                                              int64_t columns, pk_forecast forecast);
+const pk_precond_kind *pk_choose_between_solves(pk_context *context, pk_choice *choice);
+
+#endif

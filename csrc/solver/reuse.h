@@ -1,0 +1,25 @@
+/* What the solves with one M have cost, and when a stale M has cost as much as a new one. */
+#ifndef PK_REUSE_H
+#define PK_REUSE_H
+
+#include "solver/stage.h"
+
+/* With these values and with earlier ones. Seconds are the model's. */
+typedef struct {
+    double setups, solves, digits, seconds;
+    double iterations_per_digit; /* when M was new; 0 if none was solved for */
+    double extra_seconds;        /* beyond that rate, since M became stale */
+} pk_statistics;
+
+/* Of an iteration that moves these bytes on this rank. It sets the model's product too. */
+double pk_iteration_seconds(pk_context *context, pk_model *model, const pk_stage *stage,
+                            int64_t bytes);
+
+/* Enter the last stage of a solve. Returns its seconds. */
+double pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
+                         const pk_stage *stage, const pk_outcome *outcome);
+
+/* Not collective. */
+bool pk_needs_new_M(const pk_statistics *statistics, const pk_model *model, const pk_stage *stage);
+
+#endif

@@ -1,0 +1,110 @@
+#include "solver/stage.h"
+
+#include "core/ranks.h"
+#include "precond/jacobi.h"
+
+#include <string.h>
+
+void pk_stage_build(pk_context *context, pk_stage *stage, const pk_precond_kind *kind,
+                    const pk_precond_options *options)
+{
+    pk_stage_drop_workspace(stage);
+    pk_precond_free(&stage->built);
+    stage->built = pk_precond_build(context, kind, stage->system.A, options);
+    stage->system.M = stage->built.op;
+    if (!context->failed)
+        stage->kind = stage->built.is_unfit ? &pk_jacobi_kind : kind;
+    if (!options->expects_updates && !stage->built.is_improvable)
+        pk_precond_drop_cache(&stage->built.cache);
+}
+
+void pk_stage_prepare(pk_context *context, pk_stage *stage)
+{
+    const pk_operator *A = stage->system.A, *M = stage->built.op;
+    if (stage->work || context->failed)
+        return;
+    if (A->diagonal && !stage->jacobi) {
+        stage->jacobi = M && M->inverse_diagonal ? pk_operator_share(M) : pk_jacobi(context, A);
+        stage->system.inverse_diagonal = stage->jacobi ? stage->jacobi->inverse_diagonal : NULL;
+    }
+    pk_system system = stage->system;
+    system.reused |= stage->kind && stage->kind->tunes;
+    if (!context->failed)
+        stage->work = pk_workspace_create(context, &system, &pk_cg_method);
+}
+
+void pk_stage_guess(pk_context *context, const pk_stage *stage, const pk_request *request)
+{
+    const pk_operator *A = stage->system.A, *M = stage->system.M;
+    if (!M) {
+        pk_vector_copy((pk_space){context, A->type, A->rows}, request->b, request->x);
+    } else if (stage->M_is_local && (M->definite || !M->calls_user)) {
+        pk_membership membership = pk_leave_ranks(context); /* it may take a norm on some alone */
+        pk_operator_multiply(context, M, request->b, request->x);
+        pk_rejoin_ranks(context, membership);
+    } else {
+        pk_operator_multiply(context, M, request->b, request->x);
+    }
+}
+
+/* Add a stage's outcome to that of the stages before it. */
+static void append(pk_context *context, const pk_stage *stage, const pk_request *request,
+                   pk_outcome last, pk_outcome *whole)
+{
+    bool is_semidefinite = /* since it has a factor */
+        stage->kind && stage->kind->is_factor && stage->built.op && !stage->built.is_stale;
+    if (is_semidefinite && (last.reason == PK_INDEFINITE || last.reason == PK_STAGNATED))
+        last.reason = last.residual > 0.1 ? PK_INCONSISTENT : PK_STAGNATED;
+    bool has_failed =
+        pk_is_fault(last.reason) || (last.reason == PK_MAXITER && !request->callers_maxiter);
+    if ((whole->stage_count > 0 || is_semidefinite) && has_failed && last.residual > 1) {
+        const pk_operator *A = stage->system.A; /* it went astray before it was found out */
+        pk_vector_zero((pk_space){context, A->type, A->rows}, request->x);
+        last.residual = last.scaled_residual = 1;
+    }
+    memcpy(last.stages, whole->stages, sizeof last.stages);
+    last.stages[whole->stage_count] = (pk_stage_report){pk_stage_name(stage), last.iterations};
+    last.stage_count = whole->stage_count + 1;
+    last.iterations += whole->iterations;
+    last.shared += whole->shared;
+    *whole = last;
+}
+
+void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *control, int count,
+                    const pk_request *given, pk_outcome *outcomes)
+{
+    pk_request requests[PK_WIDTH];
+    pk_outcome results[PK_WIDTH], *wholes[PK_WIDTH];
+    int open = 0;
+    for (int k = 0; k < count; k++) {
+        if (!pk_is_open(&outcomes[k]))
+            continue;
+        requests[open] = given[k];
+        requests[open].has_guess |= outcomes[k].stage_count > 0;
+        requests[open].maxiter -= given[k].callers_maxiter ? outcomes[k].iterations : 0;
+        wholes[open++] = &outcomes[k];
+    }
+    pk_stage_prepare(context, stage);
+    if (open > 0 && !context->failed)
+        pk_converge(context, stage->work, control, open, requests, results);
+    for (int k = 0; k < open && !context->failed; k++)
+        append(context, stage, &requests[k], results[k], wholes[k]);
+}
+
+const char *pk_stage_name(const pk_stage *stage)
+{
+    return stage->kind ? stage->kind->name : stage->system.M ? "user" : "none";
+}
+
+void pk_stage_drop_workspace(pk_stage *stage)
+{
+    pk_workspace_destroy(stage->work);
+    stage->work = NULL;
+}
+
+void pk_stage_free(pk_stage *stage)
+{
+    pk_stage_drop_workspace(stage);
+    pk_precond_free(&stage->built);
+    pk_operator_destroy(stage->jacobi);
+}
