@@ -102,18 +102,20 @@ struct pk_kernels {
     pk_row_work *cg_apply_deferred; /* those updates alone */
 
     /* For real types: the steps of a Cholesky factor. */
-    int (*front_stride)(int width);
-    /* front -= rows columns^T, at least on and below the diagonal */
-    void (*front_update)(const pk_front *, const pk_trapezium *rows, const pk_trapezium *columns);
-    /* rows = front T^-T, where T is the diagonal block; if the rows start with T, it is factored
+    int (*supernode_stride)(int width);
+    /* block -= rows columns^T, at least on and below the diagonal */
+    void (*supernode_update)(const pk_work_block *, const pk_supernode_block *rows,
+                             const pk_supernode_block *columns);
+    /* rows = block T^-T, where T is the diagonal block; if the rows start with T, it is factored
      * first. Returns the column of a fatal pivot, or -1. */
-    int (*front_finish)(const pk_front *, void *T, const pk_trapezium *rows, pk_pivoting);
+    int (*supernode_finish)(const pk_work_block *, void *T, const pk_supernode_block *rows,
+                            pk_pivoting);
     /* own = T^-1 own, or T^-T own */
     void (*triangle)(const void *T, int width, int columns, bool transposed, double *own);
     /* y[L's rows - first] -= L own; and own -= L^T y[L's rows] */
-    void (*forward_rows)(const pk_trapezium *L, int columns, const double *own, double *y,
+    void (*forward_rows)(const pk_supernode_block *L, int columns, const double *own, double *y,
                          int32_t first);
-    void (*backward_rows)(const pk_trapezium *L, int columns, const double *y, double *own);
+    void (*backward_rows)(const pk_supernode_block *L, int columns, const double *y, double *own);
 
     /* about the largest |re| or |im|; infinity if any is not finite */
     double (*largest)(pk_range, const void *x);

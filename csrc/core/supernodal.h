@@ -1,12 +1,13 @@
-/* What the dense kernels of a sparse Cholesky factor work on. They are for real types. */
+/* What the dense kernels of a supernodal factor work on. They are for real types. */
 #ifndef PK_SUPERNODAL_H
 #define PK_SUPERNODAL_H
 
 #include "core/types.h"
 
 enum {
-    PK_WIDEST = 128,     /* columns of a supernode */
-    PK_FRONT_ROWS = 240, /* so that a front and a packed block stay in the second-level cache */
+    PK_WIDEST = 128, /* columns of a supernode */
+    PK_BLOCK_ROWS =
+        240, /* so that a work block and its packed source stay in the second-level cache */
     PK_ROW_PADDING =
         32 /* reals that may be read past a row's end; a multiple of any tile's width */
 };
@@ -17,16 +18,16 @@ typedef struct {
     const int32_t *rows; /* their numbers */
     int width;
     int64_t count;
-} pk_trapezium;
+} pk_supernode_block;
 
-/* Some rows of a supernode in the making. Each has room for whole tiles. */
+/* A supernode block while it takes its updates. Each row has room for whole tiles. */
 typedef struct {
     void *values;
     int stride;
     int32_t first;        /* column */
     const int32_t *place; /* here, of each row of L that it has */
     void *packed;         /* room for PK_WIDEST (PK_WIDEST + PK_ROW_PADDING) reals */
-} pk_front;
+} pk_work_block;
 
 /* A pivot that is at most `least` is fatal. But one of the last two, which a complex pivot fills,
  * becomes 1 if it is above `least_last`. */

@@ -27,7 +27,7 @@ typedef struct {
     pk_operator *op;         /* it borrows nothing from A */
     pk_precond_cache *cache; /* or NULL */
     bool is_stale;           /* it keeps something that was made for earlier values */
-    bool is_improvable;      /* a new one might be better: it lags, was hasty, or is in float32 */
+    bool is_improvable;      /* a new one might be better: it is stale, cheap or in float32 */
     bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
     int64_t entries;         /* of a factor */
     double log_determinant;  /* of A, from an exact factor */
@@ -50,7 +50,7 @@ typedef struct {
     /* NULL if "auto" never moves on to it. It may keep what it finds out in `cache`. Collective. */
     pk_cost (*estimate)(pk_context *, const pk_operator *A, const pk_cost_query *,
                         pk_precond_cache **cache);
-    /* Of a new one in the place of a provisional one. NULL if it has no such. */
+    /* Of a new one in the place of an improvable one. NULL if it has no such. */
     pk_cost (*renewal)(const pk_model *, const pk_precond_cache *);
     /* What that new one can keep of it. NULL if nothing; if not, its `build` takes an estimate's
      * cache too. */

@@ -5,7 +5,7 @@
 #include "core/operator.h"
 
 typedef struct {
-    /* In the mean over the rows. A diffusion's couplings have one sign, in whatever units. */
+    /* In the mean over the rows. A diffusion's couplings have one sign, under any scaling. */
     double unlike_signs; /* the share of the couplings that have the rarer sign */
     double blind_rows;   /* that have both signs, and do not annihilate the constants */
 

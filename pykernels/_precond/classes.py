@@ -106,7 +106,7 @@ class AMG(Preconditioner):
 
     `near_nullspace` has a column for each vector that A nearly annihilates, such as
     `rigid_body_modes`. `block_size`, the unknowns of a node, is found from A if it is not given.
-    With neither, those vectors are learnt from A.
+    With neither, adaptive passes find those vectors from A.
     """
 
     def __init__(

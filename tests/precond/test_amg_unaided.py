@@ -48,12 +48,12 @@ def test_a_solid_in_other_units():
     assert iterations(rescaled(A)) <= 2 * iterations(A)
 
 
-def test_a_beam_learns_its_rotations_unless_it_is_told_not_to():
+def test_a_beam_adapts_to_its_rotations_unless_it_is_told_not_to():
     A = beam(5)
     assert iterations(A) <= min(50, 0.6 * iterations(A, pk.AMG(A, block_size=3)))
 
 
-def test_an_update_keeps_what_was_learnt():
+def test_an_update_keeps_the_adapted_modes():
     A = beam(4)
     solver, b = pk.Solver(A, "amg"), random(A.shape[0])
     before = solver.solve(b).iterations

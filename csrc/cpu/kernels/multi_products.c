@@ -12,7 +12,7 @@ enum {
 
 typedef pk_real lanes __attribute__((vector_size(LANES * sizeof(pk_real))));
 
-/* The real parts of all lanes, and then any imaginary ones. */
+/* The real parts of all columns, and then any imaginary ones. */
 typedef struct {
     lanes part[PK_REALS * PARTS];
 } row;

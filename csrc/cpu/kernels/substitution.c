@@ -36,7 +36,7 @@ static inline double total(pk_wide lanes)
 }
 
 /* The rows of L that are taken together, from the i-th. Past the last, that is repeated. */
-static inline void point_at_rows(const pk_trapezium *L, int64_t i, const pk_real *rows[GROUP])
+static inline void point_at_rows(const pk_supernode_block *L, int64_t i, const pk_real *rows[GROUP])
 {
     for (int r = 0; r < GROUP; r++)
         rows[r] = (const pk_real *)L->values + pk_min(i + r, L->count - 1) * L->width;
@@ -50,7 +50,7 @@ static inline void read_ahead(const pk_real *first_row, int j)
         pk_read_ahead(first_row + GROUP * j + 64 / sizeof(pk_real));
 }
 
-static void forward_one(const pk_trapezium *L, const double *own, double *y, int32_t first)
+static void forward_one(const pk_supernode_block *L, const double *own, double *y, int32_t first)
 {
     double padded[PK_WIDEST + STEP];
     for (int j = 0; j < L->width; j++)
@@ -71,7 +71,8 @@ static void forward_one(const pk_trapezium *L, const double *own, double *y, int
     }
 }
 
-static void forward_multivector(const pk_trapezium *L, const double *own, double *y, int32_t first)
+static void forward_multivector(const pk_supernode_block *L, const double *own, double *y,
+                                int32_t first)
 {
     for (int64_t i = 0; i < L->count; i += GROUP) {
         const pk_real *rows[GROUP];
@@ -89,13 +90,13 @@ static void forward_multivector(const pk_trapezium *L, const double *own, double
     }
 }
 
-void PK_VARIANT(forward_rows)(const pk_trapezium *L, int columns, const double *own, double *y,
-                              int32_t first)
+void PK_VARIANT(forward_rows)(const pk_supernode_block *L, int columns, const double *own,
+                              double *y, int32_t first)
 {
     (columns == 1 ? forward_one : forward_multivector)(L, own, y, first);
 }
 
-static void backward_one(const pk_trapezium *L, const double *y, double *own)
+static void backward_one(const pk_supernode_block *L, const double *y, double *own)
 {
     pk_wide sum[PK_WIDEST / STEP];
     for (int j = 0; j < L->width; j += STEP)
@@ -118,7 +119,7 @@ static void backward_one(const pk_trapezium *L, const double *y, double *own)
         own[j] -= sum[j / STEP][j % STEP];
 }
 
-static void backward_multivector(const pk_trapezium *L, const double *y, double *own)
+static void backward_multivector(const pk_supernode_block *L, const double *y, double *own)
 {
     for (int64_t i = 0; i < L->count; i += GROUP) {
         const pk_real *rows[GROUP];
@@ -137,7 +138,8 @@ static void backward_multivector(const pk_trapezium *L, const double *y, double 
     }
 }
 
-void PK_VARIANT(backward_rows)(const pk_trapezium *L, int columns, const double *y, double *own)
+void PK_VARIANT(backward_rows)(const pk_supernode_block *L, int columns, const double *y,
+                               double *own)
 {
     (columns == 1 ? backward_one : backward_multivector)(L, y, own);
 }

@@ -168,7 +168,7 @@ static void assign_the_rest(pk_context *context, graph *g, const pk_route *route
 }
 
 /* Other ranks' roots that have members here, in order. */
-static int64_t *list_foreign_roots(pk_context *context, const graph *g, int64_t *count)
+static int64_t *list_remote_roots(pk_context *context, const graph *g, int64_t *count)
 {
     int64_t *roots = pk_alloc(context, g->nodes.count, sizeof *roots);
     for (int64_t i = 0; roots && i < g->nodes.count; i++)
@@ -181,7 +181,7 @@ static int64_t *list_foreign_roots(pk_context *context, const graph *g, int64_t 
 /* Turn `root_of` into the aggregates' numbers, which follow their roots' order. */
 static pk_share number_aggregates(pk_context *context, graph *g, bool spans_ranks)
 {
-    int64_t n = g->nodes.count, count = 0, *foreign = NULL, foreign_count = 0;
+    int64_t n = g->nodes.count, count = 0, *remote = NULL, remote_count = 0;
     for (int64_t i = 0, end = pk_ok(context) ? n : 0; i < end; i++) {
         g->next[i] = count;
         count += g->root_of[i] == g->nodes.first + i;
@@ -190,8 +190,8 @@ static pk_share number_aggregates(pk_context *context, graph *g, bool spans_rank
     for (int64_t i = 0, end = pk_ok(context) && own.first ? n : 0; i < end; i++)
         g->next[i] += own.first;
     if (spans_ranks) {
-        foreign = list_foreign_roots(context, g, &foreign_count);
-        pk_route route = pk_route_create(context, g->nodes, foreign, foreign_count);
+        remote = list_remote_roots(context, g, &remote_count);
+        pk_route route = pk_route_create(context, g->nodes, remote, remote_count);
         g->next = with_ghosts(context, &route, g->next, n);
         pk_route_free(&route);
     }
@@ -200,9 +200,9 @@ static pk_share number_aggregates(pk_context *context, graph *g, bool spans_rank
         if (pk_is_own(g->nodes, root))
             g->root_of[i] = g->next[root - g->nodes.first];
         else if (root >= 0)
-            g->root_of[i] = g->next[n + pk_place_of_number(foreign, foreign_count, root)];
+            g->root_of[i] = g->next[n + pk_place_of_number(remote, remote_count, root)];
     }
-    pk_free(foreign);
+    pk_free(remote);
     return own;
 }
 

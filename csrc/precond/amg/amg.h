@@ -23,8 +23,8 @@ pk_amg_aggregates pk_amg_aggregate(pk_context *context, const pk_amg_grid *grid,
 /* tentative.c: Q = B T^T on each aggregate, for all of A's columns. With one mode, Q = B. */
 typedef struct {
     const double *B;
-    int32_t *aggregate_of; /* each node: this rank's aggregates come first, and then `foreign` */
-    int64_t *foreign, foreign_count;
+    int32_t *aggregate_of; /* each node: this rank's aggregates come first, and then `remote` */
+    int64_t *remote, remote_count;
     int64_t aggregates;  /* of both sorts */
     double *T;           /* kept x count for each */
     pk_amg_modes coarse; /* B in terms of Q, on this rank's aggregates */

@@ -130,13 +130,13 @@ void pk_amg_relax_modes(pk_context *context, pk_amg_grid *grid, const pk_amg_lev
     pk_operator_destroy(smoother);
 }
 
-/* Of the diagonal, in the modes' units, among the nodes that the coarse levels serve. */
+/* Of the diagonal, scaled by the modes, among the nodes that the coarse levels serve. */
 static double contrast(pk_context *context, const pk_amg_grid *grid, const int64_t *aggregate_of)
 {
     double extremes[] = {-INFINITY, 0}; /* the least is negated */
     for (int64_t i = 0; pk_ok(context) && i < grid->A.csr.rows; i += grid->node_size) {
-        double unit = grid->modes.values[i * grid->modes.count];
-        double stiffness = unit * grid->diagonal[i] * unit;
+        double mode = grid->modes.values[i * grid->modes.count];
+        double stiffness = mode * grid->diagonal[i] * mode;
         if (aggregate_of[i / grid->node_size] >= 0 && stiffness > 0) {
             extremes[0] = fmax(extremes[0], -stiffness);
             extremes[1] = fmax(extremes[1], stiffness);

@@ -5,7 +5,7 @@
 #include "precond/amg/cycle.h"
 #include "precond/amg/grid.h"
 
-/* scaling.c: where the constants do not suit A, give each unknown a sign and a unit that suit it
+/* scaling.c: where the constants do not suit A, give each unknown a sign and a scale that suit it
  * better, and return true. They are rough, and must be relaxed. scale A has no diagonal over 1. */
 bool pk_amg_guess_scaling(pk_context *context, pk_amg_grid *grid, double scale);
 
@@ -13,7 +13,7 @@ bool pk_amg_guess_scaling(pk_context *context, pk_amg_grid *grid, double scale);
 void pk_amg_relax_modes(pk_context *context, pk_amg_grid *grid, const pk_amg_level *level,
                         double scale);
 
-/* How many times the modes are to be learnt, each time from the cycle that the last ones gave. */
+/* How many adaptive passes the modes need. Each pass uses the cycle that the last one gave. */
 int pk_amg_passes_needed(pk_context *context, const pk_amg_grid *grid, const pk_amg_level *level,
                          const pk_operator *cycle, const int64_t *aggregate_of);
 

@@ -10,13 +10,13 @@ typedef struct {
     double *values;
 } measuring;
 
-static double unit_of(const measuring *task, int64_t i)
+static double scale_of(const measuring *task, int64_t i)
 {
     const pk_amg_modes *modes = &task->grid->modes;
-    double unit = modes->give_scaling ? 0 : 1;
+    double scale = modes->give_scaling ? 0 : 1;
     for (int c = 0; modes->give_scaling && c < modes->exact; c++)
-        unit += fabs(task->B[i * modes->count + c]);
-    return unit;
+        scale += fabs(task->B[i * modes->count + c]);
+    return scale;
 }
 
 /* The sum of the entries' sizes, which unlike their squares cannot overflow. */
@@ -28,8 +28,8 @@ static double block_norm(const measuring *task, const pk_node_walk *walk, int64_
     for (int r = 0; r < walk->size; r++) {
         double sum = 0;
         for (int64_t k = walk->block[r].begin; k < walk->block[r].end; k++)
-            sum += fabs(values[k]) * (has_scaling ? unit_of(task, walk->A->columns[k]) : 1);
-        norm += sum * (has_scaling ? unit_of(task, node * walk->size + r) : 1);
+            sum += fabs(values[k]) * (has_scaling ? scale_of(task, walk->A->columns[k]) : 1);
+        norm += sum * (has_scaling ? scale_of(task, node * walk->size + r) : 1);
     }
     return norm;
 }

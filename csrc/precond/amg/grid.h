@@ -12,7 +12,7 @@
 typedef struct {
     int count, exact, kept;
     double *values;    /* a row of `count` for each unknown */
-    bool give_scaling; /* the exact ones tell each unknown's unit, and a lone one its sign too */
+    bool give_scaling; /* the exact ones tell each unknown's scale, and a lone one its sign too */
 } pk_amg_modes;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* For a diagonal S, the matrix S A S is A in other units, and nearly annihilates S^-1 times the
+/* After a diagonal scaling S, the matrix S A S nearly annihilates S^-1 times the
  * constants. Each of a node's unknowns is a field by itself: only couplings within one count. */
 #include "core/memory.h"
 #include "precond/amg/candidates.h"
@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-/* In the mean over the rows. Where most rows sum to zero, the units are right unless the others are
- * far out: beside a held boundary, flat elements give sums of either sign. */
+/* In the mean over the rows. Where most rows sum to zero, the scaling is right unless the others
+ * are far out: beside a held boundary, flat elements give sums of either sign. */
 static const double MOST_MISFIT = 1e-3, MOST_MISFIT_AMONG_ZEROS = 0.05, ZERO_SUM = 1e-6;
 enum { MOST_ROUNDS = 256 }; /* of passing signs from rank to rank */
 

@@ -141,21 +141,21 @@ static void factor_modes(pk_context *context, const pk_amg_grid *grid, int64_t c
 static void number_locally(pk_context *context, const int64_t *global, int64_t nodes, pk_share own,
                            pk_amg_tentative *Q)
 {
-    Q->foreign = pk_alloc(context, nodes, sizeof *Q->foreign);
+    Q->remote = pk_alloc(context, nodes, sizeof *Q->remote);
     Q->aggregate_of = pk_alloc(context, nodes, sizeof *Q->aggregate_of);
     if (!Q->aggregate_of)
         return;
     for (int64_t i = 0; pk_has_ranks(context) && i < nodes; i++)
         if (global[i] >= 0 && !pk_is_own(own, global[i]))
-            Q->foreign[Q->foreign_count++] = global[i];
-    Q->foreign_count = pk_sort_numbers(Q->foreign, Q->foreign_count);
-    Q->aggregates = own.count + Q->foreign_count;
+            Q->remote[Q->remote_count++] = global[i];
+    Q->remote_count = pk_sort_numbers(Q->remote, Q->remote_count);
+    Q->aggregates = own.count + Q->remote_count;
     for (int64_t i = 0; i < nodes; i++)
         if (global[i] < 0 || pk_is_own(own, global[i]))
             Q->aggregate_of[i] = (int32_t)(global[i] < 0 ? -1 : global[i] - own.first);
         else
             Q->aggregate_of[i] =
-                (int32_t)(own.count + pk_place_of_number(Q->foreign, Q->foreign_count, global[i]));
+                (int32_t)(own.count + pk_place_of_number(Q->remote, Q->remote_count, global[i]));
 }
 
 pk_amg_tentative pk_amg_tentative_create(pk_context *context, const pk_amg_grid *grid,
@@ -182,7 +182,7 @@ pk_amg_tentative pk_amg_tentative_create(pk_context *context, const pk_amg_grid 
     double *T = Q.T = pk_alloc(context, own.count * each, sizeof *T);
     factor_modes(context, grid, own.count, &Q);
     if (route) {
-        pk_route owners = pk_route_create(context, own, Q.foreign, Q.foreign_count);
+        pk_route owners = pk_route_create(context, own, Q.remote, Q.remote_count);
         Q.T = pk_route_extend(context, &owners, T, own.count, each * (int64_t)sizeof *T);
         pk_route_free(&owners);
         pk_free(T);
@@ -193,7 +193,7 @@ pk_amg_tentative pk_amg_tentative_create(pk_context *context, const pk_amg_grid 
 void pk_amg_tentative_free(pk_amg_tentative *Q)
 {
     pk_free(Q->aggregate_of);
-    pk_free(Q->foreign);
+    pk_free(Q->remote);
     pk_free(Q->T);
     pk_free(Q->coarse.values);
 }

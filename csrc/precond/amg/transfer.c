@@ -68,7 +68,7 @@ static void smooth(pk_context *context, const pk_amg_smoothing *smoothing, pk_sh
     pk_rows_free(&transfer->R);
     pk_csr P = pk_amg_prolongator(context, smoothing);
     transfer->P =
-        pk_rows_owning(P, coarse, pk_unknowns_of(context, Q->foreign, Q->foreign_count, kept));
+        pk_rows_owning(P, coarse, pk_unknowns_of(context, Q->remote, Q->remote_count, kept));
     transfer->R = pk_rows_transpose(context, &transfer->P, smoothing->grid->A.own);
 }
 

@@ -99,7 +99,7 @@ static void analyse(builder *b, pk_type type)
 static pk_factor *factorise(const builder *b, pk_factor_options options, int64_t *row)
 {
     require_room(b, b->cache->analysis->entries, options.type, "about");
-    return pk_factorise(b->context, b->cache->analysis, &b->entries.A, options, row);
+    return pk_cholesky_factorise(b->context, b->cache->analysis, &b->entries.A, options, row);
 }
 
 /* NULL if A is indefinite. */
@@ -214,7 +214,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     /* A complex entry is four real ones, or three on the diagonal. */
     M->entries = (int64_t)facts[ENTRIES];
     M->entries = parts > 1 ? (M->entries + b->entries.own.total / 2) / 4 : M->entries;
-    pk_summarise(M, "%s order, ", pk_method_name((pk_method)facts[METHOD]));
+    pk_summarise(M, "%s order, ", pk_order_method_name((pk_order_method)facts[METHOD]));
     pk_summarise_count(M, M->entries);
     pk_summarise(M, " entries in %s precision, %.3g MB, %.3g Gflop",
                  b->cache->is_single ? "single" : "double", facts[BYTES] / 1e6, facts[FLOPS] / 1e9);

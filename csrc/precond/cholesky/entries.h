@@ -3,7 +3,7 @@
 #ifndef PK_ENTRIES_OF_FACTOR_H
 #define PK_ENTRIES_OF_FACTOR_H
 
-#include "precond/cholesky/factor.h"
+#include "factor/cholesky.h"
 #include "precond/problem.h"
 
 typedef struct {

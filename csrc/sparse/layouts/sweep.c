@@ -59,8 +59,9 @@ void pk_sweep(const pk_layout *layout, pk_team *team, const pk_fusion *fusion, b
             rows.end = chunks[next - 1].reads_to;
         layout->kind->multiply(layout, kernels, (pk_stretch){rows, window, on_multivectors, x, y});
 
-        bool lags = layout->kind->scatters && next < mine.end;
-        int64_t final = clamp(lags ? round_down(chunks[next].reads_from) : rows.end, unfinished);
+        bool is_pending = layout->kind->scatters && next < mine.end;
+        int64_t final =
+            clamp(is_pending ? round_down(chunks[next].reads_from) : rows.end, unfinished);
         if (fusion->after && final > unfinished.begin)
             fusion->after(team, (pk_range){unfinished.begin, final}, fusion->state);
         unfinished.begin = final;

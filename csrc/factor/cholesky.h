@@ -1,9 +1,9 @@
 /* P S A S P^T = L L^T, where S brings the diagonal near 1 by powers of two. */
-#ifndef PK_FACTOR_H
-#define PK_FACTOR_H
+#ifndef PK_FACTOR_CHOLESKY_H
+#define PK_FACTOR_CHOLESKY_H
 
 #include "core/operator.h"
-#include "precond/cholesky/analysis.h"
+#include "factor/analysis.h"
 
 /* A real symmetric matrix with a positive diagonal, on this rank. */
 typedef struct {
@@ -38,19 +38,20 @@ static inline double pk_dense_real_entry(const pk_dense *A, int64_t i, int64_t j
     return i % 2 == j % 2 ? value.re : i % 2 ? value.im : -value.im;
 }
 
-/* factor.c. NULL after an error; and after a fatal pivot, whose row of A is then left in `row`. */
-pk_factor *pk_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
-                        pk_factor_options options, int64_t *row);
+/* cholesky.c. NULL after an error; and after a fatal pivot, whose row of A is then left in `row`.
+ */
+pk_factor *pk_cholesky_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
+                                 pk_factor_options options, int64_t *row);
 double pk_factor_log_determinant(const pk_factor *factor);
 void pk_factor_destroy(pk_factor *factor);
 
-/* solve.c. y = A^-1 x in double, on the host, with a workspace of its own. */
+/* cholesky_solve.c. y = A^-1 x in double, on the host, with a workspace of its own. */
 pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor);
 
-static inline pk_trapezium pk_rows_of(const pk_factor *factor, const pk_supernode *node,
-                                      int64_t begin, int64_t end)
+static inline pk_supernode_block pk_rows_of(const pk_factor *factor, const pk_supernode *node,
+                                            int64_t begin, int64_t end)
 {
-    return (pk_trapezium){
+    return (pk_supernode_block){
         .values = pk_at(factor->type, factor->values, node->values + begin * node->width),
         .rows = factor->analysis->rows + node->rows + begin,
         .width = node->width,

@@ -39,25 +39,13 @@ uint8_t *pk_dissect(pk_context *context, const pk_graph *graph);
 enum { PK_SEPARATOR = 2 };
 void pk_find_separator(pk_context *context, const pk_graph *graph, uint8_t *side);
 
-/* The elimination tree of an order. Nodes are known by their places in it, which is a postorder. */
-typedef struct {
-    int32_t *order, *position;
-    int32_t *parent; /* -1 for a root */
-    int32_t *below;  /* the unknowns under a node's diagonal block in L */
-    double entries, flops;
-} pk_etree;
-
-/* etree.c. It takes the order over. */
-pk_etree pk_etree_of(pk_context *context, const pk_graph *graph, int32_t *order);
-void pk_etree_free(pk_etree *tree);
-
 /* Of `width` consecutive columns of L, which have `below` more rows under their triangle. */
-static inline double pk_trapezium_entries(double width, double below)
+static inline double pk_supernode_entries(double width, double below)
 {
     return width * (below + (width + 1) / 2);
 }
 
-static inline double pk_trapezium_flops(double width, double below)
+static inline double pk_supernode_flops(double width, double below)
 {
     return width * (below * (below + width) + width * width / 3);
 }

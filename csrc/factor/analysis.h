@@ -1,13 +1,9 @@
-/* The structure of L, which depends on A's pattern alone. */
+/* The supernodal structure of a triangular factor L. It depends on a symmetric pattern alone, so it
+ * serves any factorisation that pivots only inside a supernode. */
 #ifndef PK_ANALYSIS_H
 #define PK_ANALYSIS_H
 
-#include "precond/cholesky/graph.h"
-
-/* By which the unknowns were ordered. */
-typedef enum { PK_NO_ORDER, PK_NATURAL, PK_MINIMUM_DEGREE, PK_DISSECTION } pk_method;
-
-const char *pk_method_name(pk_method method);
+#include "factor/ordering/ordering.h"
 
 /* Consecutive columns with one pattern, stored row after row: the diagonal block, then the rest. */
 typedef struct {
@@ -32,7 +28,7 @@ typedef struct {
 typedef struct {
     _Atomic int sharers; /* its owners, beyond the first */
     uint64_t pattern;    /* a hash of A's */
-    pk_method method;
+    pk_order_method method;
     double entries, flops; /* without the zeros that supernodes store */
 
     int64_t n;
@@ -50,23 +46,6 @@ typedef struct {
     int32_t trunk, trunk_column;
 } pk_analysis;
 
-/* A good order of a matrix's nodes: enough to tell the factor's size and work. */
-typedef struct {
-    pk_method method;
-    int64_t n;
-    int32_t *node_of;
-    pk_graph graph;
-    pk_etree tree;
-    double least_flops; /* that more effort might reach; infinite if it has given up */
-} pk_ordering;
-
-/* ordering.c. There is no order if it has given up, or cannot reach `useful_flops`. */
-pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
-                           double useful_flops);
-pk_ordering pk_dense_ordering(pk_context *context, int64_t n);
-void pk_ordering_free(pk_ordering *ordering);
-
-/* supernodes.c */
 pk_analysis *pk_analyse(pk_context *context, const pk_ordering *ordering);
 void pk_analysis_destroy(pk_analysis *analysis);
 

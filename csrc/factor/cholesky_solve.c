@@ -2,7 +2,7 @@
  *
  * Each part of the branches is solved by one thread, which keeps what it has for the trunk's rows
  * apart. In the trunk, the threads share each supernode's rows. */
-#include "precond/cholesky/factor.h"
+#include "factor/cholesky.h"
 
 #include "core/memory.h"
 #include "core/multivector.h"
@@ -43,14 +43,14 @@ static void solve_triangle(const sweep *s, const pk_supernode *node, bool transp
 static void push_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to,
                       int32_t first)
 {
-    pk_trapezium L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
+    pk_supernode_block L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
     if (L.count > 0)
         s->kernels->forward_rows(&L, s->self->columns, own_part(s->self, node), to, first);
 }
 
 static void pull_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to)
 {
-    pk_trapezium L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
+    pk_supernode_block L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
     if (L.count > 0)
         s->kernels->backward_rows(&L, s->self->columns, s->self->y, to);
 }

@@ -3,7 +3,7 @@
  *
  * An eliminated node becomes an element, whose list is its clique. The list of any other node, a
  * variable, has its elements and then the variables that no element joins it to. */
-#include "precond/cholesky/graph.h"
+#include "factor/ordering/graph.h"
 
 #include "core/memory.h"
 
@@ -355,9 +355,9 @@ bool pk_order_by_minimum_degree(pk_context *context, const pk_graph *graph, cons
             pivot p = eliminate(&q);
             for (int32_t i = p.node; i != NONE; i = q.follower[i])
                 order[placed++] = i;
-            flops += pk_trapezium_flops(p.weight, p.clique_weight);
+            flops += pk_supernode_flops(p.weight, p.clique_weight);
             gives_up = (double)q.steps > most.steps ||
-                       fmax(flops, pk_trapezium_flops(p.clique_weight, 0)) > most.flops;
+                       fmax(flops, pk_supernode_flops(p.clique_weight, 0)) > most.flops;
             if (q.steps > polled + 100000 && pk_poll(context))
                 polled = q.steps;
         }

@@ -1,6 +1,6 @@
 /* Nested dissection (George, 1973), to a few levels. Most of a factor's work is in its largest
  * separators; minimum degree then orders the domains, and each separator within its stage. */
-#include "precond/cholesky/graph.h"
+#include "factor/ordering/graph.h"
 
 #include "core/memory.h"
 #include "core/team.h"

@@ -1,11 +1,11 @@
-/* The left-looking supernodal factorisation (Ng and Peyton, 1993).
+/* The left-looking supernodal Cholesky factorisation (Ng and Peyton, 1993).
  *
- * A front, some rows of one supernode, starts as A's entries, takes the updates of the earlier
+ * A block, some rows of one supernode, starts as A's entries, takes the updates of the earlier
  * supernodes in a fixed order, and is solved with the diagonal block. Threads draw whole branches
- * and then the trunk's fronts, in order, so whatever one waits for is already under way. The values
+ * and then the trunk's blocks, in order, so whatever one waits for is already under way. The values
  * do not depend on which thread made them. */
 #define _POSIX_C_SOURCE 200809L /* sched_yield */
-#include "precond/cholesky/factor.h"
+#include "factor/cholesky.h"
 
 #include "core/memory.h"
 
@@ -20,9 +20,9 @@ typedef struct {
     pk_factor *factor;
     const pk_symmetric *A;
     pk_factor_options options;
-    _Atomic int64_t next;       /* of the branches, and then the trunk's fronts */
+    _Atomic int64_t next;       /* of the branches, and then the trunk's blocks */
     _Atomic int32_t fatal;      /* the first column with such a pivot; or n */
-    _Atomic int32_t *unmade;    /* of each supernode's fronts */
+    _Atomic int32_t *unmade;    /* of each supernode's blocks */
     _Atomic bool *has_diagonal; /* for each supernode of the trunk */
 } factoring;
 
@@ -31,20 +31,20 @@ typedef struct {
     pk_team *team;
     factoring *task;
     const pk_kernels *kernels;
-    pk_front front;
+    pk_work_block block;
     int32_t *place;
     int64_t unpolled; /* entries made since the last look for Ctrl-C */
 } worker;
 
-static int32_t fronts_in(const pk_supernode *node)
+static int32_t blocks_in(const pk_supernode *node)
 {
-    return (int32_t)pk_ceil_div(node->height, PK_FRONT_ROWS);
+    return (int32_t)pk_ceil_div(node->height, PK_BLOCK_ROWS);
 }
 
 /* They are of even length; the first has the whole diagonal block. */
-static int64_t front_start(const pk_supernode *node, int32_t k)
+static int64_t block_start(const pk_supernode *node, int32_t k)
 {
-    return k == 0 ? 0 : pk_max(node->width, (int64_t)node->height * k / fronts_in(node));
+    return k == 0 ? 0 : pk_max(node->width, (int64_t)node->height * k / blocks_in(node));
 }
 
 static bool is_abandoned(const worker *self, const pk_supernode *node)
@@ -60,46 +60,46 @@ static bool waits(const worker *self, const pk_supernode *node)
     return !is_abandoned(self, node);
 }
 
-static void load_sparse(const worker *self, const pk_trapezium *rows)
+static void load_sparse(const worker *self, const pk_supernode_block *rows)
 {
     const pk_analysis *analysis = self->task->factor->analysis;
     const pk_symmetric *A = self->task->A;
-    const pk_front *front = &self->front;
+    const pk_work_block *block = &self->block;
     const int32_t *columns = A->sparse->columns, last = rows->rows[rows->count - 1];
     const double *values = A->sparse->values;
     bool is_single = pk_is_single(self->task->factor->type);
     for (int32_t c = 0; c < rows->width; c++) {
-        int32_t j = analysis->order[front->first + c];
-        int32_t least = (int32_t)pk_max(front->first + c, rows->rows[0]);
-        pk_view_prefetch(&(pk_csr_view){A->sparse, analysis->order, NULL}, front->first + c);
+        int32_t j = analysis->order[block->first + c];
+        int32_t least = (int32_t)pk_max(block->first + c, rows->rows[0]);
+        pk_view_prefetch(&(pk_csr_view){A->sparse, analysis->order, NULL}, block->first + c);
         for (int64_t k = A->sparse->offsets[j]; k < A->sparse->offsets[j + 1]; k++) {
             int32_t row = analysis->position[columns[k]];
             if (row < least || row > last)
                 continue;
             double value = values[k] * A->scale[j] * A->scale[columns[k]];
-            int64_t at = self->place[row] * front->stride + c;
+            int64_t at = self->place[row] * block->stride + c;
             if (is_single)
-                ((float *)front->values)[at] = (float)value;
+                ((float *)block->values)[at] = (float)value;
             else
-                ((double *)front->values)[at] = value;
+                ((double *)block->values)[at] = value;
         }
     }
 }
 
-static void load_dense(const worker *self, const pk_trapezium *rows)
+static void load_dense(const worker *self, const pk_supernode_block *rows)
 {
     const pk_symmetric *A = self->task->A;
     const pk_dense dense = *A->dense;
-    const pk_front *front = &self->front;
+    const pk_work_block *block = &self->block;
     pk_type type = self->task->factor->type;
     for (int64_t r = 0; r < rows->count; r++) {
         int64_t i = rows->rows[r];
         double row[PK_WIDEST], scale = A->sign * A->scale[i];
-        for (int64_t c = 0, j = front->first; c < rows->width; c++, j++)
+        for (int64_t c = 0, j = block->first; c < rows->width; c++, j++)
             row[c] = pk_dense_real_entry(&dense, i, j) * scale * A->scale[j];
         pk_host_kernels(self->team->context, PK_FLOAT64)
             ->convert(self->team, (pk_range){0, rows->width}, 1, row, type,
-                      pk_at(type, front->values, r * front->stride));
+                      pk_at(type, block->values, r * block->stride));
     }
 }
 
@@ -116,7 +116,7 @@ static int32_t search(const int32_t *rows, int32_t begin, int32_t end, int32_t r
     return begin;
 }
 
-static bool apply_updates(worker *self, int32_t s, const pk_trapezium *rows)
+static bool apply_updates(worker *self, int32_t s, const pk_supernode_block *rows)
 {
     const pk_factor *factor = self->task->factor;
     const pk_analysis *analysis = factor->analysis;
@@ -135,9 +135,9 @@ static bool apply_updates(worker *self, int32_t s, const pk_trapezium *rows)
         while (self->task->unmade[update.source] > 0)
             if (!waits(self, node))
                 return false;
-        pk_trapezium these = pk_rows_of(factor, source, begin, end);
-        pk_trapezium columns = pk_rows_of(factor, source, update.begin, update.end);
-        self->kernels->front_update(&self->front, &these, &columns);
+        pk_supernode_block these = pk_rows_of(factor, source, begin, end);
+        pk_supernode_block columns = pk_rows_of(factor, source, update.begin, update.end);
+        self->kernels->supernode_update(&self->block, &these, &columns);
     }
     return true;
 }
@@ -157,28 +157,29 @@ static void report_fatal(factoring *task, int32_t column)
 }
 
 /* Returns false if the factorisation has no more use for this thread's later columns. */
-static bool make_front(worker *self, int32_t s, int32_t k)
+static bool make_block(worker *self, int32_t s, int32_t k)
 {
     factoring *task = self->task;
     const pk_factor *factor = task->factor;
     const pk_supernode *node = &factor->analysis->supernodes[s];
-    pk_trapezium rows = pk_rows_of(factor, node, front_start(node, k), front_start(node, k + 1));
+    pk_supernode_block rows =
+        pk_rows_of(factor, node, block_start(node, k), block_start(node, k + 1));
     if ((self->unpolled += rows.count * rows.width) > 16384 && pk_team_poll(self->team))
         self->unpolled = 0;
     if (is_abandoned(self, node))
         return false;
 
-    pk_front *front = &self->front;
-    front->first = node->first;
-    front->stride = self->kernels->front_stride(node->width);
-    memset(front->values, 0, (size_t)(rows.count * front->stride * pk_sizeof(factor->type)));
+    pk_work_block *block = &self->block;
+    block->first = node->first;
+    block->stride = self->kernels->supernode_stride(node->width);
+    memset(block->values, 0, (size_t)(rows.count * block->stride * pk_sizeof(factor->type)));
     for (int32_t r = 0; r < rows.count; r++)
         self->place[rows.rows[r]] = r;
     (task->A->sparse ? load_sparse : load_dense)(self, &rows);
     for (int64_t c = 0; k == 0 && task->options.shift > 0 && c < node->width; c++) {
-        pk_number entry = pk_get(factor->type, front->values, c * front->stride + c);
+        pk_number entry = pk_get(factor->type, block->values, c * block->stride + c);
         entry.re += task->options.shift;
-        pk_set(factor->type, front->values, c * front->stride + c, entry);
+        pk_set(factor->type, block->values, c * block->stride + c, entry);
     }
     if (!apply_updates(self, s, &rows))
         return false;
@@ -189,7 +190,7 @@ static bool make_front(worker *self, int32_t s, int32_t k)
             return false;
     void *diagonal = pk_at(factor->type, factor->values, node->values);
     int fatal =
-        self->kernels->front_finish(front, diagonal, &rows, pivoting_of(task->options, node));
+        self->kernels->supernode_finish(block, diagonal, &rows, pivoting_of(task->options, node));
     if (fatal >= 0) {
         report_fatal(task, node->first + fatal);
         return false;
@@ -204,8 +205,8 @@ static void make_branch(worker *self, pk_range supernodes)
 {
     const pk_analysis *analysis = self->task->factor->analysis;
     for (int32_t s = (int32_t)supernodes.begin; s < supernodes.end; s++)
-        for (int32_t k = 0; k < fronts_in(&analysis->supernodes[s]); k++)
-            if (!make_front(self, s, k))
+        for (int32_t k = 0; k < blocks_in(&analysis->supernodes[s]); k++)
+            if (!make_block(self, s, k))
                 return;
 }
 
@@ -216,11 +217,11 @@ static void draw_work(worker *self)
     int64_t drawn;
     while ((drawn = task->next++) < analysis->branch_count)
         make_branch(self, analysis->branches[drawn].supernodes);
-    int64_t first = analysis->branch_count; /* the number of a supernode's first front */
+    int64_t first = analysis->branch_count; /* the number of a supernode's first block */
     for (int32_t s = analysis->trunk; s < analysis->count; s++) {
-        int64_t end = first + fronts_in(&analysis->supernodes[s]);
+        int64_t end = first + blocks_in(&analysis->supernodes[s]);
         for (; drawn < end; drawn = task->next++)
-            if (!make_front(self, s, (int32_t)(drawn - first)))
+            if (!make_block(self, s, (int32_t)(drawn - first)))
                 return;
         first = end;
     }
@@ -236,14 +237,15 @@ static void factorise(pk_team *team, void *argument)
                    .task = task,
                    .kernels = pk_kernels_of(team, type),
                    .place = pk_alloc(team->context, n, sizeof *self.place)};
-    self.front = (pk_front){.values = pk_alloc(team->context, pk_min(n, PK_FRONT_ROWS), row_bytes),
-                            .packed = pk_alloc(team->context, widest, row_bytes),
-                            .place = self.place};
-    if (self.place && self.front.values && self.front.packed)
+    self.block =
+        (pk_work_block){.values = pk_alloc(team->context, pk_min(n, PK_BLOCK_ROWS), row_bytes),
+                        .packed = pk_alloc(team->context, widest, row_bytes),
+                        .place = self.place};
+    if (self.place && self.block.values && self.block.packed)
         draw_work(&self);
     pk_free(self.place);
-    pk_free(self.front.values);
-    pk_free(self.front.packed);
+    pk_free(self.block.values);
+    pk_free(self.block.packed);
 }
 
 static pk_factor *create(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
@@ -265,8 +267,8 @@ static pk_factor *create(pk_context *context, pk_analysis *analysis, const pk_sy
     return factor;
 }
 
-pk_factor *pk_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
-                        pk_factor_options options, int64_t *row)
+pk_factor *pk_cholesky_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
+                                 pk_factor_options options, int64_t *row)
 {
     factoring task = {.factor = create(context, analysis, A, options.type),
                       .A = A,
@@ -276,7 +278,7 @@ pk_factor *pk_factorise(pk_context *context, pk_analysis *analysis, const pk_sym
     task.has_diagonal =
         pk_alloc_zeros(context, analysis->count - analysis->trunk, sizeof *task.has_diagonal);
     for (int32_t s = 0; task.unmade && s < analysis->count; s++)
-        atomic_init(&task.unmade[s], fronts_in(&analysis->supernodes[s]));
+        atomic_init(&task.unmade[s], blocks_in(&analysis->supernodes[s]));
     pk_run_on_host(context, (int)pk_min(analysis->parts, context->threads), factorise, &task);
     pk_free((void *)task.unmade);
     pk_free((void *)task.has_diagonal);

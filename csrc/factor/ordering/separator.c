@@ -1,6 +1,6 @@
 /* A vertex separator by the multilevel method (Karypis and Kumar, 1998): merge pairs of nodes until
  * few are left, cut that graph, and improve the cut on each finer one (Fiduccia and Mattheyses). */
-#include "precond/cholesky/graph.h"
+#include "factor/ordering/graph.h"
 
 #include "core/memory.h"
 
@@ -11,7 +11,7 @@ enum {
     COARSEST = 120, /* nodes */
     TRIALS = 6,     /* of a first cut */
     PASSES = 10,
-    PATIENCE = 120, /* moves that may go by with no better cut */
+    MOST_IDLE = 120, /* moves that may go by with no better cut */
 };
 static const double LARGEST_SIDE = 0.62;
 
@@ -104,14 +104,14 @@ static double cost(const cut *c)
 }
 
 /* Let one side grow, and go back to the best cut on the way. Returns whether that is a new one. */
-static bool grow(cut *c, int to, int patience)
+static bool grow(cut *c, int to, int most_idle)
 {
     double best = cost(c), total = (double)(c->weight[0] + c->weight[1] + c->weight[2]);
     int32_t kept = c->changes = 0;
     for (int32_t node = 0; node < c->graph->nodes; node++)
         if (c->side[node] == PK_SEPARATOR)
             offer(c, node, 1 - to);
-    for (int idle = 0; c->movable.count > 0 && idle < patience; idle++) {
+    for (int idle = 0; c->movable.count > 0 && idle < most_idle; idle++) {
         if ((double)c->weight[to] > LARGEST_SIDE * total)
             break;
         move(c, heap_pop(&c->movable), to);
@@ -134,7 +134,7 @@ static void refine(cut *c)
 {
     int to = c->weight[1] < c->weight[0];
     for (int pass = 0, failures = 0; pass < PASSES && failures < 2; pass++, to = 1 - to)
-        failures = grow(c, to, PATIENCE) ? 0 : failures + 1;
+        failures = grow(c, to, MOST_IDLE) ? 0 : failures + 1;
 }
 
 static void weigh(cut *c)

@@ -1,5 +1,5 @@
 /* Minimum degree first; and nested dissection too, where the factor's work would repay it. */
-#include "precond/cholesky/analysis.h"
+#include "factor/ordering/ordering.h"
 
 #include "core/memory.h"
 
@@ -29,7 +29,7 @@ pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
         result.graph = pk_graph_of(context, A, result.node_of);
     if (!pk_ok(context) || !result.graph.offsets)
         return result;
-    pk_method method = PK_MINIMUM_DEGREE;
+    pk_order_method method = PK_MINIMUM_DEGREE;
     double price = DISSECTION_FLOPS * (pk_graph_ends(&result.graph) + result.graph.nodes);
     result.tree = try_order(context, &result.graph, NULL, most);
     double hoped = result.tree.flops / MOST_SAVING + price;
@@ -72,7 +72,7 @@ void pk_ordering_free(pk_ordering *ordering)
     *ordering = (pk_ordering){0};
 }
 
-const char *pk_method_name(pk_method method)
+const char *pk_order_method_name(pk_order_method method)
 {
     static const char *const names[] = {[PK_NO_ORDER] = "no",
                                         [PK_NATURAL] = "natural",

@@ -15,7 +15,7 @@ static const pk_real NEGLIGIBLE = (pk_real)(PK_SINGLE ? 0x1p-60 : 0x1p-500);
 /* Up to TILE rows of a source, transposed. */
 typedef struct {
     int source, count;
-    int column; /* of the front, where its lanes start */
+    int column; /* of the block, where its lanes start */
     bool is_narrow, is_scattered;
 } tile;
 
@@ -80,60 +80,60 @@ static void pack_row(const pk_real *row, int depth, pk_real *lane)
         lane[k * TILE] = row[k];
 }
 
-/* A tile's lanes are consecutive columns of the front, with zeros where the source has none. Where
+/* A tile's lanes are consecutive columns of the block, with zeros where the source has none. Where
  * that would waste more flops than a scatter costs, they are consecutive rows of the source. */
-static int pack(const pk_front *front, const pk_trapezium *source, tile *tiles)
+static int pack(const pk_work_block *block, const pk_supernode_block *source, tile *tiles)
 {
     int depth = source->width, total = (int)source->count, made = 0;
     for (int at = 0; at < total; at += tiles[made++].count) {
         const int32_t *columns = source->rows + at;
         int most = (int)pk_min(TILE, total - at), count = 1;
-        int start = (int)pk_min(columns[0] - front->first, front->stride - TILE);
-        while (count < most && columns[count] - front->first < start + TILE)
+        int start = (int)pk_min(columns[0] - block->first, block->stride - TILE);
+        while (count < most && columns[count] - block->first < start + TILE)
             count++;
         bool scatters = (most - count) * (depth + 4) > 2 * count * TILE;
         count = scatters ? most : count;
         tiles[made] = (tile){.source = at,
                              .count = count,
                              .column = start,
-                             .is_narrow = columns[count - 1] - front->first < start + PK_LANES,
+                             .is_narrow = columns[count - 1] - block->first < start + PK_LANES,
                              .is_scattered = scatters};
-        pk_real *packed = (pk_real *)front->packed + made * depth * TILE;
+        pk_real *packed = (pk_real *)block->packed + made * depth * TILE;
         if (count < TILE)
             clear_tile(packed, depth);
         for (int k = 0; k < count; k++)
             pack_row((const pk_real *)source->values + (at + k) * depth, depth,
-                     packed + (scatters ? k : columns[k] - front->first - start));
+                     packed + (scatters ? k : columns[k] - block->first - start));
     }
     return made;
 }
 
-void PK_VARIANT(front_update)(const pk_front *front, const pk_trapezium *rows,
-                              const pk_trapezium *columns)
+void PK_VARIANT(supernode_update)(const pk_work_block *block, const pk_supernode_block *rows,
+                                  const pk_supernode_block *columns)
 {
     tile tiles[PK_WIDEST / TILE + 1];
     pk_real spare[PK_WIDEST]; /* for the rows past the last */
-    int count = pack(front, columns, tiles), depth = rows->width;
+    int count = pack(block, columns, tiles), depth = rows->width;
     if (rows->count % HEIGHT)
-        memset(spare, 0, (size_t)front->stride * sizeof *spare);
+        memset(spare, 0, (size_t)block->stride * sizeof *spare);
     for (int64_t i = 0; i < rows->count; i += HEIGHT) {
         const pk_real *in[HEIGHT];
         pk_real *out[HEIGHT];
         for (int r = 0; r < HEIGHT; r++) {
             int64_t row = pk_min(i + r, rows->count - 1);
             in[r] = (const pk_real *)rows->values + row * depth;
-            out[r] = (pk_real *)front->values + front->place[rows->rows[row]] * front->stride;
+            out[r] = (pk_real *)block->values + block->place[rows->rows[row]] * block->stride;
             out[r] = row == i + r ? out[r] : spare;
         }
         int32_t last = rows->rows[pk_min(i + HEIGHT, rows->count) - 1];
         const char *ahead = (const char *)(in[0] + HEIGHT * depth);
         for (int t = 0; t < count && columns->rows[tiles[t].source] <= last; t++) {
-            const pk_real *packed = (const pk_real *)front->packed + t * depth * TILE;
+            const pk_real *packed = (const pk_real *)block->packed + t * depth * TILE;
             for (int line = 0; line < HEIGHT; line++, ahead += 64)
                 __builtin_prefetch(ahead);
             if (tiles[t].is_scattered)
                 subtract_scattered(in, packed, depth, out, columns->rows + tiles[t].source,
-                                   tiles[t].count, front->first);
+                                   tiles[t].count, block->first);
             else if (tiles[t].is_narrow)
                 subtract_tile(1, in, packed, depth, out, tiles[t].column);
             else
@@ -142,7 +142,7 @@ void PK_VARIANT(front_update)(const pk_front *front, const pk_trapezium *rows,
     }
 }
 
-/* One tile of columns, on the rows of a front. */
+/* One tile of columns, on the rows of a block. */
 typedef struct {
     int first, count;
     pk_real *triangle; /* its diagonal block, in L */
@@ -219,18 +219,18 @@ static void solve_strip(strip s, const pk_real *work, int64_t rows, pk_real *L)
     }
 }
 
-int PK_VARIANT(front_finish)(const pk_front *front, void *diagonal, const pk_trapezium *rows,
-                             pk_pivoting pivoting)
+int PK_VARIANT(supernode_finish)(const pk_work_block *block, void *diagonal,
+                                 const pk_supernode_block *rows, pk_pivoting pivoting)
 {
-    int width = rows->width, stride = front->stride;
-    pk_real *L = rows->values, *work = front->values;
+    int width = rows->width, stride = block->stride;
+    pk_real *L = rows->values, *work = block->values;
     bool has_diagonal = L == diagonal;
     for (int first = 0; first < width; first += TILE) {
         strip s = {first, (int)pk_min(TILE, width - first),
                    (pk_real *)diagonal + first * width + first, width, stride};
         int64_t top = has_diagonal ? first : 0;
         if (first > 0)
-            update_strip(s, L + top * width, rows->count - top, work + top * stride, front->packed);
+            update_strip(s, L + top * width, rows->count - top, work + top * stride, block->packed);
         if (has_diagonal) {
             int fatal = factor_triangle(s, work + top * stride + first, pivoting);
             if (fatal >= 0)
@@ -242,7 +242,7 @@ int PK_VARIANT(front_finish)(const pk_front *front, void *diagonal, const pk_tra
     return -1;
 }
 
-int PK_VARIANT(front_stride)(int width)
+int PK_VARIANT(supernode_stride)(int width)
 {
     return (width + TILE - 1) / TILE * TILE;
 }

@@ -1,6 +1,6 @@
 /* The elimination tree, in which j's parent is the first row below the diagonal in column j of L
  * (Liu, 1986); and the column counts, in nearly linear time (Gilbert, Ng and Peyton, 1994). */
-#include "precond/cholesky/graph.h"
+#include "factor/etree.h"
 
 #include "core/memory.h"
 
@@ -80,8 +80,8 @@ static void count_columns(const pk_graph *graph, pk_etree *tree, int32_t *set, i
             set[j] = tree->parent[j];
             tree->below[tree->parent[j]] += tree->below[j];
         }
-        tree->entries += pk_trapezium_entries(graph->weights[node], tree->below[j]);
-        tree->flops += pk_trapezium_flops(graph->weights[node], tree->below[j]);
+        tree->entries += pk_supernode_entries(graph->weights[node], tree->below[j]);
+        tree->flops += pk_supernode_flops(graph->weights[node], tree->below[j]);
     }
 }
 

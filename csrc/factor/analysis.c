@@ -2,7 +2,7 @@
  *
  * A node joins its parent's group if that stores few zeros (Ashcraft and Grimes, 1989). A group is
  * a supernode, or several if it is wide. */
-#include "precond/cholesky/analysis.h"
+#include "factor/analysis.h"
 
 #include "core/memory.h"
 #include "core/supernodal.h"
@@ -54,7 +54,7 @@ static int32_t amalgamate(const pk_ordering *ordering, int32_t *width, float *ze
             continue;
         double added = (double)width[j] * (width[up] + tree->below[up] - tree->below[j]);
         double total = added + zeros[j] + zeros[up];
-        double entries = pk_trapezium_entries(width[j] + width[up], tree->below[up]);
+        double entries = pk_supernode_entries(width[j] + width[up], tree->below[up]);
         if (added > 0 && total > FREE_ZEROS + ZERO_SHARE * entries)
             continue;
         zeros[up] = (float)total;
@@ -80,7 +80,7 @@ static void form_groups(pk_context *context, grouping *g)
             g->groups[k] = (group){.width = width[j], .below = tree->below[j], .parent = above};
     }
     for (group *self = g->groups; g->group_of && self < g->groups + g->count; self++) {
-        self->entries += pk_trapezium_entries(self->width, self->below);
+        self->entries += pk_supernode_entries(self->width, self->below);
         self->descendants += self->width;
         if (self->parent >= 0) {
             g->groups[self->parent].entries += self->entries;

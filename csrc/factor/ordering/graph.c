@@ -1,4 +1,4 @@
-#include "precond/cholesky/graph.h"
+#include "factor/ordering/graph.h"
 
 #include "core/memory.h"
 #include "core/team.h"
