@@ -18,19 +18,21 @@ SOURCES = {
     for path in ROOT.glob(pattern)
 }
 
-# What each folder of csrc/ may include besides itself. Only the glue names a back end.
+# What each folder of csrc/ may include besides itself: folders, or single headers. Only the glue
+# names a back end.
 BELOW = {
     "core": set(),
-    "cpu": {"core"},
-    "gpu": {"core"},
+    "cpu": {"core", "krylov/cg_scalars.h"},
+    "gpu": {"core", "krylov/cg_scalars.h"},
     "io": {"core"},
     "sparse": {"core"},
+    "krylov": {"core"},
     "factor": {"core", "sparse"},
-    "precond": {"core", "sparse", "factor"},
-    "solver": {"core", "sparse", "precond"},
-    "api": {"core", "cpu", "sparse", "precond", "solver"},
+    "precond": {"core", "sparse", "krylov", "factor"},
+    "solver": {"core", "sparse", "krylov", "precond"},
+    "api": {"core", "cpu", "sparse", "krylov", "factor", "precond", "solver"},
     "pykernels.h": set(),
-    "python": {"core", "cpu", "gpu", "io", "sparse", "precond", "solver"},
+    "python": {"core", "cpu", "gpu", "io", "sparse", "krylov", "factor", "precond", "solver"},
 }
 # Outside headers, and where they may be included.
 CONFINED = {r"Python\.h|numpy/.*": "csrc/python/", r"omp\.h": "csrc/cpu/openmp.c"}
@@ -70,7 +72,8 @@ def include_faults(sources):
         for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
             places = (f"{start}/{header}" for start in (posixpath.dirname(path), "csrc"))
             ours = [place for place in map(posixpath.normpath, places) if place in sources]
-            upward = ours and ours[0].split("/")[1] not in {folder, "pykernels.h", *BELOW[folder]}
+            allowed = {folder, "pykernels.h", *BELOW[folder]}
+            upward = ours and not allowed & {ours[0].split("/")[1], ours[0].removeprefix("csrc/")}
             strayed = any(
                 re.fullmatch(pattern, header) and not path.startswith(home)
                 for pattern, home in CONFINED.items()
@@ -158,6 +161,7 @@ def test_the_sources_keep_to_their_layers(faults):
         (include_faults, "csrc/sparse/csr.c", '#include "../solver/solver.h"'),
         (include_faults, "csrc/solver/converge.c", '#include "gpu/cuda/cuda.h"'),
         (include_faults, "csrc/solver/converge.c", "#include <omp.h>"),
+        (include_faults, "csrc/factor/etree.c", '#include "precond/precond.h"'),
         (include_faults, "csrc/cpu/cpu.c", "#include <Python.h>"),
         (include_faults, "csrc/io/entries.c", "#include <numpy/arrayobject.h>"),
         (import_faults, "pykernels/_runtime/ranks.py", "def late(): from mpi4py import MPI"),
@@ -183,3 +187,9 @@ def test_the_sources_keep_to_their_layers(faults):
 )
 def test_a_line_against_the_layers_is_found(faults, path, line):
     assert list(faults(SOURCES | {path: f"{SOURCES.get(path, '')}\n{line}\n"}))
+
+
+@pytest.mark.parametrize(("header", "count"), [("cg_scalars.h", 0), ("method.h", 1)])
+def test_a_back_end_may_include_one_header_of_krylov(header, count):
+    sources = {"csrc/cpu/cpu.c": f'#include "krylov/{header}"', f"csrc/krylov/{header}": ""}
+    assert len(list(include_faults(sources))) == count

@@ -77,7 +77,7 @@ pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk
 void pk_precond_free(pk_precond *M);
 void pk_precond_drop_cache(pk_precond_cache **cache);
 
-/* For a `build`: add to the summary; and write a count as 1,234,567. */
+/* summary.c, for a `build`: add to the summary; and write a count as 1,234,567. */
 void pk_summarise(pk_precond *M, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void pk_summarise_count(pk_precond *M, int64_t count);
 

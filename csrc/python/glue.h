@@ -44,6 +44,14 @@ typedef struct {
     bool on_host;
 } py_view;
 
+/* globals.c. False after an exception. */
+bool py_import_globals(void);
+
+/* hooks.c */
+void py_hook_enter(py_call *call); /* takes the GIL, inside a call */
+int py_hook_leave(py_call *call);  /* nonzero if the hook raised */
+bool py_has_stack_room(void);      /* for one more call; or else it raises */
+
 /* call.c. py_call_from is an "O&" converter for what Space.call returns. */
 int py_call_from(PyObject *settings, void *out);
 /* Move the call to where this type lives, and return those vectors. */
@@ -51,8 +59,6 @@ pk_space py_call_place(py_call *call, pk_type type, int64_t n);
 void py_call_begin(py_call *call);                   /* releases the GIL */
 bool py_call_end(py_call *call);                     /* takes it back, and raises any error */
 void py_call_begin_for(py_call *call, pk_type type); /* placed, and begun */
-void py_hook_enter(py_call *call);                   /* takes the GIL, inside a call */
-int py_hook_leave(py_call *call);                    /* nonzero if the hook raised */
 
 /* ranks.c: an "O&" converter from None or a Link, into a py_call. */
 int py_ranks_from(PyObject *link, void *out);

@@ -1,13 +1,9 @@
 /* pykernels._core: the module itself, and the CPU back ends. */
-#define PK_IMPORTS_NUMPY
 #include "python/glue.h"
 
 #include "cpu/cpu.h"
 
-PyObject *py_backend_error, *py_other_rank_error, *py_not_finite_error;
-
 /* Back ends outlive every object that they allocated. */
-pk_backend py_serial_backend;
 static pk_backend openmp_backend, threads_backend;
 
 static PyObject *instruction_sets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
@@ -65,15 +61,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pykernels._co
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    import_array();
-    PyObject *errors = PyImport_ImportModule("pykernels._errors");
-    py_backend_error = errors ? PyObject_GetAttrString(errors, "BackendError") : NULL;
-    py_other_rank_error =
-        py_backend_error ? PyObject_GetAttrString(errors, "OtherRankError") : NULL;
-    py_not_finite_error =
-        py_other_rank_error ? PyObject_GetAttrString(errors, "NotFiniteError") : NULL;
-    Py_XDECREF(errors);
-    PyObject *module = py_not_finite_error ? PyModule_Create(&definition) : NULL;
+    PyObject *module = py_import_globals() ? PyModule_Create(&definition) : NULL;
     PyMethodDef *parts[] = {
         py_vector_methods,     py_operator_methods,       py_distributed_methods,
         py_solver_methods,     py_cuda_methods,           py_dlpack_methods,

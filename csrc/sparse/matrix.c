@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/multivector.h"
+#include "sparse/layouts/sweep.h"
 #include "sparse/layouts/warps.h"
 #include "sparse/tuning.h"
 

@@ -40,8 +40,9 @@ int64_t *pk_unknowns_of(pk_context *context, const int64_t *nodes, int64_t count
 /* Make the ghosts those in use, and the other unknowns of their nodes. Not collective. */
 void pk_rows_complete_nodes(pk_context *context, pk_rows *A, int size);
 
-/* scale A in `type`, laid out on the back end. If it `may_halve`, A is symmetric. `layout` is NULL,
- * or holds NULL or what an earlier call left there for the same pattern. Collective. */
+/* rows_operator.c: scale A in `type`, laid out on the back end. If it `may_halve`, A is symmetric.
+ * `layout` is NULL, or holds NULL or what an earlier call left there for the same pattern.
+ * Collective. */
 pk_operator *pk_rows_operator(pk_context *context, const pk_rows *A, pk_type type, double scale,
                               bool may_halve, const pk_layout_kind **layout);
 

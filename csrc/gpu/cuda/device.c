@@ -1,5 +1,5 @@
 /* Opening a device, loading its kernels, and waiting for it. */
-#include "gpu/cuda/device.h"
+#include "gpu/cuda/internal.h"
 
 /* Bytes a second, for the cost model. */
 static const double RATE = 1500e9;

@@ -1,6 +1,6 @@
 /* Loading the driver, and checking its answers. */
 #define _POSIX_C_SOURCE 200809L
-#include "gpu/cuda/device.h"
+#include "gpu/cuda/internal.h"
 
 #include <dlfcn.h>
 #include <unistd.h>

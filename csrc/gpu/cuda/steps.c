@@ -1,5 +1,5 @@
 /* A pk_gpu_driver for CUDA. The device is the current one, so no step needs its pk_gpu. */
-#include "gpu/cuda/device.h"
+#include "gpu/cuda/internal.h"
 
 #define ANY_GPU pk_gpu *gpu __attribute__((unused)) // NOLINT(bugprone-macro-parentheses)
 

@@ -20,39 +20,6 @@ typedef struct {
     pk_entries entries;
 } builder;
 
-static void destroy_cache(pk_precond_cache *base)
-{
-    pk_cholesky_cache *cache = (pk_cholesky_cache *)base;
-    pk_analysis_destroy(cache->analysis);
-    pk_operator_destroy(cache->inverse);
-    pk_free(cache);
-}
-
-pk_cholesky_cache *pk_cholesky_cache_create(pk_context *context, const pk_precond_cache *earlier)
-{
-    pk_cholesky_cache *cache = pk_alloc_zeros(context, 1, sizeof *cache);
-    if (!cache)
-        return NULL;
-    if (earlier)
-        *cache = *(const pk_cholesky_cache *)earlier;
-    if (cache->analysis)
-        cache->analysis->sharers++;
-    cache->inverse = NULL;
-    cache->base.destroy = destroy_cache;
-    return cache;
-}
-
-double pk_factor_bytes(double entries, double n, pk_type type)
-{
-    return 1.1 * entries * (double)pk_sizeof(type) + 100 * n;
-}
-
-/* It halves the flops' time, and costs some more iterations, each of which reads the factor. */
-bool pk_single_pays(double entries, double flops)
-{
-    return flops > 600 * entries;
-}
-
 static bool fits(const builder *b, double entries, pk_type type)
 {
     return pk_memory_has_room(pk_factor_bytes(entries, (double)b->entries.A.n, type));

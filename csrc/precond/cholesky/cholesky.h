@@ -18,13 +18,12 @@ typedef struct {
     bool is_too_large;
 } pk_cholesky_cache;
 
-/* cholesky.c */
+/* cache.c */
 pk_cholesky_cache *pk_cholesky_cache_create(pk_context *context, const pk_precond_cache *earlier);
-/* The bytes that a factor takes, with its zeros and its structure. */
+
+/* estimate.c. The bytes that a factor takes, with its zeros and its structure. */
 double pk_factor_bytes(double entries, double n, pk_type type);
 bool pk_single_pays(double entries, double flops);
-
-/* estimate.c */
 pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                              pk_precond_cache **base);
 pk_cost pk_cholesky_renewal(const pk_model *model, const pk_precond_cache *cache);

@@ -13,6 +13,17 @@ static const double SECONDS_PER_ENTRY = 10e-9; /* of L: first touching it, loadi
 
 static const double SECONDS_PER_STEP = 5e-9; /* of an ordering */
 
+double pk_factor_bytes(double entries, double n, pk_type type)
+{
+    return 1.1 * entries * (double)pk_sizeof(type) + 100 * n;
+}
+
+/* It halves the flops' time, and costs some more iterations, each of which reads the factor. */
+bool pk_single_pays(double entries, double flops)
+{
+    return flops > 600 * entries;
+}
+
 static double flops_per_second(const pk_model *model)
 {
     return FLOPS_PER_SECOND * model->threads_of_rank_0;

@@ -2,7 +2,7 @@
  *
  * A node is `size` consecutive unknowns, which any reordering has kept together. */
 #include "core/memory.h"
-#include "sparse/layouts/layout.h"
+#include "sparse/layouts/sweep.h"
 #include "sparse/nodes.h"
 
 #include <string.h>

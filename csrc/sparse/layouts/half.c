@@ -1,6 +1,6 @@
 /* The lower half of any real symmetric matrix, in narrow slices; see core/formats.h. */
 #include "core/memory.h"
-#include "sparse/layouts/layout.h"
+#include "sparse/layouts/sweep.h"
 
 #include <string.h>
 

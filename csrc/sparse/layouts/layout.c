@@ -114,25 +114,3 @@ pk_layout *pk_layout_finish(pk_context *context, pk_layout *layout)
     }
     return layout;
 }
-
-static int64_t first_chunk(const pk_layout *layout, int index, int size)
-{
-    int64_t work = layout->chunks[layout->chunk_count].work_before * index / size;
-    int64_t low = 0, high = layout->chunk_count;
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (layout->chunks[middle].work_before < work)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-pk_range pk_layout_share(const pk_layout *layout, const pk_team *team)
-{
-    if (team->size == 1)
-        return (pk_range){0, layout->chunk_count};
-    return (pk_range){first_chunk(layout, team->index, team->size),
-                      first_chunk(layout, team->index + 1, team->size)};
-}

@@ -88,9 +88,6 @@ void pk_layout_destroy(pk_operator *op);
  * After any error it destroys the layout, and returns NULL. */
 pk_layout *pk_layout_finish(pk_context *context, pk_layout *layout);
 
-/* This thread's chunks: about equal work for all. */
-pk_range pk_layout_share(const pk_layout *layout, const pk_team *team);
-
 static inline pk_range pk_layout_rows(const pk_layout *layout, pk_range chunks)
 {
     return (pk_range){pk_min(chunks.begin * PK_CHUNK, layout->op.rows),

@@ -4,7 +4,7 @@
  * almost nothing of a stencil. Each thread builds its own rows, into its own part of the records;
  * the pages that it does not fill are never touched. */
 #include "core/memory.h"
-#include "sparse/layouts/layout.h"
+#include "sparse/layouts/sweep.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* What the files of the CUDA back end share. */
-#ifndef PK_CUDA_DEVICE_H
-#define PK_CUDA_DEVICE_H
+#ifndef PK_CUDA_INTERNAL_H
+#define PK_CUDA_INTERNAL_H
 
 #include "gpu/cuda/cuda.h"
 #include "gpu/cuda/driver.h"
