@@ -2,9 +2,11 @@
 #define _GNU_SOURCE
 #define _DARWIN_C_SOURCE
 #include "api/api.h"
+#include "core/control_group.h"
 #include "cpu/cpu.h"
 #include "cpu/openmp.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -20,27 +22,36 @@ static _Thread_local char message[sizeof((pk_context *)0)->message];
 
 static int count_cpus(void)
 {
+#ifdef PK_HAS_OPENMP /* the runtime may have pinned this thread, but has counted the CPUs before   \
+                      */
+    return pk_openmp_threads(0, false);
+#else
 #ifdef __linux__
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         return CPU_COUNT(&allowed);
 #endif
     return (int)sysconf(_SC_NPROCESSORS_ONLN);
+#endif
+}
+
+/* More threads than the quota has whole CPUs would be stopped in turn, and stall the others. */
+static int64_t within_quota(int cpus)
+{
+    return (int64_t)fmax(1, fmin(cpus, pk_group_cpu_quota(PK_OWN_GROUPS, PK_GROUP_ROOT)));
 }
 
 static void open_backends(void)
 {
     const char *setting = getenv("OMP_NUM_THREADS");
     int64_t wanted = setting ? strtol(setting, NULL, 10) : 0;
-    default_threads = (int)pk_min(PK_MAX_THREADS, wanted > 0 ? wanted : count_cpus());
     pk_cpu_backend(&backends[SERIAL], NAMES[SERIAL], NULL, pk_cpu_isa(0));
     pk_cpu_backend(&backends[THREADS], NAMES[THREADS], pk_threads_launch, pk_cpu_isa(0));
 #ifdef PK_HAS_OPENMP
     pk_openmp_init();
-    if (wanted <= 0) /* the runtime may have pinned this thread, but has counted the CPUs before */
-        default_threads = (int)pk_min(PK_MAX_THREADS, pk_openmp_threads(0, false));
     pk_cpu_backend(&backends[OPENMP], NAMES[OPENMP], pk_openmp_launch, pk_cpu_isa(0));
 #endif
+    default_threads = (int)pk_min(PK_MAX_THREADS, wanted > 0 ? wanted : within_quota(count_cpus()));
 }
 
 static void choose_backend(pk_context *context, const char *name)

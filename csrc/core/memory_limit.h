@@ -17,7 +17,4 @@ static inline bool pk_memory_has_room(double bytes)
     return bytes < PK_LITTLE_MEMORY || bytes <= pk_memory_room();
 }
 
-/* That of the groups which the file `membership` lists, in a hierarchy at `root`; or infinity. */
-double pk_group_memory_limit(const char *membership, const char *root);
-
 #endif

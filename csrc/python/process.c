@@ -1,6 +1,7 @@
 /* What belongs to the whole process: its memory limit, its threads' CPUs, and unfinished files. */
 #include "python/glue.h"
 
+#include "core/control_group.h"
 #include "core/memory_limit.h"
 #include "cpu/cpu.h"
 
@@ -18,6 +19,14 @@ static struct {
 static PyObject *memory_limit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
 {
     return PyLong_FromDouble(pk_memory_limit());
+}
+
+static PyObject *cpu_quota(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *membership = PK_OWN_GROUPS, *root = PK_GROUP_ROOT;
+    if (!PyArg_ParseTuple(arguments, "|ss", &membership, &root))
+        return NULL;
+    return PyFloat_FromDouble(pk_group_cpu_quota(membership, root));
 }
 
 static PyObject *unpin_workers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
@@ -70,6 +79,7 @@ static PyObject *remove_if_terminated(PyObject *Py_UNUSED(module), PyObject *arg
 
 PyMethodDef py_process_methods[] = {
     {"memory_limit", memory_limit, METH_NOARGS, NULL},
+    {"cpu_quota", cpu_quota, METH_VARARGS, NULL},
     {"unpin_workers", unpin_workers, METH_NOARGS, NULL},
     {"remove_if_terminated", remove_if_terminated, METH_VARARGS, NULL},
     {0},

@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from pykernels._runtime import loading
 from pykernels._runtime.launcher import LAUNCHER, SLURM, ancestors, number
 
 IS_BINDING = any(map(os.environ.get, ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")))
@@ -44,25 +45,9 @@ def allowed_cpus() -> set[int]:
     return set(range((is_mac and _performance_cores()) or os.cpu_count() or 1))
 
 
-def cpu_quota(
-    groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
-) -> float:
-    """The CPUs' worth of time that this process's control groups allow, or infinity."""
-    folders = [root, root / "cpu"]
-    with suppress(OSError, ValueError):
-        for line in groups.read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            if not controllers or "cpu" in controllers.split(","):
-                group = Path(name.lstrip("/"))
-                top = root / "cpu" if controllers else root
-                folders += [top / part for part in (group, *group.parents)]
-    quota = math.inf
-    for folder in folders:
-        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-            with suppress(OSError, ValueError):  # no such file, or "max"
-                time, period = map(int, " ".join((folder / n).read_text() for n in names).split())
-                quota = min(quota, time / period) if time > 0 else quota
-    return quota
+def cpu_quota() -> float:
+    """The CPUs' worth of time that this process's control groups allow; infinity if unknown."""
+    return float(loading.load("_core").cpu_quota()) if loading.failure is None else math.inf
 
 
 # Read before an OpenMP runtime loads: with OMP_PROC_BIND it pins this thread to one CPU.

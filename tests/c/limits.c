@@ -1,8 +1,9 @@
-/* A control group's limit on memory, from files as the kernel lays them out. */
+/* A control group's limits on memory and CPUs, from files as the kernel lays them out. */
 #define _DEFAULT_SOURCE /* mkdtemp */
 #define _DARWIN_C_SOURCE
 #include "checks.h"
 
+#include "core/control_group.h"
 #include "core/memory_limit.h"
 
 #include <stdio.h>
@@ -18,6 +19,7 @@ static const struct {
     {"version 1", "3:cpu,cpuacct:/other\n2:memory:/job\n0::/\n"},
     {"job", NULL},
     {"job/memory.max", "3000000000\n"},
+    {"job/cpu.max", "250000 100000\n"},
     {"job/step", NULL},
     {"job/step/memory.max", "max\n"},
     {"memory", NULL},
@@ -43,6 +45,7 @@ void check_limits(pk_context *context, const problem *system)
     }
     require(context, pk_group_memory_limit(paths[0], root) == 3e9, "version 2 is misread");
     require(context, pk_group_memory_limit(paths[1], root) == 5e9, "version 1 is misread");
+    require(context, pk_group_cpu_quota(paths[0], root) == 2.5, "the quota is misread");
     require(context, 0 < pk_memory_room() && pk_memory_room() <= pk_memory_limit(), "no room");
     for (int k = COUNT - 1; k >= 0; k--)
         remove(paths[k]);

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.launch import TINY, is_open_mpi, launch_script, mpirun
 
-from pykernels._runtime.cpus import cpu_quota
+from pykernels._core import cpu_quota
 
 CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
@@ -56,6 +56,11 @@ def test_pinned_ranks_warn_once():
         ("0::/a/b", {"a/cpu.max": "200000 100000", "a/b/cpu.max": "800000 100000"}, 2),
         ("3:cpu,cpuacct:/a", {"cpu/a/cpu.cfs_quota_us": "30", "cpu/a/cpu.cfs_period_us": "10"}, 3),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "10"}, math.inf),
+        ("3:cpuacct,cpu:/a", {"cpu/a/cpu.cfs_quota_us": "5", "cpu/a/cpu.cfs_period_us": "10"}, 0.5),
+        ("3:cpuset:/a", {"cpu/a/cpu.cfs_quota_us": "5", "cpu/a/cpu.cfs_period_us": "10"}, math.inf),
+        ("0::/hidden", {"cpu.max": "300000 100000"}, 3),
+        ("nonsense", {"cpu.max": "300000 100000"}, 3),
+        ("0::/", {"cpu.max": "300000"}, math.inf),
         ("", {}, math.inf),
     ],
 )
@@ -63,4 +68,4 @@ def test_a_containers_quota(tmp_path, groups, files, expected):
     for name, text in {"groups": groups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert cpu_quota(tmp_path / "groups", tmp_path) == expected
+    assert cpu_quota(str(tmp_path / "groups"), str(tmp_path)) == expected
