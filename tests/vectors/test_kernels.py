@@ -1,7 +1,5 @@
 """dot, vdot, norm and axpy against NumPy, and writing in place."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -79,13 +77,10 @@ WRITERS = {
 
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize("layout", ["strided", "reversed", "unaligned", "byte-swapped"])
-def test_target_is_written_or_refused(dtype, writer, layout):
+def test_target_in_any_layout_is_written(dtype, writer, layout):
     x, y = whole(21, dtype), LAYOUTS[layout](np.zeros(21, dtype))
-    expected = np.zeros(21)
-    with contextlib.suppress(TypeError, ValueError):
-        WRITERS[writer](x, y)
-        expected = T(21) @ x
-    assert_array_equal(y, expected)
+    assert WRITERS[writer](x, y) is y
+    assert_array_equal(y, T(21) @ x)
 
 
 @pytest.mark.parametrize("writer", WRITERS)
