@@ -39,6 +39,8 @@ def twice_each(columns):
 SMALL = sp.csr_array(grid(4) + sp.diags(np.arange(16.0)))
 SKEW = sp.csr_array(SMALL + 9 * sp.eye(16, k=1))
 HERMITIAN = sp.csr_array(SMALL + 0.5j * (sp.eye(16, k=1) - sp.eye(16, k=-1)))
+FLOATING = sp.csr_array(grid(4) - sp.diags(grid(4).sum(axis=1)))
+PENALISED = sp.csr_array(SMALL + sp.diags(1e12 * (np.arange(16) < 4)))
 SLOW = line(1500)
 GRID = grid(18)
 LARGE = grid(48)

@@ -1,11 +1,14 @@
-"""Wrote stored/, with commit d407dd5 installed. Run under a later one, it would prove nothing.
+"""Wrote each folder of stored/, with that release installed. Under a later one it proves nothing.
 
-PYTHONPATH=tests python -P tests/compatibility/store.py
+PYTHONPATH=tests:tests/compatibility python -P tests/compatibility/store.py RELEASE
+
+From ad1f6d1 on it needs an OpenCL device, such as PoCL's.
 """
 
 import lzma
 import os
 import pickle
+import sys
 import warnings
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from support import standin
 import pykernels as pk
 
 STORED = Path(__file__).parent / "stored"
+RELEASES = ["d407dd5", "ad1f6d1"]  # formats 1 and 2
 FORMATS = ["npy", "npz", "mat", "mtx", "txt", "csv", "mtx.gz", "txt.bz2", "csv.xz"]
 
 
@@ -58,13 +62,48 @@ def objects():
     }
 
 
+def warned_by_cg(A, b, **options):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = pk.cg(A, b, **options)
+    return result, caught[0].message
+
+
+def raised(function, *arguments):
+    try:
+        function(*arguments)
+    except ValueError as error:
+        return error
+
+
+def objects_of_format_2():
+    b = o.wave(16)
+    updated = pk.Solver(o.GRID, M=pk.AMG(o.GRID))
+    updated.update(3 * o.GRID)
+    return {
+        "solver": pk.Solver(o.SMALL),
+        "solver_dense": pk.Solver(o.SMALL.toarray(), M="cholesky", backend="serial"),
+        "solver_updated": updated,
+        "solver_singular": pk.Solver(o.FLOATING, M="jacobi", nullspace=np.ones(16)),
+        "solver_operator": pk.Solver(pk.operator(o.twice, 16, float), M=None),
+        "cholesky": pk.Cholesky(o.SMALL),
+        "cholesky_dense": pk.Cholesky(o.SMALL.toarray()),
+        "cholesky_complex": pk.Cholesky(o.HERMITIAN),
+        "result_doubtful": warned_by_cg(o.PENALISED, o.PENALISED @ b, M="jacobi"),
+        "result_mixed": pk.cg(o.SMALL / 3, b, rtol=1e-12, backend="opencl"),
+        "not_finite_error": raised(pk.solve, o.SMALL, np.full(16, np.nan)),
+    }
+
+
 if __name__ == "__main__":
     os.environ["PYKERNELS_BACKEND"] = "threads"  # which every build has
+    os.environ["PYKERNELS_OPENCL_FP64"] = "0"  # for a result in mixed precision
     standin.install()
     warnings.simplefilter("ignore", pk.ConvergenceWarning)
-    STORED.mkdir(exist_ok=True)
-    for name, value in objects().items():
-        (STORED / f"{name}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(value)))
-    for suffix in FORMATS:
-        pk.write_vector(STORED / f"real.{suffix}", np.arange(5) / 7)
-        pk.write_vector(STORED / f"complex.{suffix}", np.arange(6).reshape(3, 2) / (7 + 1j))
+    folder = STORED / sys.argv[1]
+    folder.mkdir(parents=True, exist_ok=True)
+    later = {} if folder.name == RELEASES[0] else objects_of_format_2()
+    for name, value in (objects() | later).items():
+        (folder / f"{name}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(value)))
+    for suffix in [] if later else FORMATS:  # ad1f6d1 writes the same files, but for their dates
+        pk.write_vector(folder / f"real.{suffix}", np.arange(5) / 7)
+        pk.write_vector(folder / f"complex.{suffix}", np.arange(6).reshape(3, 2) / (7 + 1j))

@@ -5,7 +5,7 @@ import pickle
 from operator import attrgetter
 
 import pytest
-from store import STORED
+from store import RELEASES, STORED
 from support.processes import python
 
 import pykernels as pk
@@ -50,7 +50,8 @@ def test_a_public_object_loads_by_its_old_name_and_by_its_present_one(old_module
     assert name in inspect.getsource(value)
 
 
-def test_an_old_pickle_loads_before_the_package_is_imported():
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_old_pickle_loads_before_the_package_is_imported(release):
     code = "import lzma, pickle, sys; print(pickle.load(lzma.open(sys.argv[1])))"
-    printed = python("-c", code, STORED / "amg.pickle.xz").stdout
+    printed = python("-c", code, STORED / release / "amg.pickle.xz").stdout
     assert printed.startswith("<AMG preconditioner for 324 unknowns")

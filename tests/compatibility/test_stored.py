@@ -1,4 +1,4 @@
-"""What commit d407dd5 pickled or wrote still loads, and works. store.py made the files."""
+"""What each release pickled or wrote still loads, and works. store.py made the files."""
 
 import lzma
 import pickle
@@ -10,19 +10,25 @@ import pytest
 import scipy.linalg
 import scipy.sparse.linalg as spla
 from numpy.testing import assert_allclose, assert_array_equal
-from store import FORMATS, STORED
+from store import FORMATS, RELEASES, STORED
 
 import pykernels as pk
 
 B = o.wave(16)
 DENSE = o.SMALL.toarray()
 X = np.linalg.solve(DENSE, B)
+FROM_FORMAT_2 = pytest.mark.parametrize("release", RELEASES[1:])
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(params=["as stored", "pickled again"])
-def load(request):
+def load(request, release):
     def load(name):
-        value = pickle.loads(lzma.decompress((STORED / f"{name}.pickle.xz").read_bytes()))
+        value = pickle.loads(lzma.decompress((STORED / release / f"{name}.pickle.xz").read_bytes()))
         return value if request.param == "as stored" else pickle.loads(pickle.dumps(value))
 
     return load
@@ -63,11 +69,48 @@ def test_a_failed_result(load):
     assert "symmetric" in result.message
 
 
+@pytest.mark.parametrize("release", RELEASES[:1])
 def test_a_result_that_moved_to_multigrid(load):
     result = load("result_auto")
     assert (result.converged, result.preconditioner) == (True, "amg")
     assert residual(o.SLOW, result.x, np.ones(1500)) <= 1e-7
     assert 1 < result.condition < 10  # of the iterations after the move alone
+
+
+@FROM_FORMAT_2
+def test_a_result_that_moved_to_a_factor(load):
+    result = load("result_auto")
+    assert (result.converged, result.preconditioner, result.iterations) == (True, "cholesky", 5)
+    assert residual(o.SLOW, result.x, np.ones(1500)) <= 1e-7
+    assert "jacobi (4 iterations), cholesky (1 iteration)" in repr(result)
+    assert result.condition == pytest.approx(1)  # of the iterations after the move alone
+
+
+def test_the_fields_that_format_2_added(load, release):
+    result = load("result")
+    assert result.mixed_precision is False
+    assert (
+        np.isnan(result.scaled_residual) if release == "d407dd5" else result.scaled_residual < 1e-12
+    )
+
+
+@FROM_FORMAT_2
+def test_a_doubtful_result_and_its_warning(load):
+    result, warning = load("result_doubtful")
+    b, diagonal = o.PENALISED @ B, o.PENALISED.diagonal()
+    expected = residual(o.PENALISED / diagonal[:, None], result.x, b / diagonal)
+    assert result.converged
+    assert result.scaled_residual == pytest.approx(expected)
+    assert type(warning) is pk.AccuracyWarning
+    assert "may be far off" in str(warning)
+
+
+@FROM_FORMAT_2
+def test_a_result_in_mixed_precision(load):
+    result = load("result_mixed")
+    assert (result.mixed_precision, result.backend, len(result.history)) == (True, "opencl", 28)
+    assert "corrected in double" in repr(result)
+    assert_allclose(result.x, 3 * X, rtol=1e-9)
 
 
 def test_a_result_of_several_columns(load):
@@ -179,6 +222,48 @@ def test_multigrid(load, name, A, most):
     assert residual(3 * A, result.x, b) <= 1e-8
 
 
+@FROM_FORMAT_2
+@pytest.mark.parametrize(
+    ("name", "A"),
+    [("cholesky", o.SMALL), ("cholesky_dense", o.SMALL), ("cholesky_complex", o.HERMITIAN)],
+)
+def test_a_factor(load, name, A):
+    F = load(name)
+    assert (type(F), F.dtype) == (pk.Cholesky, A.dtype)
+    assert F.logdet == pytest.approx(np.linalg.slogdet(A.toarray())[1])
+    assert 16 < F.nnz <= 136
+    assert residual(A, F @ B, B) <= 1e-14
+    result = pk.cg(A, B, M=F)
+    assert (result.converged, result.preconditioner, result.iterations) == (True, "cholesky", 1)
+
+
+@FROM_FORMAT_2
+@pytest.mark.parametrize(
+    ("name", "A", "preconditioner", "backend"),
+    [
+        ("solver", o.SMALL, None, "threads"),
+        ("solver_dense", DENSE, "cholesky", "serial"),
+        ("solver_updated", 3 * o.GRID, "amg", "threads"),
+        ("solver_singular", o.FLOATING, "jacobi", "threads"),
+    ],
+)
+def test_a_solver(load, name, A, preconditioner, backend):
+    solver, b = load(name), A @ o.wave(A.shape[0])
+    assert type(solver) is pk.Solver
+    result = solver.solve(b)
+    assert result.backend == backend
+    assert preconditioner in (None, result.preconditioner)
+    assert residual(A, result.x, b) <= 1e-8
+    solver.update(2 * A)
+    assert residual(2 * A, solver.solve(b).x, b) <= 1e-8
+
+
+@FROM_FORMAT_2
+def test_a_solver_keeps_its_nullspace_and_its_function(load):
+    assert load("solver_singular").solve(B - B.mean() + 1e-10).discarded > 0
+    assert_allclose(load("solver_operator").solve(B).x, B / 2)
+
+
 def test_an_operator(load):
     A, columns = load("operator"), o.wave((16, 3))
     assert_array_equal(A @ B, 2 * B)
@@ -208,6 +293,13 @@ def test_a_convergence_error(load):
     assert_allclose(error.result.x, spla.cg(o.SMALL, B, maxiter=2)[0])
 
 
+@FROM_FORMAT_2
+def test_an_error_about_nan(load):
+    error = load("not_finite_error")
+    assert isinstance(error, ValueError)
+    assert str(error) == "b must be finite, but has NaN in row 0"
+
+
 def test_the_other_exceptions(load):
     expected = [(pk.BackendError, "a"), (pk.ConvergenceWarning, "b"), (pk.FileWarning, "c")]
     assert [(type(error), str(error)) for error in load("exceptions")] == expected
@@ -215,6 +307,6 @@ def test_the_other_exceptions(load):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_a_written_vector(suffix):
-    assert_array_equal(pk.read_vector(STORED / f"real.{suffix}"), np.arange(5) / 7)
-    columns = pk.read_vector(STORED / f"complex.{suffix}")
+    assert_array_equal(pk.read_vector(STORED / RELEASES[0] / f"real.{suffix}"), np.arange(5) / 7)
+    columns = pk.read_vector(STORED / RELEASES[0] / f"complex.{suffix}")
     assert_array_equal(columns, np.arange(6).reshape(3, 2) / (7 + 1j))
