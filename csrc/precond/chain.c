@@ -9,6 +9,8 @@ typedef struct {
     void *between;
 } chain;
 
+static pk_operator *create(pk_context *, const pk_operator *first, const pk_operator *second);
+
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const chain *self = (const chain *)op;
@@ -22,7 +24,7 @@ static const pk_operator *on_multivectors(const pk_operator *op, pk_context *con
 {
     const pk_operator *first = pk_on_multivectors(context, forms, ((const chain *)op)->first);
     const pk_operator *second = pk_on_multivectors(context, forms, ((const chain *)op)->second);
-    return second ? pk_forms_keep(context, forms, pk_chain(context, first, second)) : NULL;
+    return second ? pk_forms_keep(context, forms, create(context, first, second)) : NULL;
 }
 
 static void destroy(pk_operator *op)
@@ -34,7 +36,7 @@ static void destroy(pk_operator *op)
     pk_free(op);
 }
 
-pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_operator *second)
+static pk_operator *create(pk_context *context, const pk_operator *first, const pk_operator *second)
 {
     chain *self = pk_alloc(context, 1, sizeof *self);
     if (!self)
@@ -54,9 +56,9 @@ pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_op
     return pk_operator_if_ok(context, &self->op);
 }
 
-pk_operator *pk_chain_adopting(pk_context *context, pk_operator *first, pk_operator *second)
+pk_operator *pk_chain(pk_context *context, pk_operator *first, pk_operator *second)
 {
-    pk_operator *both = pk_chain(context, first, second);
+    pk_operator *both = create(context, first, second);
     pk_operator_destroy(first);
     pk_operator_destroy(second);
     return both;

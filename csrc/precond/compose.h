@@ -4,9 +4,8 @@
 
 #include "core/operator.h"
 
-/* chain.c: y = second (first x) */
-pk_operator *pk_chain(pk_context *context, const pk_operator *first, const pk_operator *second);
-pk_operator *pk_chain_adopting(pk_context *context, pk_operator *first, pk_operator *second);
+/* chain.c: y = second (first x). It takes both over. */
+pk_operator *pk_chain(pk_context *context, pk_operator *first, pk_operator *second);
 
 /* placement.c. Each takes its operator over. The first two are collective, and make one on the
  * ranks' `own` rows from one on whole vectors: that every rank has, or that rank 0 has in the

@@ -34,7 +34,7 @@ pk_operator *pk_on_every_rank(pk_context *context, pk_operator *whole, pk_share 
     pk_membership membership = pk_leave_ranks(context);
     pk_operator *keep = selection(context, type, own, all);
     pk_rejoin_ranks(context, membership);
-    return pk_chain_adopting(context, pk_chain_adopting(context, gather, whole), keep);
+    return pk_chain(context, pk_chain(context, gather, whole), keep);
 }
 
 pk_operator *pk_on_rank_0(pk_context *context, pk_operator *whole, pk_share own)
@@ -42,7 +42,7 @@ pk_operator *pk_on_rank_0(pk_context *context, pk_operator *whole, pk_share own)
     pk_share held = pk_all_on_rank_0(context, own.total);
     pk_operator *gather = selection(context, pk_widest_real(context), held, own);
     pk_operator *scatter = selection(context, pk_widest_real(context), own, held);
-    return pk_chain_adopting(context, pk_chain_adopting(context, gather, whole), scatter);
+    return pk_chain(context, pk_chain(context, gather, whole), scatter);
 }
 
 typedef struct {

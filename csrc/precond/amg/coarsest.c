@@ -29,7 +29,7 @@ pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, 
     pk_operator *first = dense_factor(context, W, n, type, sqrt(scale), false);
     pk_operator *second = dense_factor(context, W, n, type, sqrt(scale), true);
     pk_free(W);
-    return pk_chain_adopting(context, first, second);
+    return pk_chain(context, first, second);
 }
 
 pk_amg_grid pk_amg_gather_grid(pk_context *context, const pk_amg_grid *grid)
