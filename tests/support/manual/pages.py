@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[3]
-PATHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TOP_PAGES = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"]
+PATHS = [*(ROOT / name for name in TOP_PAGES), *sorted(ROOT.glob("docs/**/*.md"))]
 
 # Each language, and the tags that may follow it.
 TAGS = {
