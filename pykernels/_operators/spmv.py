@@ -84,7 +84,7 @@ class _Product:
         return y
 
     def _multiply_multivectors(self, x: Array) -> Array:
-        """In a multivector, each real of a row is followed by the same real of the other columns."""
+        """In a multivector, each real of a row is followed by that of the other columns."""
         backend, (n, count), width = self.space.backend, x.shape, _core.WIDTH
         multivectors, real = -(-count // width), np.finfo(self.dtype).dtype
         packed = np.zeros((multivectors, n, self.dtype.itemsize // real.itemsize, width), real)
