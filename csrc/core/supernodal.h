@@ -33,6 +33,7 @@ typedef struct {
  * becomes 1 if it is above `least_last`. */
 typedef struct {
     double least, least_last;
+    bool *has_replaced; /* is set if a pivot was taken for zero */
 } pk_pivoting;
 
 #endif

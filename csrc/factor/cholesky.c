@@ -142,11 +142,13 @@ static bool apply_updates(worker *self, int32_t s, const pk_supernode_block *row
     return true;
 }
 
-static pk_pivoting pivoting_of(pk_factor_options options, const pk_supernode *node)
+static pk_pivoting pivoting_of(pk_factor_options options, const pk_supernode *node,
+                               bool *has_replaced)
 {
     double least = fmin(LARGEST_ZERO, options.least_pivot + options.noise * node->descendants);
     bool is_root = node->height == node->width;
-    return (pk_pivoting){least, options.may_be_singular && is_root ? LEAST_ZERO : least};
+    return (pk_pivoting){least, options.may_be_singular && is_root ? LEAST_ZERO : least,
+                         has_replaced};
 }
 
 static void report_fatal(factoring *task, int32_t column)
@@ -189,8 +191,11 @@ static bool make_block(worker *self, int32_t s, int32_t k)
         if (!waits(self, node))
             return false;
     void *diagonal = pk_at(factor->type, factor->values, node->values);
-    int fatal =
-        self->kernels->supernode_finish(block, diagonal, &rows, pivoting_of(task->options, node));
+    bool has_replaced = false;
+    int fatal = self->kernels->supernode_finish(block, diagonal, &rows,
+                                                pivoting_of(task->options, node, &has_replaced));
+    if (has_replaced)
+        task->factor->is_altered = true;
     if (fatal >= 0) {
         report_fatal(task, node->first + fatal);
         return false;
@@ -274,6 +279,8 @@ pk_factor *pk_cholesky_factorise(pk_context *context, pk_analysis *analysis, con
                       .A = A,
                       .options = options,
                       .fatal = (int32_t)A->n};
+    if (task.factor)
+        task.factor->is_altered = options.shift > 0;
     task.unmade = pk_alloc(context, analysis->count, sizeof *task.unmade);
     task.has_diagonal =
         pk_alloc_zeros(context, analysis->count - analysis->trunk, sizeof *task.has_diagonal);

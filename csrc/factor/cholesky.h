@@ -27,7 +27,8 @@ typedef struct {
     pk_analysis *analysis;
     pk_type type;
     void *values;
-    double *scale; /* in L's order */
+    double *scale;           /* in L's order */
+    _Atomic bool is_altered; /* by a shift, or by a replaced pivot */
 } pk_factor;
 
 static inline double pk_dense_real_entry(const pk_dense *A, int64_t i, int64_t j)

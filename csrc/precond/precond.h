@@ -29,6 +29,7 @@ typedef struct {
     bool is_stale;           /* it keeps something that was made for earlier values */
     bool is_improvable;      /* a new one might be better: it is stale, cheap or in float32 */
     bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
+    bool is_complete;        /* a factor of A as it now is: no shift, replaced pivot or asymmetry */
     int64_t entries;         /* of a factor */
     double log_determinant;  /* of A, from an exact factor */
     char summary[512];

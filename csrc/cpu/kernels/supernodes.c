@@ -184,6 +184,7 @@ static int factor_triangle(strip s, const pk_real *work, pk_pivoting pivoting)
         }
         if (!(pivot > (s.first + i + 2 < s.width ? pivoting.least : pivoting.least_last)))
             return s.first + i;
+        *pivoting.has_replaced |= pivot <= pivoting.least;
         row[i] = pivot > pivoting.least ? (pk_real)(1 / sqrt(pivot)) : 1;
         for (int j = i + 1; s.first + j < s.width; j++)
             row[j] = 0;

@@ -18,6 +18,7 @@ typedef struct {
     const pk_precond_options *options;
     pk_cholesky_cache *cache;
     pk_entries entries;
+    pk_asymmetry asymmetry;
 } builder;
 
 static bool fits(const builder *b, double entries, pk_type type)
@@ -154,7 +155,18 @@ static pk_factor *exact_factor(builder *b, pk_asymmetry asymmetry)
 }
 
 /* What rank 0 tells the others. */
-enum { HAS_FACTOR, IS_SINGLE, SINGLE_HAS_FAILED, ENTRIES, FLOPS, BYTES, LOGDET, METHOD, FACTS };
+enum {
+    HAS_FACTOR,
+    IS_COMPLETE,
+    IS_SINGLE,
+    SINGLE_HAS_FAILED,
+    ENTRIES,
+    FLOPS,
+    BYTES,
+    LOGDET,
+    METHOD,
+    FACTS
+};
 
 static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
 {
@@ -162,6 +174,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     if (factor && b->context->ranks.rank == 0) {
         const pk_analysis *analysis = factor->analysis;
         facts[HAS_FACTOR] = 1;
+        facts[IS_COMPLETE] = !factor->is_altered && b->asymmetry.gap == 0;
         facts[IS_SINGLE] = factor->type == PK_FLOAT32;
         facts[SINGLE_HAS_FAILED] = b->cache->single_has_failed;
         facts[ENTRIES] = analysis->entries;
@@ -176,6 +189,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     b->cache->entries = facts[ENTRIES];
     b->cache->flops = facts[FLOPS];
     M->is_unfit = facts[HAS_FACTOR] == 0;
+    M->is_complete = facts[IS_COMPLETE] > 0;
     M->is_improvable = b->cache->is_single && !b->options->exact;
     M->log_determinant = facts[LOGDET];
     /* A complex entry is four real ones, or three on the diagonal. */
@@ -205,9 +219,9 @@ static void build_anew(builder *b, pk_operator *A, pk_precond *M)
     pk_factor *factor = NULL;
     if (pk_agree(context)) {
         pk_membership membership = pk_leave_ranks(context);
-        pk_asymmetry asymmetry = pk_entries_even_out(context, &b->entries, b->options->exact);
+        b->asymmetry = pk_entries_even_out(context, &b->entries);
         if (pk_ok(context))
-            factor = b->options->exact ? exact_factor(b, asymmetry) : factor_for_cg(b);
+            factor = b->options->exact ? exact_factor(b, b->asymmetry) : factor_for_cg(b);
         pk_rejoin_ranks(context, membership);
     }
     share_facts(b, factor, M);

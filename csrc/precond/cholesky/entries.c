@@ -119,16 +119,16 @@ static void compare_dense(pk_team *team, void *argument)
     task->worst[team->index] = worst;
 }
 
-pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool checks_dense)
+pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries)
 {
     comparison task = {.entries = entries};
     int64_t n = entries->A.n;
     int threads = entries->A.dense ? pk_threads_for(context, n * n)
                                    : pk_csr_threads(context, &entries->whole);
     double skew = 0, noise = entries->problem.noise;
-    if (entries->A.dense && checks_dense) {
+    if (entries->A.dense) {
         pk_run_on_host(context, threads, compare_dense, &task);
-    } else if (!entries->A.dense) {
+    } else {
         task.probes = pk_alloc(context, 2 * n, sizeof *task.probes);
         pk_run_on_host(context, threads, probe, &task);
         pk_free(task.probes);

@@ -27,7 +27,7 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
 
 /* Of a sparse pair that differs, both become the smaller. That drops the columns which were kept
  * beside a boundary value's identity row. Of a dense pair, the lower one is read. */
-pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool checks_dense);
+pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries);
 
 uint64_t pk_entries_hash_pattern(const pk_entries *entries);
 
