@@ -5,7 +5,20 @@ import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from support.checks import assert_solved, error, failed_solve, residual, steps_type, tight
-from support.models import N, P, T, balanced, diagonal, easy_system, islands, penalised, random
+from support.families import finite_volumes, reference
+from support.models import (
+    N,
+    P,
+    T,
+    balanced,
+    diagonal,
+    easy_system,
+    four_resistors,
+    hanging,
+    islands,
+    penalised,
+    random,
+)
 from support.spread import (
     LAST,
     RANK,
@@ -180,6 +193,22 @@ def test_a_penalty(M):
         result = pk.cg(A, b, M="jacobi", comm=pk.world())
     expected = error(A @ result.x / A.diagonal(), b / A.diagonal())
     assert result.scaled_residual == pytest.approx(expected)
+
+
+def test_weak_links():
+    assert error(pk.solve(*four_resistors(1e-9), comm=pk.world()), np.ones(4)) <= 1e-5
+    A, b = hanging(12, 1e-11)
+    D = by_rows(A)
+    x = D.gather(pk.solve(D, b[D.rows]), None)
+    assert x[-3:] == pytest.approx(x[-4], rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::pykernels.AccuracyWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_contrast(seed):
+    A, b = finite_volumes(np.where(np.random.default_rng(seed).random((20, 20)) < 0.35, 1, 1e-9))
+    (exact, superlu), D = reference(A, b), by_rows(A)
+    assert error(D.gather(pk.solve(D, b[D.rows]), None), exact) <= max(1e-5, 100 * superlu)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

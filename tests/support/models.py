@@ -87,6 +87,20 @@ def penalised(m, penalty):
     return insulated(m) + diagonal(heavy), heavy * ramp, ramp
 
 
+def four_resistors(g):
+    """A and b: a chain that is held at one end, with a weak link g in it. x is all ones."""
+    A = [[2, -1, 0, 0], [-1, 1 + g, -g, 0], [0, -g, 1 + g, -1], [0, 0, -1, 1]]
+    return sp.csr_array(np.array(A)), np.array([1.0, 0, 0, 0])
+
+
+def hanging(m, g):
+    """A and b: three unloaded rows hang by a link g from the last row of an easy system."""
+    n = m * m
+    link = sp.block_diag([sp.csr_array((n - 1, n - 1)), g * N(2), sp.csr_array((2, 2))])
+    A = sp.block_diag([P(m) + sp.eye_array(n), N(3)]) + link
+    return sp.csr_array(A), np.append(np.ones(n), np.zeros(3))
+
+
 def islands(n, parts, seed=0):
     """The Laplacian of a weighted graph with that many components, and each node's component."""
     rng = np.random.default_rng(seed)
