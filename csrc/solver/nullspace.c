@@ -4,6 +4,7 @@
 #include "core/ranks.h"
 #include "core/vector.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -18,6 +19,8 @@ struct pk_nullspace {
     pk_operator *projector; /* or else this */
     double error, limit;    /* the largest of that ratio; and what is allowed, whatever rtol is */
     char culprit[64];
+    double doubt; /* as in pk_null_components */
+    int64_t doubtful_row;
 };
 
 static pk_nullspace *create(pk_context *context, const pk_operator *A, double epsilon)
@@ -53,6 +56,22 @@ static void require_within(pk_context *context, const pk_nullspace *self, double
                 "annihilates, such as the rigid-body modes of a clamped body, are AMG's "
                 "near_nullspace",
                 self->culprit, self->error);
+        pk_agree(context);
+    }
+}
+
+/* Not when the parts are found, since a diagnosis may want only their count. */
+static void require_no_doubt(pk_context *context, const pk_nullspace *self)
+{
+    if (self->doubt > 0) {
+        pk_fail(context, PK_INVALID,
+                "nullspace=\"components\" cannot tell whether the part of A with row %lld%s floats "
+                "or is held in place: that row sums to %.1e of its entries' sizes, which may be "
+                "rounding or a weak tie. If it floats, compute the diagonal afresh from the other "
+                "entries. If it is held, leave nullspace out, or give it a column of ones for each "
+                "part that does float",
+                (long long)self->doubtful_row,
+                pk_has_ranks(context) ? " (counted rank by rank)" : "", self->doubt);
         pk_agree(context);
     }
 }
@@ -166,11 +185,16 @@ pk_nullspace *pk_nullspace_of_components(pk_context *context, const pk_operator 
     if (!self)
         return NULL;
     bool is_single = single_entries || pk_is_single(A->type);
-    pk_null_components found =
-        pk_find_null_components(context, A, is_single ? ALWAYS_NULL_IN_SINGLE : ALWAYS_NULL);
+    /* Double precision can spare a margin for an assembly that cancels. */
+    pk_null_limits limits = {.epsilon = is_single ? FLT_EPSILON : 256 * DBL_EPSILON,
+                             .noise = is_single ? ALWAYS_NULL_IN_SINGLE : ALWAYS_NULL,
+                             .tie = NEVER_NULL};
+    pk_null_components found = pk_find_null_components(context, A, limits);
     pk_max_over_ranks(context, &found.error, 1);
     self->projector = found.projector;
     self->parts = found.count;
+    self->doubt = found.doubt;
+    self->doubtful_row = found.doubtful_row;
     self->limit = self->error = found.error;
     return nullspace_if_ok(context, self);
 }
@@ -193,6 +217,7 @@ void pk_nullspace_enter(const pk_nullspace *nullspace, pk_system *system)
 
 double pk_nullspace_remove(pk_context *context, const pk_nullspace *nullspace, double rtol, void *b)
 {
+    require_no_doubt(context, nullspace);
     require_within(context, nullspace, rtol);
     bool is_zero = pk_vector_norm((pk_space){context, nullspace->type, nullspace->n}, b) == 0;
     return is_zero || context->failed ? 0 : remove_twice(context, nullspace, b);

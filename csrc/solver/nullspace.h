@@ -26,7 +26,7 @@ int64_t pk_nullspace_parts(const pk_nullspace *nullspace); /* that it found */
 void pk_nullspace_enter(const pk_nullspace *nullspace, pk_system *system);
 
 /* Take b's part in it out, in place, and return that part's share of |b|. It fails unless the null
- * vectors are exact enough for `rtol`. */
+ * vectors are exact enough for `rtol`, and no component is in doubt. */
 double pk_nullspace_remove(pk_context *context, const pk_nullspace *nullspace, double rtol,
                            void *b);
 

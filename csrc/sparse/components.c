@@ -142,41 +142,88 @@ static void add_shared(pk_context *context, const projector *self, pk_number *su
     pk_free(of_slot);
 }
 
-/* |sum a_ij| / sum |a_ij| */
-static double imbalance(const pk_csr *A, int64_t i)
+typedef struct {
+    double imbalance; /* |sum a_ij| / sum |a_ij| */
+    double rounding;  /* the most of it that storing the row, and adding up its diagonal, leave */
+    bool is_short;    /* the diagonal is less than the rest, which no tie can make it */
+} balance;
+
+static balance balance_of(const pk_csr *A, int64_t i, pk_null_limits limits)
 {
     pk_number sum = {0, 0};
-    double sizes = 0;
+    double sizes = 0, diagonal = 0, terms = 0;
     for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
         pk_number value = pk_get(A->type, A->values, k);
         sum.re += value.re;
         sum.im += value.im;
         sizes += size_of_entry(A, k);
+        terms += size_of_entry(A, k) > 0;
+        diagonal += A->columns[k] == i ? value.re : 0;
     }
-    return sizes > 0 ? (fabs(sum.re) + fabs(sum.im)) / sizes : 0;
+    return (balance){sizes > 0 ? (fabs(sum.re) + fabs(sum.im)) / sizes : 0,
+                     fmin(limits.epsilon * (1 + terms / 2), limits.noise),
+                     diagonal > 0 ? sum.re < 0 : sum.re > 0};
 }
 
-static void weigh_parts(pk_context *context, const pk_csr *A, double limit, projector *self,
-                        pk_null_components *found)
+/* The imbalance that A's entries show to be noise. A tie moves a row's sum one way only, and noise
+ * both, so the short rows measure it. 10 is the range of a rounded decimal's relative error. */
+static double noise_in(pk_context *context, const pk_csr *A, pk_null_limits limits)
 {
-    /* re counts a part's rows, and im those that do not sum to zero */
+    double noise = 0;
+    for (int64_t i = 0; i < A->rows; i++) {
+        balance row = balance_of(A, i, limits);
+        if (row.is_short && row.imbalance > row.rounding && row.imbalance <= limits.noise)
+            noise = fmax(noise, row.imbalance);
+    }
+    pk_max_over_ranks(context, &noise, 1);
+    return fmin(10 * noise, limits.noise);
+}
+
+/* Keep the worst doubtful row of all ranks; of equals, the first. */
+static void agree_on_doubt(pk_context *context, pk_null_components *found)
+{
+    double mine = found->doubt;
+    pk_max_over_ranks(context, &found->doubt, 1);
+    double negated = mine == found->doubt ? -(double)found->doubtful_row : -0x1p62;
+    pk_max_over_ranks(context, &negated, 1);
+    found->doubtful_row = (int64_t)-negated;
+}
+
+static void weigh_parts(pk_context *context, const pk_rows *rows, pk_null_limits limits,
+                        projector *self, pk_null_components *found)
+{
+    const pk_csr *A = &rows->csr;
+    double noise = noise_in(context, A, limits), count = 0;
+    /* re counts a part's rows, and im those that do not sum to zero; or those that surely hold it
+     */
     pk_number *tally = pk_alloc_zeros(context, self->parts, sizeof *tally);
-    for (int64_t i = 0; tally && i < A->rows; i++) {
+    pk_number *held = pk_alloc_zeros(context, self->parts, sizeof *held);
+    for (int64_t i = 0; tally && held && i < A->rows; i++) {
+        balance row = balance_of(A, i, limits);
         tally[self->part_of[i]].re++;
-        tally[self->part_of[i]].im += imbalance(A, i) > limit;
+        tally[self->part_of[i]].im += row.imbalance > fmax(row.rounding, noise);
+        held[self->part_of[i]].im += row.imbalance > limits.tie;
     }
     add_shared(context, self, tally);
+    add_shared(context, self, held);
     self->weight = pk_alloc(context, self->parts, sizeof *self->weight);
     for (int64_t part = 0; self->weight && tally && part < self->parts; part++)
         self->weight[part] = tally[part].re > 0 && tally[part].im == 0 ? 1 / tally[part].re : 0;
-    double count = 0;
-    for (int64_t i = 0; self->weight && i < A->rows; i++)
-        if (self->weight[self->part_of[i]] > 0) {
-            count += self->weight[self->part_of[i]];
-            found->error = fmax(found->error, imbalance(A, i));
+    for (int64_t i = 0; self->weight && tally && held && i < A->rows; i++) {
+        int32_t part = self->part_of[i];
+        double imbalance = held[part].im > 0 ? 0 : balance_of(A, i, limits).imbalance;
+        count += self->weight[part];
+        if (self->weight[part] > 0) {
+            found->error = fmax(found->error, imbalance);
+        } else if (imbalance > found->doubt) {
+            found->doubt = imbalance;
+            found->doubtful_row = rows->own.first + i;
         }
+    }
     found->count = llround(pk_sum_over_ranks(context, count));
+    agree_on_doubt(context, found);
     pk_free(tally);
+    pk_free(held);
 }
 
 /* On the host: a solve projects only a few times. */
@@ -215,7 +262,8 @@ static void destroy(pk_operator *op)
     pk_free(self);
 }
 
-pk_null_components pk_find_null_components(pk_context *context, const pk_operator *A, double limit)
+pk_null_components pk_find_null_components(pk_context *context, const pk_operator *A,
+                                           pk_null_limits limits)
 {
     pk_null_components found = {0};
     if (!A->local_rows)
@@ -238,7 +286,7 @@ pk_null_components pk_find_null_components(pk_context *context, const pk_operato
     if (pk_agree(context) && pk_has_ranks(context))
         assign_slots(context, &rows, self);
     if (pk_agree(context))
-        weigh_parts(context, &rows.csr, limit, self, &found);
+        weigh_parts(context, &rows, limits, self, &found);
     pk_rows_free(&rows);
     pk_agree(context);
     found.projector = pk_operator_if_ok(context, &self->op);

@@ -231,6 +231,20 @@ def test_a_component_is_held_by_a_row_on_another_rank():
     assert "2 components" in failed_solve("inconsistent", D, b[D.rows]).message
 
 
+@pytest.mark.parametrize("row", [5, 34])
+def test_a_doubtful_component_is_named_on_every_rank(row):
+    D = by_rows(sp.block_diag([N(5), 1e8 * N(30)], "csr") + diagonal(np.arange(35) == row))
+    with pytest.raises(ValueError, match=f"with row {row} "):
+        pk.solve(D, np.ones(D.rows.size), nullspace="components")
+
+
+def test_components_that_single_precision_has_rounded():
+    A, labels = islands(120, 20)
+    x, D = balanced(random(120), labels), by_rows(A.astype(np.float32))
+    b = (A @ x + 1).astype(np.float32)
+    assert_share(pk.solve(D, b[D.rows], nullspace="components"), x, D, 1e-3)
+
+
 @several
 def test_local_column_numbers_are_named():
     rows = P(12)[band(144)]

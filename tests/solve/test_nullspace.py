@@ -124,6 +124,58 @@ def test_an_update_finds_the_components_again():
     assert_solved(solver.solve(b), least_norm(cut, b), within=1e-6)
 
 
+def assert_in_doubt(A, row=r"\d+"):
+    with pytest.raises(ValueError, match=f"part of A with row {row} floats.*diagonal afresh"):
+        pk.solve(A, random(A.shape[0], A.dtype), nullspace="components")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("digits", [4, 6, 9, 12])
+def test_a_rounded_triangle_is_in_doubt(digits, sign):
+    """It is also an exact Laplacian plus a small multiple of I."""
+    A = rounded(sp.csr_array(sign * (np.eye(3) - 1 / 3)), digits)
+    assert_in_doubt(sp.block_diag([N(4), T(2), A], "csr"), row=6)
+    A.setdiag(A.diagonal() - A.sum(axis=1))
+    x = pk.solve(A, [1, 0, 0], nullspace="components")
+    assert error(x, sign * np.array([2, -1, -1]) / 3) < 1e-3
+
+
+def test_a_mesh_rounded_to_few_digits_is_in_doubt():
+    assert_in_doubt(rounded(weighted(10), 6))
+
+
+@pytest.mark.parametrize(
+    ("kind", "edge"), [("float64", 1e5), ("float64", 1e8), ("float64", 1e12), ("float32", 1e6)]
+)
+@pytest.mark.parametrize("A", [N(3), weighted(10)], ids=["path", "mesh"])
+def test_a_weak_tie_is_not_taken_for_rounding(A, kind, edge):
+    tie = (1 if A.shape[0] == 3 else 4) * (np.arange(A.shape[0]) == 0)
+    assert_in_doubt((edge * A + diagonal(tie)).astype(kind), row=0)
+
+
+def test_a_weak_tie_stands_out_from_smaller_noise():
+    assert_in_doubt(rounded(weighted(10) + diagonal(1e-8 * (np.arange(100) == 7)), 12), row=7)
+
+
+def test_one_firm_tie_settles_a_part():
+    A = rounded(weighted(10) + diagonal(np.arange(100) == 7), 6)
+    b = random(100)
+    assert error(pk.solve(A, b, nullspace="components"), np.linalg.solve(A.toarray(), b)) < 1e-5
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("made", ["stored", "summed", "read"])
+def test_rounding_leaves_small_parts_in_no_doubt(dtype, made, sign):
+    exact, labels = islands(600, 150)
+    A = (rounded(exact, 10) if made == "read" else exact).astype(dtype)
+    if made == "summed":
+        A = A - sp.diags_array(A.diagonal())
+        A = A - sp.diags_array(A.sum(axis=1))
+    x = balanced(random(600), labels)
+    found = pk.solve(sign * A, (exact @ x + 1).astype(dtype), nullspace="components")
+    assert error(found, sign * x) < 1e-3
+
+
 def test_components_need_the_entries():
     with pytest.raises(ValueError, match="matrix-free"):
         pk.cg(pk.operator(N(5).dot, 5, float), np.ones(5), nullspace="components")
