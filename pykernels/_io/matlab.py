@@ -5,14 +5,18 @@ from __future__ import annotations
 
 import io
 import os
+import struct
 import subprocess
 import sys
 import warnings
+import zlib
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+
+COMPRESSED = 15  # the type of a data element
 
 
 def load(data: bytes) -> dict[str, Any]:
@@ -24,6 +28,24 @@ def load(data: bytes) -> dict[str, Any]:
         raise ValueError(last_words if done.returncode == 1 else "it crashes SciPy's reader")
     parts = np.load(io.BytesIO(done.stdout), allow_pickle=False)
     return {name: _joined(parts, k) for k, name in enumerate(parts["names"].tolist())}
+
+
+def holds_only_x(path: str) -> bool:
+    """Whether it is a version 5 file with one variable, a matrix named x. Only its head is read."""
+    with open(path, "rb") as stream:
+        header, element = stream.read(128), stream.read(4096)
+    order = {b"\0\1IM": "<", b"\1\0MI": ">"}.get(header[124:])
+    if not order or len(element) < 8:
+        return bool(order) and not element
+    kind, size = struct.unpack_from(f"{order}II", element)
+    if os.path.getsize(path) >= 128 + 8 + size + 8:  # room for another element's tag
+        return False
+    try:
+        head = zlib.decompressobj().decompress(element[8:], 48) if kind == COMPRESSED else element
+    except zlib.error:
+        return False
+    # After the tag, the flags and two sizes comes the name: one item of type 1, which is text.
+    return head[40:45] == struct.pack(f"{order}I", 1 << 16 | 1) + b"x"
 
 
 def _joined(parts: Any, k: int) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from pykernels._arrays import Array, scalar_type
+from pykernels._io import matlab
 from pykernels._io.draft import whole_or_nothing
 from pykernels._io.opening import FilePath, format_suffix
 from pykernels._vectors.kinds import on_host
@@ -66,10 +68,32 @@ def writer_for(name: str) -> Writer:
     return writer
 
 
+def _archive_holds_only_x(name: str) -> bool:
+    try:
+        with zipfile.ZipFile(name) as archive:
+            return set(archive.namelist()) <= {"x.npy"}
+    except (zipfile.BadZipFile, NotImplementedError):
+        return False
+
+
+HOLDS_ONLY_X = {".npz": _archive_holds_only_x, ".mat": matlab.holds_only_x}
+
+
+def require_nothing_lost(name: str) -> None:
+    """Refuse to replace a file of named variables, unless x is all that it holds."""
+    holds_only_x = HOLDS_ONLY_X.get(Path(name).suffix.lower())
+    if holds_only_x and os.path.isfile(name) and os.path.getsize(name) and not holds_only_x(name):
+        raise FileExistsError(
+            f"cannot write {name}: it holds something other than x, which would be lost. "
+            "Choose another name, or delete the file first"
+        )
+
+
 def write_vector(path: FilePath, x: Any) -> None:
     """Write x, of shape (n,) or (n, k), whole or not at all. `read_vector` gives the same numbers.
 
     The name tells the format: .npy, .npz, .mat, or .mtx, .txt, .csv, which may be compressed.
+    A .npz or .mat file that holds other variables than x is not replaced: `FileExistsError`.
     """
     name = os.fsdecode(path)
     write = writer_for(name)
@@ -78,6 +102,7 @@ def write_vector(path: FilePath, x: Any) -> None:
     values = on_host(x, "x")
     if values.ndim not in (1, 2):
         raise ValueError(f"x must have shape (n,) or (n, k), not {values.shape}")
+    require_nothing_lost(name)
     compression = COMPRESSIONS.get(Path(name).suffix.lower())
     pack = partial(import_module(compression).open, mode="wb") if compression else nullcontext
     with whole_or_nothing(path) as stream, pack(stream) as packed:

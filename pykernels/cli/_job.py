@@ -16,7 +16,7 @@ from pykernels._io.checks import require_finite_array, require_square
 from pykernels._io.draft import Draft, whole_or_nothing
 from pykernels._io.opening import open_input
 from pykernels._io.reading import matrix_in, read_vector, warn_of
-from pykernels._io.writing import write_vector, writer_for
+from pykernels._io.writing import require_nothing_lost, write_vector, writer_for
 from pykernels._result import Result, warn_if_doubtful
 from pykernels._runtime.backends import default_backend, get_backend
 from pykernels._runtime.ranks import Ranks
@@ -45,6 +45,8 @@ def _check_outputs(options: argparse.Namespace) -> None:
             raise ValueError(f"cannot write {path}: it is one of the inputs")
         with Draft(path):
             pass
+    if options.output is not None:
+        require_nothing_lost(options.output)
 
 
 def _read_alone(path: str) -> Any:
@@ -68,8 +70,12 @@ def _right_hand_side(options: argparse.Namespace, b: Array | None, A: Any) -> Ar
     return b
 
 
-def save(options: argparse.Namespace, result: Result) -> None:
-    if options.output:
+def save(options: argparse.Namespace, result: Result, facts: dict[str, Any]) -> None:
+    """An x that has not converged replaces no file, and `facts` then has no output."""
+    if options.output and not result.converged and os.path.exists(options.output):
+        facts["output"] = None
+        facts["warnings"].append(f"{options.output} is left as it was, since x has not converged")
+    elif options.output:
         write_vector(options.output, result.x)
     if options.plot:
         _draw(result, options.plot)

@@ -121,12 +121,13 @@ def _solve_and_report(options: argparse.Namespace, ranks: Ranks) -> int:
     if ranks.rank != 0:
         return status
     facts["warnings"] = [str(warning.message) for warning in caught]
-    for warning in facts["warnings"]:
-        _say(sys.stderr, f"pykernels solve: warning: {warning}")
     try:
-        _job.save(options, result)
+        _job.save(options, result, facts)
     except REFUSALS as error:
         facts["error"], status = _cause(error), BAD_INPUT
+    for warning in facts["warnings"]:
+        _say(sys.stderr, f"pykernels solve: warning: {warning}")
+    if "error" in facts:
         _say(sys.stderr, f"pykernels solve: error: {facts['error']}")
     if not _say(sys.stdout, *(_as_json if options.json else _as_text)(result, facts)):
         _say(sys.stderr, "pykernels solve: error: cannot write the report")

@@ -69,6 +69,26 @@ def test_not_converging_is_status_1(solve):
     assert solve("N.mtx", "b.npy", "--nullspace", "constant")[0] == 0
 
 
+def test_a_failed_solve_leaves_the_old_file(solve, tmp_path):
+    scipy.io.mmwrite("N.mtx", N(9))
+    (tmp_path / "old.csv").write_text("7\n")
+    status, text, errors = solve("N.mtx", "-o", "old.csv", "--json")
+    assert (status, strict_json(text)["output"]) == (1, None)
+    assert "old.csv is left as it was" in errors
+    assert "x: " not in solve("N.mtx", "-o", "old.csv")[1]
+    assert (tmp_path / "old.csv").read_text() == "7\n"
+    assert solve("A.mtx", "-o", "old.csv")[0] == 0
+    assert len(np.loadtxt("old.csv")) == 36
+
+
+def test_an_output_with_other_variables_is_refused_before_the_solve(solve):
+    scipy.io.savemat("work.mat", {"mesh": np.eye(2)})
+    status, report, errors = solve("A.mtx", "-o", "work.mat")
+    assert (status, report) == (2, "")
+    assert "work.mat: it holds something other than x" in errors
+    assert "mesh" in scipy.io.loadmat("work.mat")
+
+
 BAD = {
     "cannot read absent.mtx: No such file": ["absent.mtx"],
     "cannot read .: Is a directory": ["."],

@@ -207,6 +207,40 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert (pk.read_vector(path).tolist(), os.listdir(tmp_path)) == (B, ["x.txt"])
 
 
+SAVERS = {
+    "x.npz": lambda path, found: np.savez(path, **found),
+    "x.mat": scipy.io.savemat,
+    "packed.mat": lambda path, found: scipy.io.savemat(path, found, do_compression=True),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_other_variables_are_not_lost(tmp_path, name):
+    path = tmp_path / name
+    for others in [{"x": B, "note": "a"}, {"note": "a", "x": B}, {"y": B}, {"xx": B}]:
+        SAVERS[name](path, others)
+        before = path.read_bytes()
+        with pytest.raises(FileExistsError, match="something other than x"):
+            pk.write_vector(path, [7, 8])
+        assert (path.read_bytes(), os.listdir(tmp_path)) == (before, [name])
+    for alone in [{}, {"x": B}, {"x": np.random.default_rng(0).random((999, 3))}]:
+        SAVERS[name](path, alone)
+        pk.write_vector(path, [1, 2j, 3])
+        pk.write_vector(path, [7, 8])
+    assert pk.read_vector(path).tolist() == [7, 8]
+
+
+@pytest.mark.parametrize("name", ["x.npz", "x.mat"])
+def test_a_file_of_variables_is_replaced_if_empty_but_not_if_unknown(tmp_path, name):
+    path = tmp_path / name
+    path.touch()
+    pk.write_vector(path, [7, 8])
+    for content in [b"# Created by Octave", b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(400)]:
+        path.write_bytes(content)
+        with pytest.raises(FileExistsError):
+            pk.write_vector(path, [7, 8])
+
+
 def test_a_link_and_the_permissions_survive(tmp_path):
     (tmp_path / "x.txt").touch(0o600)
     (tmp_path / "link.txt").symlink_to("x.txt")

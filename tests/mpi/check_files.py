@@ -101,6 +101,8 @@ def test_the_command(put, capsys):
     assert residual(A, np.loadtxt(output), b) <= 1e-8
     report = capsys.readouterr().out
     assert json.loads(report)["ranks"] == SIZE if RANK == 0 else report == ""
-    assert main(["solve", str(matrix), "--maxiter", "1"]) == 1
+    before = output.read_bytes()
+    assert main(["solve", str(matrix), "--maxiter", "1", "-o", str(output)]) == 1
+    assert output.read_bytes() == before
     assert main(["solve", str(matrix), "-o", str(output / "x.npy")]) == 2
     assert capsys.readouterr().err.count("cannot write") == (RANK == 0)
