@@ -25,7 +25,7 @@ class Settings(NamedTuple):
 
 
 class Built(CachedSource):
-    """It refers to A, to build again for another back end or type."""
+    """It keeps A, to build again for another back end or type."""
 
     factor_entries, logdet = 0, math.nan
 

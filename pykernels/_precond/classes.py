@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from pykernels._arrays import FLOAT64, Array, complex_like, require_finite
+from pykernels._operators.copy import Copy
 from pykernels._operators.matrix import Operator
 from pykernels._operators.sources import Explicit, Function, Source, as_source
 from pykernels._precond.built import Built, Settings
@@ -26,7 +27,10 @@ class Preconditioner(Operator):
         with space.ranks.together():
             if source.shape[0] != source.shape[1]:
                 raise ValueError(f"A must be square, not of shape {source.shape}")
-            super().__init__(describe(source))
+            built = describe(source)
+            if isinstance(built.A, Explicit):  # borrowed, and the caller may change it
+                built.A = Explicit(Copy.of(built.A, space).own.matrix, "A", built.A.space)
+            super().__init__(built)
             self._source.native(space, self.dtype)
 
     def _adjoint(self) -> Self:
