@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-static const double LARGEST_ZERO = 1e-4, LEAST_ZERO = -1e-3; /* of the pivots */
+static const double LEAST_ZERO = -1e-3; /* of the pivots */
 
 typedef struct {
     pk_factor *factor;
@@ -97,6 +97,11 @@ static void load_dense(const worker *self, const pk_supernode_block *rows)
         double row[PK_WIDEST], scale = A->sign * A->scale[i];
         for (int64_t c = 0, j = block->first; c < rows->width; c++, j++)
             row[c] = pk_dense_real_entry(&dense, i, j) * scale * A->scale[j];
+        for (int64_t c = 0, j = block->first; A->is_uneven && c < rows->width; c++, j++) {
+            double value = pk_dense_real_entry(&dense, i, j),
+                   mirror = pk_dense_real_entry(&dense, j, i);
+            row[c] = pk_evened(value, mirror, A->scale[i], A->scale[j]) * scale * A->scale[j];
+        }
         pk_host_kernels(self->team->context, PK_FLOAT64)
             ->convert(self->team, (pk_range){0, rows->width}, 1, row, type,
                       pk_at(type, block->values, r * block->stride));
@@ -145,7 +150,7 @@ static bool apply_updates(worker *self, int32_t s, const pk_supernode_block *row
 static pk_pivoting pivoting_of(pk_factor_options options, const pk_supernode *node,
                                bool *has_replaced)
 {
-    double least = fmin(LARGEST_ZERO, options.least_pivot + options.noise * node->descendants);
+    double least = options.least_pivot;
     bool is_root = node->height == node->width;
     return (pk_pivoting){least, options.may_be_singular && is_root ? LEAST_ZERO : least,
                          has_replaced};

@@ -34,6 +34,8 @@ class Asymmetry(NamedTuple):
     column: int
     is_symmetric: bool  # though not Hermitian
     may_be_misnumbered: bool  # A is distributed, and neither row is a boundary value's
+    missing_triangle: str = ""  # "lower" or "upper", if it is all zeros
+    is_dense: bool = False
 
 
 class Source(ABC):
@@ -127,7 +129,16 @@ class Explicit(Source):
         if not gap:
             return None
         is_symmetric = largest_entry(matrix - matrix.T).magnitude < gap / 100
-        return Asymmetry(row, column, is_symmetric=is_symmetric, may_be_misnumbered=False)
+        rows, columns = matrix.nonzero()
+        has_lower, has_upper = (rows > columns).any(), (rows < columns).any()
+        return Asymmetry(
+            row,
+            column,
+            is_symmetric=is_symmetric,
+            may_be_misnumbered=False,
+            missing_triangle="" if has_lower == has_upper else "upper" if has_lower else "lower",
+            is_dense=isinstance(self.matrix, np.ndarray),
+        )
 
 
 class Function(Source):

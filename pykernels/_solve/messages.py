@@ -35,21 +35,29 @@ def explain(reason: Reason, residual: float, A: Source, dtype: DType, preconditi
             wider = ", or solve in double precision" if is_single(dtype) else ""
             return f"{cause}; raise rtol{hint}{wider}."
         case Reason.NOT_SYMMETRIC:
-            return f"{cause}{_where_not_symmetric(A, dtype)}, or use scipy.sparse.linalg.gmres."
+            return f"{cause}{_where_not_symmetric(A, dtype)}."
     return f"{cause}; {_CURES[reason]}." if reason in _CURES else f"{cause}."
 
 
 def _where_not_symmetric(A: Source, dtype: DType) -> str:
     found, mirror = A.asymmetry(), "the conjugate of " if dtype.kind == "c" else ""
     cure = "eliminate boundary values from the columns as well as the rows"
+    otherwise = "or use scipy.sparse.linalg.gmres"
     if not found:
-        return f"; {cure}"
+        return f"; {cure}, {otherwise}"
+    if found.missing_triangle:
+        module = "numpy" if found.is_dense else "scipy.sparse"
+        kept = "tril(A, -1)" if found.missing_triangle == "upper" else "triu(A, 1)"
+        line = f"A = A + {module}.{kept}{'.conj()' if mirror else ''}.T"
+        return (
+            f": its {found.missing_triangle} triangle is missing; add it with {line}, {otherwise}"
+        )
     if found.is_symmetric:
         cure = "it is complex symmetric, which CG cannot solve; use scipy.sparse.linalg.qmr"
     elif found.may_be_misnumbered:
         cure = "check the numbering, since every rank must give its columns their global numbers"
     pair = found.row, found.column
-    return f": entry {pair} differs from {mirror}entry {pair[::-1]}; {cure}"
+    return f": entry {pair} differs from {mirror}entry {pair[::-1]}; {cure}, {otherwise}"
 
 
 def explain_doubt(scaled_residual: float, has_tried: bool) -> str:

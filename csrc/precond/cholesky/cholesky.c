@@ -6,12 +6,14 @@
 
 #include "core/memory.h"
 #include "core/memory_limit.h"
+#include "factor/condition.h"
 #include "precond/compose.h"
 #include "precond/jacobi.h"
 
 #include <math.h>
 
 static const double LEAST_SINGLE_PIVOT = 3e-5; /* a smaller one has lost most of its digits */
+static const double LARGEST_SKEW_ERROR = 1e-4; /* in x, from an asymmetry taken for rounding */
 
 typedef struct {
     pk_context *context;
@@ -91,9 +93,12 @@ static pk_factor *factor_for_cg(builder *b)
         cache->single_has_failed = true;
     }
     double noise = has_single_entries ? FLT_EPSILON : DBL_EPSILON;
-    pk_factor_options plain = {PK_FLOAT64, .least_pivot = 16 * noise, .noise = noise,
-                               .may_be_singular = true};
+    pk_factor_options plain = {PK_FLOAT64, .least_pivot = 2 * noise, .may_be_singular = true};
     pk_factor *factor = factorise(b, plain, &row);
+    if (factor && !pk_factor_settle_pivots(b->context, factor, &b->entries.A, noise)) {
+        pk_factor_destroy(factor);
+        factor = NULL;
+    }
 
     /* Past a zero pivot, rounding would grow without bound. A shift far above the rounding keeps it
      * down, and keeps x clear of the null space. */
@@ -106,51 +111,92 @@ static pk_factor *factor_for_cg(builder *b)
     return factor;
 }
 
-/* Rounding can leave a singular matrix with positive pivots. One step of inverse iteration finds
- * the least eigenvalue of S A S. Returns the row in which its vector is largest, if it is zero. */
-static int64_t singular_row(const builder *b, const pk_operator *inverse, pk_type type)
+static void refuse_asymmetry(const builder *b)
 {
-    int64_t n = inverse->rows, row = 0;
-    const double *scale = b->entries.scale;
-    double *u = pk_alloc(b->context, n, sizeof *u), *x = pk_alloc(b->context, n, sizeof *x);
-    double xu = 0, xx = 0;
-    for (int64_t i = 0; x && i < n; i++)
-        u[i] = (0.5 + pk_noise(i)) / scale[i];
-    pk_multiply_on_host(b->context, inverse, u, x);
-    for (int64_t i = 0; x && pk_ok(b->context) && i < n; i++) {
-        xu += x[i] * u[i];
-        x[i] /= scale[i];
-        xx += x[i] * x[i];
-        row = fabs(x[i]) > fabs(x[row]) ? i : row;
-    }
-    pk_free(u);
-    pk_free(x);
-    return xu >= 2 * pk_epsilon(type) * xx ? -1 : row;
+    pk_asymmetry found = b->asymmetry;
+    int parts = b->entries.problem.parts;
+    const char *property = parts > 1 ? "Hermitian" : "symmetric";
+    if (found.has_lower != found.has_upper)
+        pk_fail(b->context, PK_NOT_DEFINITE,
+                "A is not %s: its %s triangle is missing; add it with A = A + %s.%s%s.T", property,
+                found.has_lower ? "upper" : "lower", b->entries.A.dense ? "numpy" : "scipy.sparse",
+                found.has_lower ? "tril(A, -1)" : "triu(A, 1)", parts > 1 ? ".conj()" : "");
+    else
+        pk_fail(b->context, PK_NOT_DEFINITE, "A is not %s: see row %lld, column %lld", property,
+                (long long)(found.row / parts), (long long)(found.column / parts));
 }
 
-static pk_factor *exact_factor(builder *b, pk_asymmetry asymmetry)
+static double largest_in(const double *units, const double *x, int64_t n)
+{
+    double largest = 0;
+    for (int64_t i = 0; i < n; i++)
+        largest = fmax(largest, fabs(units ? x[i] / units[i] : x[i]));
+    return largest;
+}
+
+/* Evening out moves x by A^-1 (gaps) x. That may be as much as `noise` in the entries would move
+ * it. The gaps of lone entries are judged in the caller's units, and all together in the scaled. */
+static bool moves(const builder *b, pk_factor *factor, bool only_lone, const double *x,
+                  double noise)
+{
+    pk_context *context = b->context;
+    int64_t n = b->entries.A.n;
+    const double *scale = b->entries.scale, *units = only_lone ? NULL : scale;
+    pk_operator *inverse = pk_factor_inverse(context, factor);
+    double *y = pk_alloc(context, n, sizeof *y), *move = pk_alloc(context, n, sizeof *move);
+    if (pk_ok(context))
+        pk_entries_multiply_gaps(&b->entries, only_lone, x, y);
+    pk_multiply_on_host(context, inverse, y, move);
+    double moved = pk_ok(context) ? largest_in(units, move, n) : 0;
+    bool is_moved = moved > LARGEST_SKEW_ERROR * largest_in(units, x, n);
+    if (is_moved) {
+        for (int64_t i = 0; i < n; i++)
+            y[i] = noise * x[i] / scale[i] / scale[i];
+        pk_multiply_on_host(context, inverse, y, move);
+        is_moved = pk_ok(context) && moved > largest_in(units, move, n);
+    }
+    pk_operator_destroy(inverse);
+    pk_free(y);
+    pk_free(move);
+    return is_moved;
+}
+
+/* Gaps of rounding's size add up if they all lean one way, as a slight convection's do. And a lone
+ * entry may be a weak link, all that holds some rows to a boundary value. `x` is used up. */
+static bool gaps_matter(const builder *b, pk_factor *factor, double *x, double noise)
+{
+    if (b->asymmetry.gap > 16 * noise && moves(b, factor, false, x, noise))
+        return true;
+    if (!b->asymmetry.has_lone)
+        return false;
+    for (int64_t i = 0; i < b->entries.A.n; i++)
+        x[i] = 1.5 + pk_noise(i);
+    return moves(b, factor, true, x, noise);
+}
+
+static pk_factor *exact_factor(builder *b)
 {
     pk_context *context = b->context;
     pk_type type = b->options->single_entries ? PK_FLOAT32 : pk_real_type(b->entries.problem.type);
-    int parts = b->entries.problem.parts;
-    if (asymmetry.gap > 0)
-        pk_fail(context, PK_NOT_DEFINITE, "A is not %s: see row %lld, column %lld",
-                parts > 1 ? "Hermitian" : "symmetric", (long long)(asymmetry.row / parts),
-                (long long)(asymmetry.column / parts));
+    double noise = pk_epsilon(type);
+    if (!pk_is_rounding(b->asymmetry.gap))
+        refuse_asymmetry(b);
     analyse(b, type);
     if (!pk_ok(context) || !b->cache->analysis)
         return NULL;
     int64_t row = -1;
-    pk_factor *factor =
-        factorise(b, (pk_factor_options){type, .least_pivot = 4 * pk_epsilon(type)}, &row);
-    pk_operator *inverse = factor ? pk_factor_inverse(context, factor) : NULL;
-    if (inverse)
-        row = singular_row(b, inverse, type);
-    pk_operator_destroy(inverse);
+    pk_factor *factor = factorise(b, (pk_factor_options){type, .least_pivot = 4 * noise}, &row);
+    double *weakest = factor ? pk_alloc(context, b->entries.A.n, sizeof *weakest) : NULL;
+    if (weakest)
+        row = pk_factor_singular_row(context, factor, &b->entries.A, noise, weakest);
     if (row >= 0)
         pk_fail(context, PK_NOT_DEFINITE, "A is %s in %s precision: see row %lld",
                 factor ? "singular" : "singular or not definite",
-                type == PK_FLOAT32 ? "single" : "double", (long long)(row / parts));
+                type == PK_FLOAT32 ? "single" : "double",
+                (long long)(row / b->entries.problem.parts));
+    else if (weakest && pk_ok(context) && gaps_matter(b, factor, weakest, noise))
+        refuse_asymmetry(b);
+    pk_free(weakest);
     return factor;
 }
 
@@ -174,7 +220,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     if (factor && b->context->ranks.rank == 0) {
         const pk_analysis *analysis = factor->analysis;
         facts[HAS_FACTOR] = 1;
-        facts[IS_COMPLETE] = !factor->is_altered && b->asymmetry.gap == 0;
+        facts[IS_COMPLETE] = !factor->is_altered && pk_is_rounding(b->asymmetry.gap);
         facts[IS_SINGLE] = factor->type == PK_FLOAT32;
         facts[SINGLE_HAS_FAILED] = b->cache->single_has_failed;
         facts[ENTRIES] = analysis->entries;
@@ -221,7 +267,7 @@ static void build_anew(builder *b, pk_operator *A, pk_precond *M)
         pk_membership membership = pk_leave_ranks(context);
         b->asymmetry = pk_entries_even_out(context, &b->entries);
         if (pk_ok(context))
-            factor = b->options->exact ? exact_factor(b, b->asymmetry) : factor_for_cg(b);
+            factor = b->options->exact ? exact_factor(b) : factor_for_cg(b);
         pk_rejoin_ranks(context, membership);
     }
     share_facts(b, factor, M);

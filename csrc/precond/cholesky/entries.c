@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+static const double LEAST_SKEW = 1e-11; /* of the probe, whose own sums are rounded */
+
 typedef struct {
     const pk_entries *entries;
     double *probes; /* two for each row */
@@ -58,48 +60,70 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
     out->A.scale = out->scale;
 }
 
-/* u.Av - v.Au for two random vectors, which is about the norm of A - A^T. */
+/* u.Bv - v.Bu for two random vectors, which is about the norm of B - B^T. B has each entry of A
+ * over the lesser of its two diagonal entries, so that a heavy row hides nothing; plus its sign, so
+ * that even a tiny entry shows if it has no mirror image. */
 static void probe(pk_team *team, void *argument)
 {
     comparison *task = argument;
     const pk_csr *A = &task->entries->whole;
-    const double *values = A->values;
+    const double *values = A->values, *scale = task->entries->scale;
     double *probes = task->probes, skew = 0;
     pk_range rows = pk_team_share(team, A->rows);
     for (int64_t k = 2 * rows.begin; k < 2 * rows.end; k++)
-        probes[k] = pk_noise(k) * task->entries->scale[k / 2];
+        probes[k] = pk_noise(k);
     pk_team_barrier(team);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         double Au = 0, Av = 0;
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            Au += values[k] * probes[2 * (int64_t)A->columns[k]];
-            Av += values[k] * probes[2 * (int64_t)A->columns[k] + 1];
+            int64_t j = A->columns[k];
+            double larger = scale[i] > scale[j] ? scale[i] : scale[j];
+            double entry = values[k] * larger * larger + ((values[k] > 0) - (values[k] < 0));
+            Au += entry * probes[2 * j];
+            Av += entry * probes[2 * j + 1];
         }
         skew += probes[2 * i] * Av - probes[2 * i + 1] * Au;
     }
     task->skew[team->index] = skew;
 }
 
-static void note(pk_asymmetry *worst, const double *scale, int64_t i, int64_t j, double difference)
+static void note(pk_asymmetry *worst, double gap, int64_t i, int64_t j)
 {
-    double gap = fabs(difference) * scale[i] * scale[j];
-    if (gap > worst->gap)
-        *worst = (pk_asymmetry){gap, i, j};
+    if (gap > worst->gap) {
+        worst->gap = gap;
+        worst->row = i;
+        worst->column = j;
+    }
+}
+
+/* The imaginary part of a diagonal entry lies in neither triangle. */
+static void note_side(pk_asymmetry *worst, int parts, int64_t i, int64_t j, double value)
+{
+    if (value != 0 && i >> (parts - 1) != j >> (parts - 1))
+        *(j < i ? &worst->has_lower : &worst->has_upper) = true;
 }
 
 static void compare_sparse(pk_team *team, void *argument)
 {
     comparison *task = argument;
     const pk_csr *A = &task->entries->whole;
-    const double *values = A->values;
+    const double *values = A->values, *scale = task->entries->scale;
     pk_asymmetry worst = {0};
     pk_range rows = pk_team_share(team, A->rows);
     for (int64_t i = rows.begin; i < rows.end; i++)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            int64_t at = pk_csr_find(A, A->columns[k], i);
-            double mirror = at < 0 ? 0 : values[at];
-            task->entries->evened[k] = fabs(mirror) < fabs(values[k]) ? mirror : values[k];
-            note(&worst, task->entries->scale, i, A->columns[k], values[k] - mirror);
+            int64_t j = A->columns[k], at = pk_csr_find(A, j, i);
+            double value = values[k], mirror = at < 0 ? 0 : values[at];
+            /* An entry with no mirror image is dropped, so its own row must not miss it. */
+            double other = at < 0 && scale[i] > scale[j] ? scale[i] : scale[j];
+            double gap = fabs(value - mirror) * scale[i] * other;
+            if (at >= 0 && pk_is_rounding(gap))
+                task->entries->evened[k] = pk_evened(value, mirror, scale[i], scale[j]);
+            else
+                task->entries->evened[k] = fabs(mirror) < fabs(value) ? mirror : value;
+            note(&worst, gap, i, j);
+            worst.has_lone |= value != 0 && mirror == 0;
+            note_side(&worst, task->entries->problem.parts, i, j, value);
         }
     task->worst[team->index] = worst;
 }
@@ -110,12 +134,28 @@ static void compare_dense(pk_team *team, void *argument)
     comparison *task = argument;
     const pk_symmetric *A = &task->entries->A;
     pk_asymmetry worst = {0};
+    int parts = task->entries->problem.parts;
+    double last_bits = 16 * pk_epsilon(A->dense->type);
+    bool has_pair = false;
     for (int64_t first = (int64_t)team->index * BAND; first < A->n && pk_team_poll(team);
          first += (int64_t)team->size * BAND)
         for (int64_t j = 0, end = pk_min(A->n, first + BAND); j < end; j++)
-            for (int64_t i = first; i < end; i++)
-                note(&worst, A->scale, i, j,
-                     pk_dense_real_entry(A->dense, i, j) - pk_dense_real_entry(A->dense, j, i));
+            for (int64_t i = first; i < end; i++) {
+                double value = pk_dense_real_entry(A->dense, i, j),
+                       mirror = pk_dense_real_entry(A->dense, j, i);
+                if (value == mirror) {
+                    has_pair |= value != 0 && (i ^ j) >= parts;
+                    continue;
+                }
+                note(&worst, fabs(value - mirror) * A->scale[i] * A->scale[j], i, j);
+                double lighter = A->scale[i] > A->scale[j] ? A->scale[i] : A->scale[j];
+                worst.has_lone |= value == 0 || mirror == 0;
+                worst.is_felt |= fabs(value - mirror) * lighter * lighter > last_bits;
+                note_side(&worst, parts, i, j, value);
+                note_side(&worst, parts, j, i, mirror);
+            }
+    worst.has_lower |= has_pair;
+    worst.has_upper |= has_pair;
     task->worst[team->index] = worst;
 }
 
@@ -125,7 +165,7 @@ pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries)
     int64_t n = entries->A.n;
     int threads = entries->A.dense ? pk_threads_for(context, n * n)
                                    : pk_csr_threads(context, &entries->whole);
-    double skew = 0, noise = entries->problem.noise;
+    double skew = 0;
     if (entries->A.dense) {
         pk_run_on_host(context, threads, compare_dense, &task);
     } else {
@@ -135,15 +175,43 @@ pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries)
         for (int thread = 0; thread < threads; thread++)
             skew += task.skew[thread];
     }
-    if (!(fabs(skew) <= noise)) {
+    if (!(fabs(skew) <= LEAST_SKEW)) {
         entries->evened = pk_alloc(context, pk_csr_entries(&entries->whole), sizeof(double));
         pk_run_on_host(context, threads, compare_sparse, &task);
+        entries->uneven = entries->whole.values;
         entries->whole.values = entries->evened;
     }
     pk_asymmetry worst = {0};
-    for (int thread = 0; thread < threads; thread++)
-        worst = task.worst[thread].gap > fmax(worst.gap, 100 * noise) ? task.worst[thread] : worst;
+    for (const pk_asymmetry *part = task.worst; part < task.worst + threads; part++) {
+        note(&worst, part->gap, part->row, part->column);
+        worst.has_lone |= part->has_lone;
+        worst.is_felt |= part->is_felt;
+        worst.has_lower |= part->has_lower;
+        worst.has_upper |= part->has_upper;
+    }
+    entries->A.is_uneven = (worst.is_felt || worst.has_lone) && pk_is_rounding(worst.gap);
     return worst;
+}
+
+void pk_entries_multiply_gaps(const pk_entries *entries, bool only_lone, const double *x, double *y)
+{
+    const pk_symmetric *A = &entries->A;
+    for (int64_t i = 0; i < A->n; i++) {
+        y[i] = 0;
+        for (int64_t j = 0; A->dense && j < A->n; j++) {
+            double value = pk_dense_real_entry(A->dense, i, j),
+                   mirror = pk_dense_real_entry(A->dense, j, i);
+            if (!only_lone || value == 0 || mirror == 0)
+                y[i] += (value - pk_evened(value, mirror, A->scale[i], A->scale[j])) * x[j];
+        }
+        if (A->dense)
+            continue;
+        for (int64_t k = A->sparse->offsets[i]; k < A->sparse->offsets[i + 1]; k++) {
+            int64_t j = A->sparse->columns[k], at = only_lone ? pk_csr_find(A->sparse, j, i) : -1;
+            if (at < 0 || entries->uneven[k] == 0 || entries->uneven[at] == 0)
+                y[i] += (entries->uneven[k] - entries->evened[k]) * x[j];
+        }
+    }
 }
 
 uint64_t pk_entries_hash_pattern(const pk_entries *entries)

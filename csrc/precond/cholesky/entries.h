@@ -12,22 +12,31 @@ typedef struct {
     pk_rows gathered;
     pk_csr whole;
     double *scale, *evened;
-    pk_symmetric A; /* it points into the rest */
+    const double *uneven; /* the values that `evened` has taken the place of */
+    pk_symmetric A;       /* it points into the rest */
 } pk_entries;
 
-/* Where A differs most from its transpose, if that is by more than rounding. */
+/* Where A differs most from its transpose. */
 typedef struct {
-    double gap; /* relative to the diagonal; or 0 */
+    double gap; /* relative to the diagonal */
     int64_t row, column;
+    bool has_lower, has_upper; /* entries that are not zero; known if there is a gap */
+    bool is_felt;  /* in a dense A, some gap is more than the last bits of its lighter row */
+    bool has_lone; /* an entry whose mirror image is zero */
 } pk_asymmetry;
 
 /* Collective. */
 void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond_options *options,
                      pk_entries *out);
 
-/* Of a sparse pair that differs, both become the smaller. That drops the columns which were kept
- * beside a boundary value's identity row. Of a dense pair, the lower one is read. */
+/* A pair that differs by rounding becomes its pk_evened. Of any other sparse pair, both become the
+ * smaller: that drops the columns which were kept beside a boundary value's identity row. Of a
+ * dense A that has such a pair, the lower half is read. */
 pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries);
+
+/* y = (A - its evened form) x, if there was a gap. */
+void pk_entries_multiply_gaps(const pk_entries *entries, bool only_lone, const double *x,
+                              double *y);
 
 uint64_t pk_entries_hash_pattern(const pk_entries *entries);
 
