@@ -42,7 +42,7 @@ typedef enum {
 
 /* Why a solve ended. */
 typedef enum {
-    PK_CONVERGED, /* the recomputed residual is within the tolerance */
+    PK_CONVERGED, /* the recomputed residual and the estimated error are small enough */
     PK_MAXITER,
     PK_STAGNATED, /* rounding allows no better */
     PK_STOPPED,   /* by a callback, which only Python has */
@@ -119,7 +119,8 @@ typedef struct {
 } pk_options;
 
 /* When a solve stops: once |b - A x| <= max(rtol |b|, atol), and the same holds with each row
- * divided by its diagonal entry, if that is known. */
+ * divided by its diagonal entry, if that is known, and the estimated relative error of x is at most
+ * 1000 rtol. Rounding excuses x from the default rtol, but not from one that is given. */
 typedef struct {
     size_t size;
     double rtol, atol; /* if both are 0, rtol is 1e-8, or 1e-5 in single precision */
@@ -132,13 +133,14 @@ typedef struct {
 typedef struct {
     size_t size;
     pk_reason reason;
-    int is_doubtful; /* it has converged, but heavy rows may hide a poor x: see the message */
+    int is_doubtful; /* it has converged, but rounding leaves a larger error than was asked for */
     int64_t iterations;
     double residual;            /* |b - A x| / |b|, recomputed; b is without its null part */
     double scaled_residual;     /* the same with each row over its diagonal entry; or NaN */
     double discarded;           /* the share of |b| that lay in the nullspace */
     const char *preconditioner; /* the last that ran; the name lasts for ever */
     char message[256];
+    double error; /* the estimate of |x - exact| / |x|; or NaN */
 } pk_result;
 
 /* Set up for any number of solves. After a failure, *solver is NULL. */

@@ -9,6 +9,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NotRequired, TypedDict, cast
 
+import numpy as np
+
 from pykernels import _core
 from pykernels._arrays import Array
 from pykernels._errors import AccuracyWarning, ConvergenceWarning
@@ -56,14 +58,14 @@ class Fields(TypedDict):
     setup_seconds: float
     solve_seconds: float
     scaled_residual: NotRequired[float]
+    error: NotRequired[float]
     mixed_precision: NotRequired[bool]
     columns: NotRequired[tuple[Result, ...]]
-    _steps: Array  # rows of |r| / |b|, alpha, beta
+    _steps: Array  # rows of |r| / |b| and of the Lanczos matrix, which only C reads
     _last_switch: int  # the iterations made before the last preconditioner took over
     _rtol: float
     _stages: NotRequired[Sequence[tuple[str, int]]]  # each preconditioner, and its iterations
     _doubt: NotRequired[str]  # the text of an AccuracyWarning
-    _is_at_rounding: NotRequired[bool]  # it has stagnated where a direct solver would end
     _bytes: NotRequired[int]  # that an iteration moves on this rank, by count
     _shared: NotRequired[int]  # the iterations that were made together with other columns
 
@@ -87,10 +89,10 @@ class Result(tuple[Any, int]):
     _last_switch: int
     _rtol: float
     scaled_residual = math.nan
+    error = math.nan  # the estimate of norm(x - exact) / norm(x)
     mixed_precision = False  # a device took steps in single precision, and the host corrected them
     _stages: Sequence[tuple[str, int]] = ()
     _doubt = ""
-    _is_at_rounding = False
 
     def __new__(cls, x: Any, fields: Fields) -> Result:
         info = _INFO.get(fields["reason"])
@@ -164,6 +166,8 @@ class Result(tuple[Any, int]):
         if len(self._stages) > 1:
             stages = (f"{name} ({_count(made, 'iteration')})" for name, made in self._stages)
             lines.insert(4, f"  stages          {', '.join(stages)}")
+        if not math.isnan(self.error):
+            lines.insert(3, f"  error           {self.error:.0e}, estimated")
         if self.discarded > self._rtol:
             lines.insert(3, f"  discarded       {self.discarded:.2e} of b, in the nullspace")
         return "\n".join(lines)
@@ -181,6 +185,7 @@ def combined(x: Any, columns: list[Result]) -> Result:
     fields["columns"] = tuple(columns)
     fields["residual"] = max(column.residual for column in columns)
     fields["scaled_residual"] = max(column.scaled_residual for column in columns)
+    fields["error"] = float(np.max([column.error for column in columns]))
     for j, column in enumerate(columns):
         if column._doubt:
             fields["_doubt"] = f"Column {j}: " * (len(columns) > 1) + column._doubt

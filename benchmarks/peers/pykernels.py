@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from scipy.sparse import csr_array
 from workloads import Vector
 
@@ -22,15 +23,28 @@ def factor(A: csr_array, _method: str) -> Callable[[], Callable[[Vector], Vector
     return lambda: pk.Cholesky(A).matvec
 
 
+def _solve(A: csr_array, b: Vector, M: str) -> pk.Result:
+    """`pk.solve` with its default tolerance, which is RTOL; and with its result."""
+    options = Options(None, 0.0, None, promises_answer=True)
+    return solve_once(A, b, None, options, M=M, backend=None, nullspace=None, flat=True)
+
+
+def errors(A: csr_array, b: Vector) -> tuple[float, float]:
+    """The estimate, and the correction that a residual in extended precision calls for."""
+    result = _solve(A, b, "auto")
+    residual = b - A.astype(np.longdouble) @ result.x
+    correction = pk.solve(A, residual.astype(float))
+    return result.error, float(np.linalg.norm(correction) / np.linalg.norm(result.x))
+
+
 def solver(
     A: csr_array, b: Vector, method: str, modes: Vector | None
 ) -> Callable[[], tuple[int, float]]:
     def solve() -> tuple[int, float]:
-        if modes is None:
-            options = Options(RTOL, 0.0, None, tests_scaled=True)  # `pk.solve`, with its result
-            result = solve_once(
-                A, b, None, options, M=method, backend=None, nullspace=None, flat=True
-            )
+        if method == "cg":
+            result = cg(A, b, rtol=RTOL, M="auto")
+        elif modes is None:
+            result = _solve(A, b, method)
         else:
             matrix = pk.Matrix(A)
             result = cg(matrix, b, rtol=RTOL, M=pk.AMG(matrix, near_nullspace=modes))

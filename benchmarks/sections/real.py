@@ -55,6 +55,10 @@ def solve_with_factor(peer: ModuleType, name: str, method: str) -> float:
     return best_seconds(lambda: inverse(b), repeat=3)
 
 
+def error_reached(peer: ModuleType, name: str) -> tuple[float, float]:
+    return peer.errors(*systems.load(name))
+
+
 def _race(name: str, methods: dict[str, str], to_beat: float) -> Runs:
     """A method is stopped once it has taken longer than the best so far, or than `to_beat`."""
     runs: Runs = {}
@@ -93,6 +97,16 @@ def _against_direct(name: str, ours: Run, theirs: Runs) -> list[float]:
     ]
 
 
+def _report_judging(rows: dict[str, tuple[Run, Run, float, float]]) -> None:
+    title = 'What judging the error costs: pk.solve beside pk.cg(rtol=1e-8, M="auto")'
+    table.start(title, "system", "cg", "solve", "solve / cg", "estimated error", "error")
+    ratios = [solve.seconds / cg.seconds for cg, solve, *_ in rows.values()]
+    for (name, (cg, solve, *errors)), ratio in zip(rows.items(), ratios, strict=True):
+        table.row(name, str(cg), str(solve), table.ratio(ratio), *(f"{e:.0e}" for e in errors))
+    if rows:
+        table.row("geometric mean", "", "", table.ratio(geometric_mean(ratios)), "", "")
+
+
 def report(problems: list[str] | None) -> None:
     """Each system's peers run right after ours, since a shared machine drifts."""
     names = [name for name in problems or systems.NAMES if name in systems.NAMES]
@@ -102,10 +116,12 @@ def report(problems: list[str] | None) -> None:
     usable = set(filter(peers.usable, sorted(set(THEIRS.values()))))
     title = "Real systems, in s (iterations); - was stopped as slower, or failed"
     table.start(title, "system", "auto", *OURS, "best peer", "its time")
-    auto, direct = {}, {}
+    auto, direct, judged = {}, {}, {}
     for name in names:
         systems.load(name)
         ours = _race(name, {"auto": "pykernels"}, math.inf)["auto"]
+        plain = _race(name, {"cg": "pykernels"}, math.inf)["cg"]
+        judged[name] = plain, ours, *measure_all("pykernels", error_reached, name)
         fixed = _race(name, dict.fromkeys(OURS, "pykernels"), 3 * ours.seconds)
         methods = {method: peer for method, peer in THEIRS.items() if peer in usable}
         if name not in systems.GRAPHS:
@@ -120,6 +136,7 @@ def report(problems: list[str] | None) -> None:
             auto[name] = [theirs[best].seconds / ours.seconds, ours.seconds / own_best]
         if best in DIRECT and set(DIRECT.values()) <= usable:
             direct[name] = _against_direct(name, fixed["cholesky"], theirs)
+    _report_judging(judged)
     _report_ratios('"auto"', ["best peer / it", "it / our best"], auto)
     title = 'Peer / "cholesky", where a direct solver is the best peer'
     _report_ratios(title, ["time", "CHOLMOD's memory", "a later solve"], direct)

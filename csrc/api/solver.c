@@ -149,7 +149,7 @@ pk_status pk_solver_create(pk_solver **out, const pk_matrix *A, const pk_options
 
 static pk_result result_of(const pk_outcome *outcome, pk_type type, double discarded)
 {
-    pk_result result = {.size = sizeof result,
+    pk_result result = {.error = outcome->error,
                         .reason = outcome->reason,
                         .is_doubtful = outcome->is_doubtful,
                         .iterations = outcome->iterations,
@@ -157,8 +157,8 @@ static pk_result result_of(const pk_outcome *outcome, pk_type type, double disca
                         .scaled_residual = outcome->scaled_residual,
                         .discarded = discarded,
                         .preconditioner = outcome->stages[outcome->stage_count - 1].preconditioner};
-    if (outcome->is_doubtful)
-        pk_explain_doubt(outcome->scaled_residual, result.message, sizeof result.message);
+    if (outcome->is_doubtful || outcome->is_inaccurate)
+        pk_explain_doubt(outcome, type, result.message, sizeof result.message);
     else
         pk_explain(outcome->reason, outcome->residual, type, result.message, sizeof result.message);
     return result;
@@ -190,8 +190,9 @@ static void solve(pk_space space, const set_up *with, int64_t columns, pk_reques
             pk_fail(context, PK_NOT_CONVERGED, "Column %lld: %s", (long long)k, result.message);
         else if (result.reason != PK_CONVERGED)
             pk_fail(context, PK_NOT_CONVERGED, "%s", result.message);
+        result.size = results ? results->size : 0;
         if (results)
-            results[k] = result;
+            memcpy((char *)results + (size_t)k * result.size, &result, result.size);
     }
     pk_free(b);
     pk_free(discarded);
@@ -206,7 +207,7 @@ pk_status pk_solver_solve(pk_solver *solver, int64_t columns, const void *b, voi
     pk_stopping stopping = {0};
     pk_call_begin(&context, solver ? &solver->place : NULL);
     pk_read_struct(&context, given, &stopping, sizeof stopping, "stopping");
-    if (results && results->size != sizeof *results)
+    if (results && results->size != sizeof *results && results->size != offsetof(pk_result, error))
         pk_fail(&context, PK_INVALID, "results->size must be its sizeof, not %zu", results->size);
     pk_require_stopping(&context, stopping.rtol, stopping.atol, stopping.maxiter);
     if (!pk_require_pointer(&context, solver, "solver") || !solver)
@@ -221,7 +222,7 @@ pk_status pk_solver_solve(pk_solver *solver, int64_t columns, const void *b, voi
                           .rtol = is_default ? pk_default_rtol(space.type) : stopping.rtol,
                           .atol = stopping.atol,
                           .callers_rtol = !is_default,
-                          .tests_scaled = true,
+                          .promises_answer = true,
                           .maxiter = stopping.maxiter,
                           .callers_maxiter = stopping.maxiter > 0};
     if (require_vectors(space, b, columns, "b") && columns > 0 &&

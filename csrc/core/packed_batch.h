@@ -10,7 +10,7 @@ typedef struct {
     double magnitude;
 
     /* The kernel's answer: a pk_verdict, and relative residuals. It gives no verdict on a system
-     * that needs a diagnosis or whose scale is extreme, which leaves that to the driver. */
+     * that needs a diagnosis, has heavy rows or an extreme scale, which leaves that to the host. */
     int verdict, iterations;
     double first_residual, residual;
 } pk_packed_system;

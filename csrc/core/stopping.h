@@ -20,6 +20,9 @@ typedef enum {
     PK_VERDICT_NOT_FINITE
 } pk_verdict;
 
+/* Times rtol, for the scaled residual of a call that only asked for SciPy's test. */
+enum { PK_SCALED_LENIENCE = 10 };
+
 PK_INLINE long long pk_default_maxiter(long long n)
 {
     return 10 * n;

@@ -80,6 +80,14 @@ void *pk_vector_alloc(pk_space space)
     return pk_backend_alloc(space.context, space.n, pk_sizeof(space.type));
 }
 
+void *pk_vector_download(pk_space space, const void *x)
+{
+    void *copy = pk_alloc(space.context, space.n, pk_sizeof(space.type));
+    if (copy)
+        space.context->backend->download(space.context, copy, x, space.n * pk_sizeof(space.type));
+    return copy;
+}
+
 void pk_vector_map(pk_space space, pk_operation operation, pk_operand left, pk_operand right,
                    void *out)
 {

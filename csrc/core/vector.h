@@ -13,6 +13,9 @@ typedef struct {
 
 void *pk_vector_alloc(pk_space space);
 
+/* A copy on the host, from pk_alloc. */
+void *pk_vector_download(pk_space space, const void *x);
+
 void pk_vector_map(pk_space space, pk_operation operation, pk_operand left, pk_operand right,
                    void *out);
 void pk_vector_zero(pk_space space, void *out);

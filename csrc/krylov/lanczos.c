@@ -57,3 +57,27 @@ pk_spectrum pk_lanczos_spectrum(const pk_step *steps, int64_t count)
     return (pk_spectrum){eigenvalue(steps, n, 0, 2 * bound) / unit,
                          eigenvalue(steps, n, n - 1, 2 * bound) / unit};
 }
+
+static bool has_eigenvalue_within(const pk_step *steps, int64_t n, bool is_definite, double size)
+{
+    int64_t negative = is_definite ? 0 : count_eigenvalues_below(steps, n, -size);
+    return count_eigenvalues_below(steps, n, size) > negative;
+}
+
+/* By bisection of its logarithm. The first diagonal entry, 1, is a Rayleigh quotient. */
+double pk_lanczos_least(const pk_step *steps, int64_t count)
+{
+    double least = INFINITY;
+    for (int64_t n; count > 0; steps += n, count -= n) {
+        bool is_definite = true;
+        for (n = 1; n < count && steps[n].beta > 0; n++)
+            is_definite &= (steps[n].alpha < 0) == (steps[0].alpha < 0);
+        double low = 0x1p-60, high = 1;
+        while (high > 1.05 * low) {
+            double middle = sqrt(low * high);
+            *(has_eigenvalue_within(steps, n, is_definite, middle) ? &high : &low) = middle;
+        }
+        least = fmin(least, high / fabs(steps[0].alpha));
+    }
+    return isfinite(least) ? least : 0;
+}

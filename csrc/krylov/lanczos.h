@@ -12,4 +12,7 @@ typedef struct {
 /* The extreme eigenvalues of M A in size, by the steps up to the first restart; NaN if none. */
 pk_spectrum pk_lanczos_spectrum(const pk_step *steps, int64_t count);
 
+/* The least in size, to 5%, by the steps of all restarts. 0 if they show nothing. */
+double pk_lanczos_least(const pk_step *steps, int64_t count);
+
 #endif

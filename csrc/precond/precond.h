@@ -17,6 +17,7 @@ typedef struct {
     int64_t near_nullity;       /* its columns */
     bool single_entries;        /* A was given in single precision, whatever its type is now */
     bool expects_updates;       /* so the cache may be as large as A */
+    bool needs_double;          /* a factor may not save time by single precision */
     bool exact;                 /* a factor is to be A's own, or else an error */
     bool is_cheap;              /* a cheap M that may soon be renewed is better than a dear one */
     bool may_be_stale;          /* a refresh may leave M as it was for the earlier values */
@@ -29,6 +30,7 @@ typedef struct {
     bool is_stale;           /* it keeps something that was made for earlier values */
     bool is_improvable;      /* a new one might be better: it is stale, cheap or in float32 */
     bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
+    bool is_shifted;         /* a factor of an A that is singular in double precision */
     bool is_complete;        /* a factor of A as it now is: no shift, replaced pivot or asymmetry */
     int64_t entries;         /* of a factor */
     double log_determinant;  /* of A, from an exact factor */

@@ -34,16 +34,6 @@ static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *arguments)
     return PyUnicode_FromString(sentence);
 }
 
-static PyObject *explain_doubt(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    double scaled_residual;
-    char sentence[256];
-    if (!PyArg_ParseTuple(arguments, "d", &scaled_residual))
-        return NULL;
-    pk_explain_doubt(scaled_residual, sentence, sizeof sentence);
-    return PyUnicode_FromString(sentence);
-}
-
 /* The name is left for Python to put first, since a file's may be any text. */
 static PyObject *explain_not_finite(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -60,7 +50,6 @@ PyMethodDef py_rule_methods[] = {
     {"default_rtol", default_rtol, METH_O, NULL},
     {"require_stopping", require_stopping, METH_VARARGS, NULL},
     {"explain", explain, METH_VARARGS, NULL},
-    {"explain_doubt", explain_doubt, METH_VARARGS, NULL},
     {"explain_not_finite", explain_not_finite, METH_VARARGS, NULL},
     {0},
 };

@@ -96,7 +96,8 @@ static PyStructSequence_Field outcome_fields[] = {{"reason", NULL},
                                                   {"solve_seconds", NULL},
                                                   {"scaled_residual", NULL},
                                                   {"is_doubtful", NULL},
-                                                  {"is_at_rounding", NULL},
+                                                  {"error", NULL},
+                                                  {"doubt", NULL},
                                                   {"is_mixed", NULL},
                                                   {"is_beyond_single", NULL},
                                                   {0}};
@@ -112,8 +113,11 @@ static PyObject *stages_of(const pk_outcome *outcome)
     return stages;
 }
 
-static PyObject *record_of(const pk_outcome *outcome)
+static PyObject *record_of(const pk_outcome *outcome, pk_type type)
 {
+    char doubt[256] = "";
+    if (outcome->is_doubtful || outcome->is_inaccurate)
+        pk_explain_doubt(outcome, type, doubt, sizeof doubt);
     npy_intp shape[2] = {outcome->iterations + 1, 3};
     PyObject *steps = PyArray_SimpleNew(2, shape, NPY_DOUBLE);
     if (!steps)
@@ -121,12 +125,11 @@ static PyObject *record_of(const pk_outcome *outcome)
     memcpy(PyArray_DATA((PyArrayObject *)steps), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
     return py_record_new(
-        &py_outcome, "sdNNsiLLdddNNNN", pk_reason_name(outcome->reason), outcome->residual, steps,
+        &py_outcome, "sdNNsiLLdddNdsNN", pk_reason_name(outcome->reason), outcome->residual, steps,
         stages_of(outcome), outcome->layout, outcome->threads, (long long)outcome->bytes,
         (long long)outcome->shared, outcome->setup_seconds, outcome->solve_seconds,
-        outcome->scaled_residual, PyBool_FromLong(outcome->is_doubtful),
-        PyBool_FromLong(outcome->is_at_rounding), PyBool_FromLong(outcome->is_mixed),
-        PyBool_FromLong(outcome->is_beyond_single));
+        outcome->scaled_residual, PyBool_FromLong(outcome->is_doubtful), outcome->error, doubt,
+        PyBool_FromLong(outcome->is_mixed), PyBool_FromLong(outcome->is_beyond_single));
 }
 
 static bool column_from(PyObject *columns, Py_ssize_t k, pk_space space, void **data)
@@ -163,7 +166,7 @@ static PyObject *solve_columns(pk_plan *plan, PyObject *bs, PyObject *xs, pk_req
         records = py_call_end(watch.call) ? PyList_New(0) : NULL;
     }
     for (Py_ssize_t k = 0; records && k < count; k++)
-        py_append(&records, record_of(&outcomes[k]));
+        py_append(&records, record_of(&outcomes[k], watch.space.type));
     PyMem_Free(requests);
     PyMem_Free(outcomes);
     PyMem_Free(watchers);
@@ -175,14 +178,14 @@ int py_request_from(PyObject *tuple, void *out)
 {
     pk_request *request = out;
     PyObject *maxiter;
-    int has_guess, guess_is_Mb, tests_scaled, callers_rtol;
+    int has_guess, guess_is_Mb, promises_answer, callers_rtol;
     *request = (pk_request){0};
     if (!PyArg_ParseTuple(tuple, "ddOpppp", &request->rtol, &request->atol, &maxiter, &has_guess,
-                          &guess_is_Mb, &tests_scaled, &callers_rtol))
+                          &guess_is_Mb, &promises_answer, &callers_rtol))
         return 0;
     request->has_guess = has_guess;
     request->guess_is_Mb = guess_is_Mb;
-    request->tests_scaled = tests_scaled;
+    request->promises_answer = promises_answer;
     request->callers_rtol = callers_rtol;
     request->callers_maxiter = maxiter != Py_None;
     request->maxiter = request->callers_maxiter ? PyLong_AsLongLong(maxiter) : 0;

@@ -1,8 +1,12 @@
 #include "solver/auto.h"
 
 #include "core/clock.h"
+#include "solver/error.h"
 
 #include <string.h>
+
+static const double ANY_SECONDS = 1e5; /* for a factor, without which there is no answer */
+static const double TAILS_WORTH = 30;  /* times the solve so far, for x's smallest entries */
 
 static void build(pk_context *context, pk_auto *self, const pk_precond_kind *kind,
                   const pk_precond_cache *earlier, bool may_be_stale)
@@ -111,6 +115,36 @@ static bool is_slow(void *state, pk_forecast forecast)
     return self->next;
 }
 
+/* Open the column again for a factor, if only that can give it a good x. */
+static void fall_back(pk_context *context, pk_auto *self, const pk_request *request,
+                      pk_outcome *outcome)
+{
+    pk_choice *choice = &self->choice;
+    const pk_stage *stage = &self->stage;
+    double seconds = ANY_SECONDS, started = pk_seconds();
+    bool may_factor = choice->is_auto || (stage->kind && stage->kind->is_factor && stage->built.op);
+    if (!may_factor || (request->callers_maxiter && outcome->iterations >= request->maxiter))
+        return;
+    if (!outcome->wants_factor) {
+        bool is_default = request->promises_answer && !request->callers_rtol && request->atol == 0;
+        if (outcome->reason != PK_CONVERGED || !is_default || pk_is_singular(&stage->system) ||
+            (stage->built.is_complete && !stage->built.is_improvable) ||
+            !pk_has_unresolved_regions(context, stage->system.A, request))
+            return;
+        double each = pk_iteration_seconds(context, &choice->model, stage, outcome->bytes);
+        seconds = TAILS_WORTH * (choice->spent + (double)outcome->iterations * each +
+                                 pk_seconds_to_start(&choice->model));
+    }
+    const pk_precond_kind *factor = pk_choose_factor(context, choice, seconds);
+    self->setup_seconds += pk_seconds() - started;
+    if (factor) {
+        self->next = factor;
+        self->options.needs_double = true;
+        outcome->starts_afresh = true;
+        outcome->reason = PK_SLOW;
+    }
+}
+
 void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int count,
                    const pk_request *requests, pk_outcome *outcomes)
 {
@@ -131,6 +165,9 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
             if (was_open[k] && (choice->is_reused || outcomes[k].reason == PK_SLOW))
                 choice->spent += pk_statistics_add(context, &choice->statistics, &choice->model,
                                                    &self->stage, &outcomes[k]);
+        for (int k = 0; k < count && stage < PK_MOST_STAGES && !context->failed; k++)
+            if (was_open[k])
+                fall_back(context, self, &requests[k], &outcomes[k]);
     }
 }
 

@@ -65,11 +65,11 @@ static void solve_in_place(pk_context *context, pk_workspace *solver, pk_request
 static void solve_one(pk_context *context, const batch *task, pk_batch_system *system)
 {
     pk_operator *A = create_matrix(context, system);
-    pk_operator *M = A && task->jacobi ? pk_jacobi(context, A) : NULL;
+    pk_operator *M = A ? pk_jacobi(context, A) : NULL;
+    pk_system with = {
+        .A = A, .M = task->jacobi ? M : NULL, .inverse_diagonal = M ? M->inverse_diagonal : NULL};
     pk_workspace *solver =
-        A && pk_ok(context)
-            ? pk_workspace_create(context, &(pk_system){.A = A, .M = M}, &pk_cg_method)
-            : NULL;
+        A && pk_ok(context) ? pk_workspace_create(context, &with, &pk_cg_method) : NULL;
     if (solver) {
         pk_history history = {0};
         pk_request request = *task->request;

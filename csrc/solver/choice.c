@@ -106,6 +106,8 @@ const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *ch
         if (next && is_worse)
             return next;
     }
+    if (choice->stage->kind && choice->stage->kind->is_factor) /* nothing is stronger */
+        return next;
     next = choose(context, choice, next, query);
     if (next == &pk_jacobi_kind && forecast.made < FEWEST_BEFORE_JACOBI)
         next = NULL;
@@ -130,4 +132,24 @@ const pk_precond_kind *pk_choose_between_solves(pk_context *context, pk_choice *
                                   .digits = done->digits / done->solves,
                                   .best_cost = done->seconds,
                                   .spent = choice->spent});
+}
+
+const pk_precond_kind *pk_choose_factor(pk_context *context, pk_choice *choice, double seconds)
+{
+    const pk_precond_kind *kind = &pk_cholesky_kind;
+    pk_candidate *candidate = &choice->candidates[pk_precond_index(kind)];
+    if (choice->stage->kind == kind)
+        return choice->stage->built.is_improvable ? kind : NULL;
+    if (!choice->is_auto || candidate->is_barred)
+        return NULL;
+    pk_cost_query query = {.model = &choice->model,
+                           .setups = 1,
+                           .solves = 1,
+                           .best_cost = seconds,
+                           .spent = seconds / 4,
+                           .setup_budget = seconds,
+                           .least_gain = 1,
+                           .is_reused = true};
+    pk_cost cost = kind->estimate(context, choice->stage->system.A, &query, &candidate->cache);
+    return pk_cost_total(cost, &query) <= seconds && !context->failed ? kind : NULL;
 }

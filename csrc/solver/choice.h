@@ -28,4 +28,7 @@ const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *ch
                                               int64_t columns, pk_forecast forecast);
 const pk_precond_kind *pk_choose_between_solves(pk_context *context, pk_choice *choice);
 
+/* A factor that is better than the present M, if one fits and takes at most so many seconds. */
+const pk_precond_kind *pk_choose_factor(pk_context *context, pk_choice *choice, double seconds);
+
 #endif

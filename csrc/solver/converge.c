@@ -2,18 +2,31 @@
 
 #include "solver/columns.h"
 #include "solver/diagnose.h"
-#include "solver/scaled.h"
+#include "solver/polish.h"
 
 enum {
     FIRST_DIAGNOSIS = 128, /* then 256, 512, ...: is the solve getting anywhere? */
     TUNING_PAYS = 24,      /* iterations */
     TUNING_WAITS = 32,     /* where a factor may yet take over, and have no use for it */
     BYTES_PER_POLL = 1 << 30,
+    MOST_BREAKDOWNS = 2,
 };
 
 static bool is_checkpoint(int64_t made)
 {
     return made > 0 && (made & (made - 1)) == 0;
+}
+
+/* A guess may meet the default tolerance as it is, and a simulation would then stand still. */
+static double step_target(const pk_solution *x)
+{
+    const pk_request *request = x->request;
+    if (!request->promises_answer || !request->is_warm || request->callers_rtol ||
+        request->maxiter == 0 || x->x_is_zero || x->at_x.r <= request->atol)
+        return INFINITY;
+    double rounding = x->it.work->system.inverse_diagonal ? x->at_x.x / x->at_x.scaled_r
+                                                          : x->at_zero.r / x->at_x.r;
+    return x->at_x.r * fmax(PK_STEP_RTOL, pk_epsilon(x->it.space.type) * rounding);
 }
 
 static pk_reason begin(pk_solve *solve)
@@ -32,13 +45,15 @@ static pk_reason begin(pk_solve *solve)
     }
     double residual = x->at_x.r;
     solve->goal = x->tolerance = pk_tolerance(b_norm, request->rtol, request->atol);
+    bool is_first_stage = it->history->count == 0;
     pk_iteration_record_start(it, pk_relative_residual(residual, b_norm));
     pk_verdict verdict = pk_judge_residual(residual, x->tolerance, 0, request->maxiter == 0);
     if (verdict == PK_VERDICT_NOT_FINITE)
         pk_reset_x(x);
-    if (verdict == PK_VERDICT_CONVERGED && !x->x_is_zero)
+    double for_step = is_first_stage ? step_target(x) : INFINITY;
+    if (verdict == PK_VERDICT_CONVERGED && !x->x_is_zero && !(for_step < residual))
         return pk_polish(solve, false);
-    if (verdict != PK_VERDICT_NONE)
+    if (verdict != PK_VERDICT_NONE && (verdict != PK_VERDICT_CONVERGED || x->x_is_zero))
         return pk_reason_for(verdict);
 
     if (!x->x_is_zero)
@@ -46,7 +61,7 @@ static pk_reason begin(pk_solve *solve)
     /* Inexact null vectors feed r a part that only a restart removes, so one must come early. */
     double noise = fmax(pk_epsilon(it->space.type), sqrt(it->work->system.null_error));
     pk_iteration_start(it, x->x_is_zero ? request->b : r, residual,
-                       pk_first_target(x->tolerance, residual, b_norm, noise));
+                       fmin(for_step, pk_first_target(x->tolerance, residual, b_norm, noise)));
     return PK_UNDECIDED;
 }
 
@@ -116,11 +131,18 @@ static pk_reason at_target(pk_solve *solve)
     if (x->is_polishing)
         return pk_polish_at_target(solve);
     double at_restart = solve->restarts > 0 ? x->at_x.r : 0;
-    double residual = pk_check(x, at_restart).r;
+    pk_norms checked = pk_check(x, at_restart);
+    double residual = checked.r;
     pk_verdict verdict =
         pk_judge_residual(residual, x->tolerance, at_restart, it->made == x->request->maxiter);
     if (verdict == PK_VERDICT_CONVERGED)
         return pk_polish(solve, true);
+    if (verdict == PK_VERDICT_STAGNATED && x->request->promises_answer &&
+        !x->request->callers_rtol) {
+        if (!checked.is_accepted)
+            pk_measure(x, x->request->x);
+        return pk_polish(solve, false);
+    }
     if (verdict != PK_VERDICT_NONE)
         return pk_reason_for(verdict);
     if (x->request->is_rough)
@@ -151,6 +173,26 @@ static pk_forecast forecast(const pk_solve *solve)
     return pk_iteration_forecast(it, fmax(solve->goal / it->b_norm, rounding));
 }
 
+/* A breakdown by rounding need not be the end: the true residual gives a fresh start. */
+static pk_reason at_failure(pk_solve *solve, pk_reason reason)
+{
+    pk_solution *x = &solve->solution;
+    pk_iteration *it = &x->it;
+    const pk_request *request = x->request;
+
+    if (pk_has_met_null_vector(solve, reason))
+        return PK_CONVERGED;
+    pk_keep_best(x);
+
+    if (!request->promises_answer || !pk_is_near(x, reason) || x->x_is_zero ||
+        it->made == request->maxiter || ++solve->breakdowns > MOST_BREAKDOWNS)
+        return reason;
+    if (pk_is_singular(&it->work->system) && isfinite(x->least_ritz))
+        x->trusted_from = it->made; /* it has strayed into the nullspace */
+    pk_measure(x, request->x);
+    return pk_polish(solve, false);
+}
+
 static pk_reason at_checkpoint(pk_solve *solve, const pk_control *control)
 {
     pk_solution *x = &solve->solution;
@@ -159,10 +201,10 @@ static pk_reason at_checkpoint(pk_solve *solve, const pk_control *control)
         control->is_slow(control->state, forecast(solve))) {
         reason = pk_test_symmetry(&x->it); /* no set-up would mend that */
         if (reason == PK_UNDECIDED)
-            return end_at_latest(x, PK_SLOW);
+            return x->is_polishing ? end_at_best(x, PK_SLOW) : end_at_latest(x, PK_SLOW);
     }
     pk_iteration_pass_checkpoint(&x->it);
-    return reason == PK_UNDECIDED ? reason : end_at_best(x, reason);
+    return reason == PK_UNDECIDED ? reason : at_failure(solve, reason);
 }
 
 /* On the steps just taken. */
@@ -185,7 +227,7 @@ static pk_reason decide(pk_solve *solve, const pk_control *control)
     if (it->made == x->request->maxiter && x->request->callers_maxiter)
         return end_at_latest(x, PK_MAXITER);
     if (it->made == x->request->maxiter || halt)
-        return end_at_best(x, pk_diagnose_failure(it, solve->restarts > 0));
+        return at_failure(solve, pk_diagnose_failure(it, solve->restarts > 0));
     return is_checkpoint(it->made) ? at_checkpoint(solve, control) : PK_UNDECIDED;
 }
 
@@ -248,15 +290,29 @@ static void finish_alone(pk_solve *solve, const pk_control *control, bool leaves
 }
 
 /* A failure may be another than it seemed, now that x is settled. */
-static pk_reason final_reason(pk_solution *x, pk_reason reason)
+static pk_reason final_reason(pk_solve *solve)
 {
-    if (isfinite(x->at_x.r) && x->at_x.r <= x->tolerance)
-        return reason == PK_SLOW && pk_needs_polishing(x) ? PK_SLOW : PK_CONVERGED;
+    pk_solution *x = &solve->solution;
+    pk_reason reason = solve->reason;
+    if (pk_is_answer(solve, reason))
+        return PK_CONVERGED;
     if ((reason == PK_STAGNATED || reason == PK_INDEFINITE) && pk_b_is_null(x)) {
         pk_reset_x(x);
         return PK_INCONSISTENT;
     }
-    return reason == PK_INCONSISTENT && pk_is_at_rounding(x) ? PK_STAGNATED : reason;
+    return reason == PK_INCONSISTENT && pk_is_at_rounding(x, false) ? PK_STAGNATED : reason;
+}
+
+/* A breakdown may be the rounding of an ill-conditioned system. */
+static bool wants_factor(pk_solve *solve, pk_reason reason)
+{
+    const pk_solution *x = &solve->solution;
+    if (reason == PK_INDEFINITE || reason == PK_INCONSISTENT)
+        return pk_seems_ill_conditioned(x);
+    if (reason == PK_STAGNATED)
+        return !(x->request->callers_rtol && x->at_x.r > x->tolerance &&
+                 pk_is_at_rounding(x, false));
+    return solve->is_doubtful || (reason == PK_MAXITER && !x->request->callers_maxiter);
 }
 
 static pk_outcome outcome_of(pk_solve *solve)
@@ -264,24 +320,27 @@ static pk_outcome outcome_of(pk_solve *solve)
     pk_solution *x = &solve->solution;
     const pk_iteration *it = &x->it;
     const pk_request *request = x->request;
-    pk_reason reason = final_reason(x, solve->reason);
+    pk_reason reason = final_reason(solve);
     if (x->x_is_zero)
         pk_vector_zero(it->space, request->x);
-    pk_outcome outcome = {.reason = reason,
-                          .iterations = it->made,
-                          .shared = it->shared,
-                          .residual = pk_relative_residual(x->at_x.r, x->at_zero.r),
-                          .scaled_residual =
-                              pk_relative_residual(x->at_x.scaled_r, x->at_zero.scaled_r),
-                          .is_doubtful = reason == PK_CONVERGED && pk_is_doubtful(x),
-                          .threads = it->threads,
-                          .layout = it->work->krylov.A->name,
-                          .bytes = pk_iteration_bytes(it),
-                          .history = it->history->steps};
-    outcome.is_at_rounding =
-        reason == PK_STAGNATED && request->tests_scaled && !request->callers_rtol &&
-        fmax(outcome.residual, outcome.scaled_residual) < sqrt(request->rtol) &&
-        pk_is_at_rounding(x);
+    pk_outcome outcome = {
+        .reason = reason,
+        .iterations = it->made,
+        .shared = it->shared,
+        .residual = pk_relative_residual(x->at_x.r, x->at_zero.r),
+        .scaled_residual = pk_relative_residual(x->at_x.scaled_r, x->at_zero.scaled_r),
+        .error = solve->estimated_at == it->made ? solve->error.estimate / x->at_x.x : NAN,
+        .is_doubtful = solve->is_doubtful,
+        .threads = it->threads,
+        .layout = it->work->krylov.A->name,
+        .bytes = pk_iteration_bytes(it),
+        .history = it->history->steps};
+    if (!it->work->system.inverse_diagonal)
+        outcome.scaled_residual = NAN;
+    if (request->promises_answer && reason == PK_CONVERGED && x->at_zero.r == 0)
+        outcome.error = 0;
+    outcome.is_inaccurate = reason != PK_CONVERGED && x->at_x.r <= x->tolerance;
+    outcome.wants_factor = request->promises_answer && wants_factor(solve, reason);
     return outcome;
 }
 
@@ -297,7 +356,10 @@ void pk_converge(pk_context *context, pk_workspace *work, const pk_control *cont
     pk_solve solves[PK_WIDTH];
     for (int k = 0; k < count && !context->failed; k++) {
         solves[k] = (pk_solve){
-            .solution = {.request = &requests[k],
+            .last_step = INFINITY,
+            .estimated_at = -1,
+            .solution = {.least_ritz = INFINITY,
+                         .request = &requests[k],
                          .it = {.space = {context, work->system.A->type, work->system.A->rows},
                                 .work = work,
                                 .history = requests[k].history,

@@ -82,17 +82,19 @@ bool pk_b_is_null(const pk_solution *solution)
 }
 
 /* |r| <= 16 eps (|A| |x| + |b|). A residual of rounding is noise, so |A r| / |r| is near |A|.
- * Any r would pass beside an x that has run off along a null vector, so r must be small too. */
-bool pk_is_at_rounding(const pk_solution *solution)
+ * Any r would pass beside an x that has run off along a null vector, so r or the error must be
+ * small too. */
+bool pk_is_at_rounding(const pk_solution *solution, bool is_accurate)
 {
     const pk_iteration *it = &solution->it;
     const pk_workspace *work = it->work;
     double epsilon = pk_epsilon(it->space.type), r = solution->at_x.r, b = solution->at_zero.r;
-    if (solution->x_is_zero || !(r <= b / 100))
+    if (solution->x_is_zero || !(is_accurate || r <= b / 100))
         return false;
     pk_measure(solution, solution->request->x);
     double A_norm = unit_product(it, work->system.A, work->krylov.q, work->scratch) / r;
-    return r <= 16 * epsilon * (fmax(A_norm, work->krylov.magnitude) * solution->at_x.x + b);
+    return r == 0 ||
+           r <= 16 * epsilon * (fmax(A_norm, work->krylov.magnitude) * solution->at_x.x + b);
 }
 
 /* sum |a_ii| |p_i|^2 */

@@ -12,6 +12,6 @@ pk_reason pk_diagnose_failure(pk_iteration *it, bool has_restarted); /* or out o
 
 /* After a failure. */
 bool pk_b_is_null(const pk_solution *solution);
-bool pk_is_at_rounding(const pk_solution *solution); /* x's backward error */
+bool pk_is_at_rounding(const pk_solution *solution, bool is_accurate); /* x's backward error */
 
 #endif

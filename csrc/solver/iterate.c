@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-/* A power of two near 1 / norm, so that no sum of squares overflows. It changes no bit else. */
-static double choose_scale(pk_type type, double norm)
+double pk_scale_for(pk_type type, double norm)
 {
     int limit = pk_is_single(type) ? 126 : 1022, exponent = ilogb(norm);
     if (!pk_is_single(type) && exponent > -32 && exponent < 32)
@@ -17,7 +16,7 @@ void pk_iteration_start(pk_iteration *it, const void *residual, double norm, dou
 {
     const pk_workspace *work = it->work;
     const pk_krylov *k = &work->krylov;
-    it->scale = choose_scale(it->space.type, norm);
+    it->scale = pk_scale_for(it->space.type, norm);
     pk_vector_gather(it->space, work->order, residual, k->r);
     pk_vector_scale(it->space, it->scale, k->r, k->r);
     for (int v = 1; v <= work->method->carried; v++)

@@ -40,6 +40,9 @@ typedef struct {
     int64_t bytes;     /* as in pk_outcome, once A is tuned */
 } pk_forecast;
 
+/* A power of two near 1 / norm, so that no sum of squares overflows. It changes no bit else. */
+double pk_scale_for(pk_type type, double norm);
+
 /* Start on a residual in the caller's order, which has this norm, to stop at |r| <= target. */
 void pk_iteration_start(pk_iteration *it, const void *residual, double norm, double target);
 

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+static const char *const TYPES[] = {"float32", "float64", "complex64", "complex128"};
+
 const char *pk_reason_name(pk_reason reason)
 {
     static const char *const names[] = {
@@ -15,7 +17,7 @@ const char *pk_reason_name(pk_reason reason)
 
 void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size_t size)
 {
-    static const char *const types[] = {"float32", "float64", "complex64", "complex128"};
+
     static const char *const plain[] = {
         [PK_CONVERGED] = "The recomputed residual is within the tolerance.",
         [PK_NOT_SYMMETRIC] = "A is not symmetric.",
@@ -27,24 +29,33 @@ void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size
     if (reason == PK_MAXITER)
         (void)snprintf(out, size, "The iterations ran out at %s.", reached);
     else if (reason == PK_STAGNATED)
-        (void)snprintf(out, size, "Rounding in %s allows no better than %s.", types[type], reached);
+        (void)snprintf(out, size, "Rounding in %s allows no better than %s.", TYPES[type], reached);
     else if (reason == PK_STOPPED)
         (void)snprintf(out, size, "The callback stopped the solve at %s.", reached);
     else if (reason == PK_INCONSISTENT)
-        (void)snprintf(out, size, "A is singular in %s and b is outside its range.", types[type]);
+        (void)snprintf(out, size, "A is singular in %s and b is outside its range.", TYPES[type]);
     else if (reason == PK_NOT_FINITE)
-        (void)snprintf(out, size, "The solve met NaN or overflowed %s.", types[type]);
+        (void)snprintf(out, size, "The solve met NaN or overflowed %s.", TYPES[type]);
     else if (reason == PK_NOT_SYMMETRIC && pk_is_complex(type))
         (void)snprintf(out, size, "A is not Hermitian.");
     else
         (void)snprintf(out, size, "%s", plain[reason]);
 }
 
-void pk_explain_doubt(double scaled_residual, char *out, size_t size)
+void pk_explain_doubt(const pk_outcome *outcome, pk_type type, char *out, size_t size)
 {
-    (void)snprintf(out, size,
-                   "The residual is within the tolerance, but x may be far off: some rows of A "
-                   "outweigh the rest, and with each divided by its diagonal entry the residual is "
-                   "%.1e.",
-                   scaled_residual);
+    if (outcome->is_inaccurate)
+        (void)snprintf(out, size,
+                       "The residual is within the tolerance, but A is ill conditioned, and x may "
+                       "have a relative error of %.1e.",
+                       outcome->error);
+    else if (!isnan(outcome->error))
+        (void)snprintf(out, size,
+                       "x is as good as a direct solver's in %s, but A is so ill conditioned that "
+                       "its relative error may be %.1e.",
+                       TYPES[type], outcome->error);
+    else
+        (void)snprintf(out, size,
+                       "The residual is within the tolerance, but x may be far off: some rows of A "
+                       "outweigh the rest, and the solve ended before the rest had settled.");
 }

@@ -65,7 +65,8 @@ static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left,
     pk_auto *solver = &plan->solver;
     pk_plan *single = plan->single;
     double started = pk_seconds() - solver->setup_seconds;
-    int parts = pk_is_complex(solver->stage.system.A->type) ? 2 : 1;
+    pk_space space = {context, pk_plan_system(plan)->A->type, pk_plan_system(plan)->A->rows};
+    int parts = pk_is_complex(space.type) ? 2 : 1;
     pk_request requests[PK_WIDTH];
     for (int k = 0; k < count; k++) {
         requests[k] = given[k];
@@ -77,6 +78,8 @@ static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left,
             pk_auto_build_next(context, solver);
         if (given[k].guess_is_Mb && !context->failed)
             pk_stage_guess(context, &solver->stage, &given[k]);
+        requests[k].is_warm = requests[k].has_guess =
+            given[k].has_guess && pk_vector_norm(space, given[k].x) != 0;
     }
     bool needs_host[PK_WIDTH];
     for (int k = 0; k < count; k++) {

@@ -166,6 +166,9 @@ static pk_reason correct_once(refinement *self)
         return reason;
     pk_vector_copy(it->space, k->q, k->x);
     pk_operator_residual(self->context, work->system.A, k->p, work->scratch, k->q);
+    double step = pk_vector_norm(it->space, work->scratch);
+    self->solution->amplification =
+        fmax(self->solution->amplification, step / pk_scaled_norm(it, k->p));
     pk_project(it, k->q);
     pk_vector_gather(it->space, work->order, k->q, k->r);
     return reason;

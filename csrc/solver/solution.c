@@ -17,10 +17,10 @@ void pk_project(const pk_iteration *it, void *x)
 double pk_scaled_norm(const pk_iteration *it, const void *x)
 {
     const pk_workspace *work = it->work;
-    if (!work->system.inverse_diagonal)
-        return NAN;
-    pk_vector_map(it->space, PK_SCALE, pk_vector_operand(x),
-                  pk_vector_operand(work->system.inverse_diagonal), work->scratch);
+    if (!work->row_scales)
+        return pk_vector_norm(it->space, x);
+    pk_vector_map(it->space, PK_SCALE, pk_vector_operand(x), pk_vector_operand(work->row_scales),
+                  work->scratch);
     return pk_vector_norm(it->space, work->scratch);
 }
 
@@ -35,8 +35,8 @@ pk_norms pk_measure(const pk_solution *self, const void *x)
     pk_norms norms = {.r = pk_vector_norm(self->it.space, q),
                       .x = pk_vector_norm(self->it.space, x)};
     if (!isfinite(norms.r) || !isfinite(norms.x)) /* A may never read the entry that is infinite */
-        return (pk_norms){INFINITY, INFINITY, INFINITY};
-    norms.scaled_r = pk_scaled_norm(&self->it, q);
+        return (pk_norms){INFINITY, INFINITY, INFINITY, false};
+    norms.scaled_r = self->it.work->row_scales ? pk_scaled_norm(&self->it, q) : norms.r;
     return norms;
 }
 
@@ -60,23 +60,48 @@ static void accept(pk_solution *self, const void *candidate, pk_norms norms)
     self->at_x = norms;
 }
 
-/* An x that meets the plain test gives way only to another that does. */
+/* An x that meets the plain test gives way only to another that does, unless rounding excuses. */
+static bool keeps_plain_test(const pk_solution *self, pk_norms norms)
+{
+    return norms.r <= self->tolerance ||
+           (self->request->promises_answer && !self->request->callers_rtol && isfinite(norms.r));
+}
+
 static bool is_better(const pk_solution *self, pk_norms one, pk_norms other)
 {
     if (self->is_polishing)
-        return one.r <= self->tolerance && one.scaled_r < other.scaled_r;
+        return keeps_plain_test(self, one) && one.scaled_r < other.scaled_r;
     return one.r < other.r;
+}
+
+/* Near rounding, a residual no longer shows that the error has fallen. */
+static bool is_no_worse(const pk_solution *self, pk_norms norms)
+{
+    double rounding =
+        self->it.work->system.inverse_diagonal ? 16 * pk_epsilon(self->it.space.type) * norms.x : 0;
+    return keeps_plain_test(self, norms) &&
+           norms.scaled_r <= fmax(4 * self->at_x.scaled_r, rounding);
 }
 
 pk_norms pk_check(pk_solution *self, double at_restart)
 {
-    const pk_workspace *work = self->it.work;
-    pk_iteration_settle(&self->it);
+    pk_iteration *it = &self->it;
+    const pk_workspace *work = it->work;
+    pk_iteration_settle(it);
     const void *candidate = pk_form_candidate(self, work->krylov.x);
     pk_norms norms = pk_measure(self, candidate);
-    bool is_overwritten = candidate == work->scratch && work->system.inverse_diagonal;
-    if (self->is_polishing ? is_better(self, norms, self->at_x)
-                           : pk_accepts_residual(norms.r, at_restart))
+    if (self->request->promises_answer) {
+        self->step =
+            self->x_is_zero ? norms.x : pk_vector_norm(it->space, work->krylov.x) / it->scale;
+        self->longest_step = fmax(self->longest_step, self->step);
+    }
+    if (!self->is_polishing)
+        norms.is_accepted = pk_accepts_residual(norms.r, at_restart);
+    else
+        norms.is_accepted = self->request->promises_answer ? is_no_worse(self, norms)
+                                                           : is_better(self, norms, self->at_x);
+    bool is_overwritten = candidate == work->scratch && work->row_scales;
+    if (norms.is_accepted)
         accept(self, is_overwritten ? pk_form_candidate(self, work->krylov.x) : candidate, norms);
     return norms;
 }

@@ -7,8 +7,9 @@
 
 /* Norms for one x, whose residual is r. D is A's diagonal. */
 typedef struct {
-    double r, scaled_r; /* |r|, and |r / D| or NaN */
+    double r, scaled_r; /* |r|, and |r / D|; or |r| again, if no scales are known */
     double x;
+    bool is_accepted; /* by pk_check */
 } pk_norms;
 
 typedef struct {
@@ -17,7 +18,11 @@ typedef struct {
     pk_norms at_zero, at_x;
     bool x_is_zero; /* and not yet written */
     double tolerance;
-    bool is_polishing; /* x meets the tolerance, and gives way only to another that does */
+    bool is_polishing;         /* so the scaled residual is what counts */
+    double step, longest_step; /* of the corrections that were checked, if it promises an answer */
+    double amplification;      /* |d| / |r / D|, if the corrections d are not a method's; else 0 */
+    double least_ritz;         /* of M A; infinite at first */
+    int64_t trusted_from;      /* the iteration whose Ritz values are the first to count */
 } pk_solution;
 
 /* All overwrite the scratch vector. */

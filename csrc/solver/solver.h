@@ -1,6 +1,6 @@
 /* What a solve is asked and what it answers. The layers of this folder, from the top down, are
- * plan, refine, auto, choice, reuse, stage, converge, diagnose, solution, iterate, columns and
- * workspace. None calls upward. Every call that has a context is collective. */
+ * plan, refine, auto, choice, reuse, stage, converge, polish, error, diagnose, solution, iterate,
+ * columns and workspace. None calls upward. Every call that has a context is collective. */
 #ifndef PK_SOLVER_H
 #define PK_SOLVER_H
 
@@ -33,6 +33,8 @@ static inline double pk_default_rtol(pk_type type)
     return pk_is_single(type) ? 1e-5 : 1e-8;
 }
 
+#define PK_STEP_RTOL 1e-3 /* of the step from a guess, by default */
+
 /* All borrowed. */
 typedef struct {
     pk_operator *A;
@@ -42,8 +44,16 @@ typedef struct {
     const pk_operator *projector; /* or NULL. It takes further null vectors out of x, in place. */
     double null_error; /* |A z| / (|A| |z|) for null vectors, if that is above rounding */
     const void *inverse_diagonal; /* for the scaled residual; or NULL */
+    bool M_is_factor;             /* of A as it is now, in double precision */
+    bool M_is_complete;           /* a factor of A itself, from which nothing hides */
+    bool M_is_shifted;            /* a factor that has found A singular */
     bool reused;                  /* A will serve many solves, so tuning it always pays */
 } pk_system;
+
+static inline bool pk_is_singular(const pk_system *system)
+{
+    return system->nullity > 0 || system->projector;
+}
 
 /* Each returns 0 to go on, 1 to stop, or -1 on failure. Either may be NULL. */
 typedef struct {
@@ -66,8 +76,9 @@ typedef struct {
     bool guess_is_Mb; /* and a plan is to put it there */
     double rtol, atol;
     bool callers_rtol;
-    bool tests_scaled; /* go on until the scaled residual meets rtol too */
-    bool is_rough;     /* the caller corrects x, so end where the recurrence does */
+    bool promises_answer; /* so the error of x is judged too */
+    bool is_warm;         /* the first guess was the caller's; a plan sets this */
+    bool is_rough;        /* the caller corrects x, so end where the recurrence does */
     int64_t maxiter;
     bool callers_maxiter; /* so reaching it is no failure to explain */
     pk_observer observer;
@@ -87,8 +98,11 @@ typedef struct {
     int64_t shared;         /* those of them that were made in a multivector */
     double residual;        /* |b - A x| / |b|, recomputed */
     double scaled_residual; /* the same with each row over its diagonal entry; or NaN */
-    bool is_doubtful;       /* it has converged, but the scaled residual is far from rtol */
-    bool is_at_rounding;    /* it has stagnated, and x is as good as a direct solver's */
+    double error;           /* the estimate of |x - exact| / |x|; or NaN */
+    bool is_doubtful;   /* it has converged, but the error or the scaled residual is too large */
+    bool wants_factor;  /* it is doubtful or has failed, where rounding may be the cause */
+    bool is_inaccurate; /* it has failed for its error alone */
+    bool starts_afresh; /* the next stage is to drop x */
     int threads;
     const char *layout;
     int64_t bytes;    /* that an iteration moves on this rank, by count */

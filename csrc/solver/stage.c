@@ -12,6 +12,10 @@ void pk_stage_build(pk_context *context, pk_stage *stage, const pk_precond_kind 
     pk_precond_free(&stage->built);
     stage->built = pk_precond_build(context, kind, stage->system.A, options);
     stage->system.M = stage->built.op;
+    stage->system.M_is_factor =
+        kind->is_factor && !stage->built.is_unfit && !stage->built.is_improvable;
+    stage->system.M_is_shifted = stage->built.is_shifted;
+    stage->system.M_is_complete = stage->built.is_complete;
     if (!context->failed)
         stage->kind = stage->built.is_unfit ? &pk_jacobi_kind : kind;
     if (!options->expects_updates && !stage->built.is_improvable)
@@ -61,6 +65,7 @@ static void append(pk_context *context, const pk_stage *stage, const pk_request 
         const pk_operator *A = stage->system.A; /* it went astray before it was found out */
         pk_vector_zero((pk_space){context, A->type, A->rows}, request->x);
         last.residual = last.scaled_residual = 1;
+        last.error = NAN;
     }
     memcpy(last.stages, whole->stages, sizeof last.stages);
     last.stages[whole->stage_count] = (pk_stage_report){pk_stage_name(stage), last.iterations};
@@ -80,7 +85,8 @@ void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *cont
         if (!pk_is_open(&outcomes[k]))
             continue;
         requests[open] = given[k];
-        requests[open].has_guess |= outcomes[k].stage_count > 0;
+        if (outcomes[k].stage_count > 0)
+            requests[open].has_guess = !outcomes[k].starts_afresh;
         requests[open].maxiter -= given[k].callers_maxiter ? outcomes[k].iterations : 0;
         wholes[open++] = &outcomes[k];
     }

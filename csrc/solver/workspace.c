@@ -62,7 +62,10 @@ pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
     pk_space space = {context, A->type, A->rows};
     pk_workspace *work = pk_alloc(context, 1, sizeof *work);
     if (work) {
-        *work = (pk_workspace){.system = *system, .backend = context->backend, .method = method};
+        *work = (pk_workspace){.system = *system,
+                               .backend = context->backend,
+                               .method = method,
+                               .row_scales = system->inverse_diagonal};
         work->krylov = (pk_krylov){.A = A,
                                    .M = M && !M->inverse_diagonal ? M : NULL,
                                    .inverse_diagonal = M ? M->inverse_diagonal : NULL,
@@ -97,6 +100,7 @@ void pk_workspace_destroy(pk_workspace *work)
     pk_backend_free(work->backend, work->best);
     pk_backend_free(work->backend, work->scratch);
     pk_backend_free(work->backend, work->permuted_diagonal);
+    pk_backend_free(work->backend, work->probed_scales);
     pk_forms_free(&work->wide.forms, work->backend);
     pk_operator_destroy(work->permuted_M);
     pk_free(work);

@@ -5,6 +5,7 @@
 #include "core/multivector.h"
 #include "krylov/method.h"
 #include "solver/solver.h"
+#include "sparse/hidden.h"
 
 /* The same for PK_WIDTH columns. `forms` owns all the rest. */
 typedef struct {
@@ -26,6 +27,11 @@ typedef struct {
     void *scratch;
     void *permuted_diagonal;
     pk_operator *permuted_M;
+
+    const void *row_scales; /* the inverse diagonal, or else these; or NULL */
+    void *probed_scales;
+    bool is_probed, knows_hidden;
+    pk_hidden hidden;
 
     pk_multivectors wide; /* made by the first solve that gains from them */
     int fewest_columns;   /* with which one does; 0 until that is known */

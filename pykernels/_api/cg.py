@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pykernels._errors import AccuracyWarning, ConvergenceError
+from pykernels._errors import ConvergenceError
 from pykernels._result import Result, warn_if_doubtful, warn_unless_expected
 from pykernels._solve.once import solve_once
 from pykernels._solve.options import Options, refuse_keywords
@@ -34,8 +33,8 @@ def cg(
 
     Takes the arguments of `scipy.sparse.linalg.cg`, and returns a `Result`, which unpacks as
     `x, info`. It has converged only if the recomputed `norm(b - A x)` is at most
-    `max(rtol * norm(b), atol)`. Any other end warns with the cause, unless it came from the
-    caller's own `maxiter` or `callback`.
+    `max(rtol * norm(b), atol)`, and it goes on while heavy rows hide the residual of the rest.
+    Any other end warns with the cause, unless it came from the caller's `maxiter` or `callback`.
 
     `M` approximates the inverse of A: a name such as "jacobi", or anything that A may be.
     `nullspace`, "constant", "components" or an array of columns, is projected out of b and x.
@@ -69,29 +68,21 @@ def solve(
     """The x of A x = b, in the shape of b, or `ConvergenceError`.
 
     The arguments are those of `cg`, but b may have several columns.
-    `rtol` is 1e-8 by default, or 1e-5 in single precision. The residual must also meet it with
-    each row divided by its diagonal entry, so that heavy rows cannot hide the others.
+    `rtol` is 1e-8 by default, or 1e-5 in single precision. The residual must meet it, and
+    the estimated relative error of x must be at most `1000 * rtol`. Where rounding prevents that,
+    x is returned with an `AccuracyWarning`.
     """
     if unknown:
         refuse_keywords("solve", unknown)
     run = solve_once if comm is None else partial(solve_on, comm)
-    options = Options(rtol, atol, maxiter, callback, progress, tests_scaled=True)
+    options = Options(rtol, atol, maxiter, callback, progress, promises_answer=True)
     result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=False)
     return accepted(result)
 
 
 def accepted(result: Result) -> Any:
     """Its x, or `ConvergenceError`."""
-    if result.converged:
-        warn_if_doubtful(result, stacklevel=4)
-    elif all(each.converged or each._is_at_rounding for each in result.columns or (result,)):
-        warnings.warn(
-            f"Rounding allows no better than a relative residual of {result.residual:.1e}, about "
-            "what a direct solver would leave: A is ill conditioned. Give rtol to choose what "
-            "to accept.",
-            AccuracyWarning,
-            stacklevel=3,
-        )
-    else:
+    if not result.converged:
         raise ConvergenceError(result)
+    warn_if_doubtful(result, stacklevel=4)
     return result.x

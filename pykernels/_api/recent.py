@@ -149,7 +149,9 @@ def _keep(set_up: _SetUp) -> None:
 
 def solve(A: Any, b: Any, x0: Any, settings: Settings, adjoint: bool = False) -> Any:
     """As `pykernels.solve`, for `Entries` or an operator; or for its adjoint."""
-    options = Options(settings.rtol, settings.atol, settings.maxiter, tests_scaled=True).checked()
+    options = Options(
+        settings.rtol, settings.atol, settings.maxiter, promises_answer=True
+    ).checked()
     set_up = _take_set_up(A, settings, spaces_of(None, as_values(b, "b"))[-1])
     if adjoint and not set_up.is_hermitian:
         _keep(set_up)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from pykernels import _core
@@ -60,13 +62,16 @@ def _where_not_symmetric(A: Source, dtype: DType) -> str:
     return f": entry {pair} differs from {mirror}entry {pair[::-1]}; {cure}, {otherwise}"
 
 
-def explain_doubt(scaled_residual: float, has_tried: bool) -> str:
-    cure = (
-        "rounding or maxiter allowed no better: try a stronger preconditioner, or rescale A"
-        if has_tried
-        else "pk.solve tests that too"
-    )
-    return f"{_core.explain_doubt(scaled_residual).removesuffix('.')}; {cure}."
+def explain_doubt(outcome: _core.Outcome, reason: Reason, dtype: DType) -> str:
+    if reason is Reason.STOPPED:
+        return outcome.doubt
+    if reason is Reason.CONVERGED and not math.isnan(outcome.error):
+        cure = "solve in double precision" if is_single(dtype) else "reformulate or rescale it"
+    elif outcome.stages[-1][0] == "cholesky":
+        cure = "raise maxiter, or give a larger rtol"
+    else:
+        cure = 'raise maxiter, or try M="auto" or a stronger preconditioner'
+    return f"{outcome.doubt.removesuffix('.')}; {cure}."
 
 
 def explain_host(reason: Reason, has_tried: bool) -> str:

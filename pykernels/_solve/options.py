@@ -46,7 +46,7 @@ class Request(NamedTuple):
     maxiter: int | None
     has_guess: bool
     guess_is_Mb: bool
-    tests_scaled: bool
+    promises_answer: bool
     callers_rtol: bool
 
 
@@ -56,11 +56,11 @@ class Options(NamedTuple):
     maxiter: int | None
     callback: Callable[[Any], object] | None = None
     progress: bool = False
-    tests_scaled: bool = False  # for the calls that promise an answer, and not SciPy's iterates
+    promises_answer: bool = False  # so the error of x is judged, and not only its residual
 
     def checked(self) -> Options:
         """From what the caller gave."""
-        rtol, atol, maxiter, callback, progress, tests_scaled = self
+        rtol, atol, maxiter, callback, progress, promises_answer = self
         is_usual = type(rtol) is type(atol) is float and maxiter is None and callback is None
         if is_usual and rtol >= 0 and atol >= 0 and progress is False:  # type: ignore[operator]
             return self
@@ -72,7 +72,7 @@ class Options(NamedTuple):
             None if maxiter is None else _iterations(maxiter),
             callback,
             bool(progress),
-            tests_scaled,
+            promises_answer,
         )
         _core.require_stopping(options.rtol or 0.0, options.atol, options.maxiter or 0)
         return options
@@ -82,7 +82,7 @@ class Options(NamedTuple):
         if rtol is None:
             rtol = _core.default_rtol(is_single(dtype))
         has_guess |= guess_is_Mb
-        flags = has_guess, guess_is_Mb, self.tests_scaled, self.rtol is not None
+        flags = has_guess, guess_is_Mb, self.promises_answer, self.rtol is not None
         return Request(rtol, self.atol, self.maxiter, *flags)
 
 

@@ -181,7 +181,7 @@ class System:
             "_rtol": rtol,
             "_bytes": outcome.bytes,
             "_shared": outcome.shared,
-            "_is_at_rounding": outcome.is_at_rounding,
+            "error": outcome.error,
         }
         if outcome.is_mixed:
             fields["mixed_precision"] = True
@@ -191,11 +191,13 @@ class System:
         elif outcome.is_mixed and reason is Reason.MAXITER:
             fields["message"] += SLOW_IN_SINGLE
         if outcome.is_doubtful:
-            fields["_doubt"] = explain_doubt(outcome.scaled_residual, call.options.tests_scaled)
+            fields["_doubt"] = explain_doubt(outcome, reason, call.dtype)
         return fields
 
     def _explain(self, call: Call, reason: Reason, outcome: _core.Outcome) -> str:
         A = self.A
+        if outcome.doubt and (reason is not Reason.CONVERGED or outcome.is_doubtful):
+            return explain_doubt(outcome, reason, call.dtype)
         if reason is Reason.INCONSISTENT and (A.has_entries or isinstance(A, Explicit)):
             found = nullspace_in_c(COMPONENTS, A, self.handle, call.space, call.dtype)
             if (parts := _core.nullspace_parts(found)) > 1 and not self.knows_components:

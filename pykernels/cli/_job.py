@@ -98,7 +98,7 @@ def solve(options: argparse.Namespace, ranks: Ranks) -> Solved:
     on_terminal = bool(sys.stderr and sys.stderr.isatty())
     with ranks.together():
         settings = Options(
-            options.rtol, 0.0, options.maxiter, progress=on_terminal, tests_scaled=True
+            options.rtol, 0.0, options.maxiter, progress=on_terminal, promises_answer=True
         ).checked()
         backend = default_backend() if options.backend is None else get_backend(options.backend)
         if is_root:

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import laplacian
 from support.checks import failed_solve, residual
 from support.models import P, T, easy_system, random
-from support.pdes import anisotropic, floating, jumping
+from support.pdes import floating, jumping
 
 import pykernels as pk
 
@@ -156,12 +156,11 @@ def test_a_diffusion_in_space_gets_multigrid_and_no_factor():
 
 
 def test_a_multigrid_that_does_not_pay_is_left():
-    """A diffusion by its entries, but with signs that hide its smooth vectors."""
-    phases = sp.diags_array(np.exp(0.25j * random(150**2)))
-    A = sp.csr_array(phases @ anisotropic(150, [1, 1]) @ phases.conj())
-    result = pk.cg(A, np.ones(150**2), rtol=1e-8, M="auto")
+    """A diffusion by its entries, but with jumps that a cycle in single precision cannot see."""
+    result = pk.Solver(jumping(150, 2, 2, 1e11)).solve(random(150**2))
     assert result.converged
-    assert result.preconditioner != "amg"
+    assert stages(result)[:3] == ["jacobi", "amg", "cholesky"]
+    assert result.preconditioner == "cholesky"
 
 
 @pytest.mark.parametrize(("noise", "last"), [(100, "jacobi"), (1e-6, "cholesky")])
@@ -172,10 +171,11 @@ def test_dense(noise, last):
 
 
 def test_an_indefinite_matrix_is_not_factored_twice():
+    """A factor that fails leaves one more stage of Jacobi."""
     A, b = sp.csr_array(P(40) - 0.05 * sp.eye_array(1600)), random(1600)
     result = pk.cg(A, b, M="auto")
     assert residual(A, result.x, b) <= 1e-5
-    assert "cholesky" not in stages(result)
+    assert stages(result) == ["jacobi", "jacobi", "amg"]
 
 
 def test_many_solves_pay_for_a_factor():

@@ -224,6 +224,7 @@ def kernel(seed):
 
 @pytest.mark.parametrize("M", ["cholesky", "auto"])
 @pytest.mark.parametrize("make", [gram, kernel])
+@pytest.mark.filterwarnings("ignore:x is as good as a direct")  # a kernel determines no x
 def test_a_large_null_space_stays_out_of_x(make, M):
     for seed in range(8):
         A = make(seed)

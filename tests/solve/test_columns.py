@@ -98,7 +98,7 @@ def test_each_column_stops_on_its_own(backend, form):
     scales = [1, 1e200, 1, 1]
     exact = np.linalg.solve(A.toarray(), B * scales)
     np.testing.assert_allclose(result.x * scales, exact, atol=1e-6)
-    again = pk.Solver(form(A), None, backend).solve(B, result.x * [1, 1, 1, 0])
+    again = pk.Solver(form(A), None, backend).solve(B, result.x * [1, 1, 1, 0], rtol=1e-8)
     assert [column.iterations for column in again.columns] == [
         0,
         0,

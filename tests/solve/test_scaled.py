@@ -78,28 +78,28 @@ def test_auto_still_leaves_jacobi():
     assert error(result.x, ramp) < 1e-6
 
 
-def test_cg_keeps_its_test_and_warns():
+@pytest.mark.parametrize("M", [None, "jacobi"])
+def test_cg_goes_on_past_heavy_rows(backend, M):
+    A, b, ramp = penalised(12, 1e10)
+    result = pk.cg(A, b, M=M, backend=backend)
+    assert result.info == 0
+    assert error(result.x, ramp) < 1e-2
+    assert 1e-4 >= result.scaled_residual == pytest.approx(scaled_residual(A, result.x, b))
+
+
+def test_cg_warns_if_its_iterations_end_first():
     A, b, _ = penalised(30, 1e10)
-    with pytest.warns(pk.AccuracyWarning, match=r"pk\.solve") as caught:
-        result = pk.cg(A, b, M="jacobi")
-    assert (result.info, result.iterations, caught[0].filename) == (0, 1, __file__)
-    assert result.scaled_residual == pytest.approx(scaled_residual(A, result.x, b))
+    with pytest.warns(pk.AccuracyWarning, match="outweigh.*maxiter") as caught:
+        result = pk.cg(A, b, M="jacobi", maxiter=2)
+    assert (result.info, caught[0].filename) == (0, __file__)
 
 
-def test_cg_is_silent_where_the_diagonal_is_narrow():
-    A = diagonal([1e5, 1])
-    result = pk.cg(A, [1e6, 1])
-    assert result.converged
-    assert result.scaled_residual > 0.05
-
-
-def test_out_of_reach_it_has_converged_and_warns():
+def test_a_solving_call_has_not_converged_if_they_do():
     A, b, _ = penalised(30, 1e10)
-    with pytest.warns(pk.AccuracyWarning, match="maxiter"):
-        x = pk.solve(A, b, maxiter=3)
-    assert residual(A, x, b) <= 1e-8
-    with pytest.warns(pk.AccuracyWarning, match="Column 1"):
-        assert pk.Solver(A).solve(np.c_[0 * b, b], maxiter=3).converged
+    with pytest.raises(pk.ConvergenceError, match=r"residual is within.*maxiter") as caught:
+        pk.solve(A, b, maxiter=3)
+    assert residual(A, caught.value.result.x, b) <= 1e-8
+    assert pk.Solver(A).solve(np.c_[0 * b, b], maxiter=3).message.startswith("Column 1")
 
 
 def test_atol_needs_no_scaled_test():
@@ -132,8 +132,8 @@ def test_a_near_miss_keeps_the_direction(M):
 
 def test_an_answer_as_good_as_a_direct_one_is_returned(builtin_M):
     A, b = T(400) @ T(400), np.ones(400)
-    with pytest.warns(pk.AccuracyWarning, match=r"residual of \d\.\de-0[67]"):
-        x = pk.solve(A, b, M=builtin_M, maxiter=10**5)
+    x = pk.solve(A, b, M=builtin_M, maxiter=10**5)
+    assert residual(A, x, b) > 1e-8
     assert error(x, spsolve(sp.csc_array(A), b)) < 1e-6
     with pytest.raises(pk.ConvergenceError) as caught:
         pk.solve(A, b, rtol=1e-8, M=builtin_M, maxiter=10**5)

@@ -312,6 +312,7 @@ class Record(NamedTuple):
     iterations: int = 0
     preconditioner: str = ""
     message: str = ""
+    misses_own_rtol: bool = False  # as the exact x does too, once it is rounded
 
     @property
     def fault(self):
@@ -320,7 +321,8 @@ class Record(NamedTuple):
             1000 * self.rtol, 100 * self.superlu
         ):
             return "silently wrong"
-        if self.outcome == "refused" and self.M == "auto" and self.superlu <= 1e-6:
+        is_owed = self.M == "auto" and self.superlu <= 1e-6 and not self.misses_own_rtol
+        if self.outcome == "refused" and is_owed:
             return "needlessly refused"
         return None
 
@@ -337,6 +339,9 @@ def _outcome(case):
             found = {"outcome": "warned" if said else "returned", "message": " ".join(said)}
         except (pk.ConvergenceError, ValueError) as failure:
             found = {"outcome": "refused", "message": str(failure)}
+    rounded = case.exact.astype(case.b.dtype).astype(case.exact.dtype)
+    floor = np.linalg.norm(abs(case.A) @ abs(rounded)) * np.finfo(case.b.dtype).eps
+    found["misses_own_rtol"] = floor > case.options.get("rtol", np.inf) * np.linalg.norm(case.b)
     if spy.called:
         result = spy.call_args.args[0]
         found["error"] = error(result.x, case.exact)

@@ -58,14 +58,33 @@ PK_INLINE double recompute_residual(batch_state &s, const scalar *x)
     return block_norm(s, s.r) + 0 * x_norm;
 }
 
+PK_INLINE double diagonal_entry(const batch_state &s, int i)
+{
+    double entry = 0;
+    for (long long k = i > 0 ? s.ends[i - 1] : 0; k < s.ends[i]; k++)
+        entry = s.columns[k] == i ? re(s.values[k]) : entry;
+    return entry;
+}
+
+// |r / D| <= rtol |b / D|, where D is the diagonal
+PK_INLINE bool meets_scaled_test(batch_state &s, double rtol)
+{
+    double rr = 0, bb = 0;
+    for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
+        double entry = diagonal_entry(s, i), weight = 1 / (entry * entry);
+        rr += weight * real_product(s.r[i], s.r[i]);
+        bb += weight * real_product(s.b[i], s.b[i]);
+    }
+    sum_to_totals(s, rr, bb);
+    return s.totals[0] <= rtol * rtol * s.totals[1] && pk_is_finite(s.totals[1]);
+}
+
 // False unless the diagonal has one sign, and no zero.
 PK_INLINE bool invert_diagonal(batch_state &s, bool jacobi)
 {
     double signs = 0;
     for (int i = threadIdx.x; i < s.n; i += blockDim.x) {
-        double entry = !jacobi;
-        for (long long k = i > 0 ? s.ends[i - 1] : 0; jacobi && k < s.ends[i]; k++)
-            entry = s.columns[k] == i ? re(s.values[k]) : entry;
+        double entry = jacobi ? diagonal_entry(s, i) : 1;
         s.inverse_diagonal[i] = make<scalar>(1 / entry, 0.0);
         signs += (entry > 1e-30) - (entry < -1e-30);
     }
@@ -209,6 +228,9 @@ PK_KERNEL_WITHIN(batch, PK_BLOCK, 1)
     if (threadIdx.x == 0)
         system.first_residual = pk_relative_residual(residual, b_norm);
     pk_verdict verdict = iterate(s, a, residual);
+    if (verdict == PK_VERDICT_CONVERGED && residual > a.atol &&
+        !meets_scaled_test(s, PK_SCALED_LENIENCE * a.rtol))
+        verdict = PK_VERDICT_NONE;
     if (threadIdx.x == 0) {
         system.verdict = verdict;
         system.iterations = s.iterations;

@@ -20,6 +20,7 @@ typedef struct {
     const pk_precond_options *options;
     pk_cholesky_cache *cache;
     pk_entries entries;
+    bool is_shifted;
     pk_asymmetry asymmetry;
 } builder;
 
@@ -85,7 +86,8 @@ static pk_factor *factor_for_cg(builder *b)
     bool pays = pk_is_single(b->entries.problem.type) ||
                 (!options->expects_updates && pk_single_pays(entries, cache->analysis->flops));
     int64_t row;
-    if (!cache->single_has_failed && (pays || !fits(b, entries, PK_FLOAT64))) {
+    if (!cache->single_has_failed &&
+        ((pays && !options->needs_double) || !fits(b, entries, PK_FLOAT64))) {
         pk_factor_options single = {.type = PK_FLOAT32, .least_pivot = LEAST_SINGLE_PIVOT};
         pk_factor *factor = factorise(b, single, &row);
         if (factor)
@@ -106,6 +108,7 @@ static pk_factor *factor_for_cg(builder *b)
     for (int left = has_single_entries ? 1 : 2; left > 0 && !factor && pk_ok(b->context); left--) {
         pk_factor_options shifted = {PK_FLOAT64, shift, .least_pivot = shift / 2};
         factor = factorise(b, shifted, &row);
+        b->is_shifted = !has_single_entries;
         shift *= 100;
     }
     return factor;
@@ -204,6 +207,7 @@ static pk_factor *exact_factor(builder *b)
 enum {
     HAS_FACTOR,
     IS_COMPLETE,
+    IS_SHIFTED,
     IS_SINGLE,
     SINGLE_HAS_FAILED,
     ENTRIES,
@@ -220,6 +224,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     if (factor && b->context->ranks.rank == 0) {
         const pk_analysis *analysis = factor->analysis;
         facts[HAS_FACTOR] = 1;
+        facts[IS_SHIFTED] = b->is_shifted;
         facts[IS_COMPLETE] = !factor->is_altered && pk_is_rounding(b->asymmetry.gap);
         facts[IS_SINGLE] = factor->type == PK_FLOAT32;
         facts[SINGLE_HAS_FAILED] = b->cache->single_has_failed;
@@ -235,6 +240,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     b->cache->entries = facts[ENTRIES];
     b->cache->flops = facts[FLOPS];
     M->is_unfit = facts[HAS_FACTOR] == 0;
+    M->is_shifted = facts[IS_SHIFTED] > 0;
     M->is_complete = facts[IS_COMPLETE] > 0;
     M->is_improvable = b->cache->is_single && !b->options->exact;
     M->log_determinant = facts[LOGDET];

@@ -1,0 +1,255 @@
+/* The indicator v of any group of rows gives the bound v.Av / v.Dv. It is small where the group's
+ * links are far stronger than those around it, or where only weak links hold it. */
+#include "sparse/hidden.h"
+
+#include "core/memory.h"
+#include "sparse/rows.h"
+
+#include <math.h>
+
+static const double WEAK = 1.0 / 256; /* a link, relative to the largest in its row */
+static const double THICKNESS = 10;   /* of a group, its volume over its surface, as a rule */
+enum { FEW_ROWS = 200 };              /* so that a solve to rounding costs nothing */
+
+typedef struct {
+    double diagonal, sum;      /* of the whole row, with signs */
+    double links, most, least; /* the sum, the largest and the least of the other entries' sizes */
+} row;
+
+typedef struct {
+    double volume, excess, sum; /* of its rows' links; of their diagonals beyond that; of both */
+    double weakest;             /* link to another group; 0 if it has none */
+    bool is_not_dominant;
+    bool has_lost_link; /* one that is below the rounding of its row's diagonal */
+} group;
+
+/* Of some rows. WEAKEST and SLOWEST, an eigenvalue, are held as inverses. */
+enum { STRONGEST, WEAKEST, LINKS_SHARE, SLOWEST, LOST_LINKS, NOT_POSITIVE, NOT_NEGATIVE, MAXIMA };
+typedef struct {
+    double most[MAXIMA], row_sums;
+    group all;
+    bool has_weak;
+} summary;
+
+typedef struct {
+    const pk_csr *A;
+    double noise;
+    double *strong; /* the size from which a link joins each row to a group */
+    summary *of_thread;
+} scan;
+
+PK_SPECIALISED double size_at(pk_type type, const pk_csr *A, int64_t k)
+{
+    pk_number a = pk_get(type, A->values, k);
+    return pk_is_complex(type) ? hypot(a.re, a.im) : fabs(a.re);
+}
+
+PK_SPECIALISED row read_row_as(pk_type type, const pk_csr *A, int64_t i)
+{
+    row r = {.least = INFINITY};
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        double value = pk_get(type, A->values, k).re, size = size_at(type, A, k);
+        r.sum += value;
+        if (A->columns[k] == i) {
+            r.diagonal = value;
+        } else if (size > 0) {
+            r.links += size;
+            r.most = size > r.most ? size : r.most;
+            r.least = size < r.least ? size : r.least;
+        }
+    }
+    return r;
+}
+
+static row read_row(const pk_csr *A, int64_t i)
+{
+    return A->type == PK_FLOAT64 ? read_row_as(PK_FLOAT64, A, i) : read_row_as(A->type, A, i);
+}
+
+/* A row that its own diagonal holds in place is part of no slow vector. */
+static bool is_held(row r)
+{
+    return r.links <= fabs(r.diagonal) / 2;
+}
+
+/* 1 - |a_ij| / sqrt(a_ii a_jj), the least eigenvalue of rows i and j, for i's largest link. */
+static double pair_eigenvalue(const pk_csr *A, int64_t i, row r)
+{
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        int64_t j = A->columns[k];
+        int64_t at =
+            j != i && j < A->rows && size_at(A->type, A, k) == r.most ? pk_csr_find(A, j, j) : -1;
+        if (at >= 0)
+            return fabs(1 - r.most / sqrt(fabs(r.diagonal)) / sqrt(size_at(A->type, A, at)));
+    }
+    return 1;
+}
+
+static void raise_to(double *most, double value)
+{
+    *most = value > *most ? value : *most;
+}
+
+static void add_row(group *g, row r, double noise)
+{
+    double d = fabs(r.diagonal), excess = d - r.links;
+    g->volume += r.links;
+    g->excess += excess > noise * d ? excess : 0;
+    g->sum += fabs(r.sum) > noise * d ? r.sum : 0;
+    g->is_not_dominant |= excess < -noise * d;
+}
+
+static void scan_rows(pk_team *team, void *argument)
+{
+    const scan *task = argument;
+    summary mine = {0};
+    pk_range rows = pk_team_share(team, task->A->rows);
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        row r = read_row(task->A, i);
+        double d = fabs(r.diagonal), sum = fabs(r.sum), excess = fabs(d - r.links);
+        task->strong[i] = is_held(r) ? INFINITY : WEAK * r.most;
+        if (r.links == 0)
+            continue;
+        add_row(&mine.all, r, task->noise);
+        mine.row_sums += sum < r.links ? sum : r.links;
+        mine.most[NOT_POSITIVE] += r.diagonal <= 0;
+        mine.most[NOT_NEGATIVE] += r.diagonal >= 0;
+        raise_to(&mine.most[LINKS_SHARE], r.links / d);
+        if (is_held(r))
+            continue;
+        raise_to(&mine.most[STRONGEST], r.most);
+        raise_to(&mine.most[WEAKEST], 1 / r.most);
+        double pair = r.most > (1 - WEAK) * d ? pair_eigenvalue(task->A, i, r) : 1;
+        if (pair > task->noise)
+            raise_to(&mine.most[SLOWEST], 1 / pair);
+        double hold = sum < excess ? sum : excess;
+        mine.has_weak |= r.least < WEAK * r.most || (hold > task->noise * d && hold < WEAK * d);
+    }
+    task->of_thread[team->index] = mine;
+}
+
+static int32_t root_of(int32_t *parent, int32_t i)
+{
+    while (parent[i] != i)
+        i = parent[i] = parent[parent[i]];
+    return i;
+}
+
+/* Number each row's group. Returns how many there are; `linked` leaves out lone rows. */
+static int32_t join_strong_links(const scan *task, int32_t *parent, int32_t *linked)
+{
+    const pk_csr *A = task->A;
+    int32_t count = 0;
+    for (int32_t i = 0; i < A->rows; i++)
+        parent[i] = i;
+    for (int32_t i = 0; i < A->rows; i++) {
+        int32_t mine = root_of(parent, i);
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+            int32_t j = A->columns[k];
+            if (j >= A->rows || parent[j] == mine || size_at(A->type, A, k) < task->strong[i])
+                continue;
+            int32_t other = root_of(parent, j);
+            parent[pk_max(mine, other)] = (int32_t)pk_min(mine, other);
+            mine = (int32_t)pk_min(mine, other);
+        }
+    }
+    for (int32_t i = 0; i < A->rows; i++) {
+        *linked += parent[i] == i && A->offsets[i + 1] - A->offsets[i] > 1;
+        parent[i] = parent[i] == i ? count++ : parent[parent[i]];
+    }
+    return count;
+}
+
+static void note_weak_links(const pk_csr *A, int64_t i, row r, const int32_t *group_of, group *g)
+{
+    for (int64_t k = A->offsets[i]; r.least < WEAK * r.most && k < A->offsets[i + 1]; k++) {
+        double size = size_at(A->type, A, k);
+        bool leaves = A->columns[k] >= A->rows || group_of[A->columns[k]] != group_of[i];
+        if (!leaves || size >= WEAK * r.most || size < 64 * DBL_EPSILON * r.most)
+            continue;
+        g->weakest = g->weakest > 0 ? fmin(g->weakest, size) : size;
+        g->has_lost_link |=
+            A->columns[k] < A->rows && size < pk_epsilon(A->type) * fabs(r.diagonal);
+    }
+}
+
+/* Groups may hang together by stronger links and from the rest by the weakest, so that alone is
+ * counted. */
+static double eigenvalue_of(group g, bool is_singular)
+{
+    double hold = !g.is_not_dominant ? g.excess : g.weakest > 0 ? 0 : fabs(g.sum);
+    return g.weakest > 0 || (hold > 0 && !is_singular) ? (g.weakest + hold) / g.volume : 1;
+}
+
+/* A group ends at this rank's rows, which can only make the bound smaller. */
+static void judge_groups(pk_context *context, const scan *task, bool is_singular, summary *seen)
+{
+    const pk_csr *A = task->A;
+    int32_t *group_of = pk_alloc(context, A->rows, sizeof *group_of), linked = 0;
+    int32_t count = group_of ? join_strong_links(task, group_of, &linked) : 0;
+    bool is_one = linked == 1 && A->rows == A->cols;
+    group *groups = is_one ? NULL : pk_alloc_zeros(context, count, sizeof *groups);
+    for (int64_t i = 0; group_of && groups && i < A->rows; i++) {
+        row r = read_row(A, i);
+        add_row(&groups[group_of[i]], r, task->noise);
+        note_weak_links(A, i, r, group_of, &groups[group_of[i]]);
+    }
+    if (is_one)
+        raise_to(&seen->most[SLOWEST], 1 / eigenvalue_of(seen->all, is_singular));
+    for (const group *g = groups; groups && g < groups + count; g++) {
+        double eigenvalue = eigenvalue_of(*g, is_singular);
+        raise_to(&seen->most[SLOWEST], 1 / eigenvalue);
+        seen->most[LOST_LINKS] += g->has_lost_link && g->excess == 0;
+    }
+    pk_free(groups);
+    pk_free(group_of);
+}
+
+static summary scan_all(pk_context *context, scan *task)
+{
+    int threads = pk_ok(context) ? pk_csr_threads(context, task->A) : 0;
+    summary whole = {0}, *parts = task->of_thread = pk_alloc_zeros(context, threads, sizeof whole);
+    pk_run_on_host(context, threads, scan_rows, task);
+    for (const summary *part = parts; parts && part < parts + threads; part++) {
+        for (int k = 0; k < MAXIMA; k++)
+            raise_to(&whole.most[k], part->most[k]);
+        whole.row_sums += part->row_sums;
+        whole.all.volume += part->all.volume;
+        whole.all.excess += part->all.excess;
+        whole.all.sum += part->all.sum;
+        whole.all.is_not_dominant |= part->all.is_not_dominant;
+        whole.has_weak |= part->has_weak;
+    }
+    pk_free(parts);
+    return whole;
+}
+
+pk_hidden pk_hidden_eigenvalues(pk_context *context, const pk_operator *A, bool is_singular)
+{
+    pk_rows rows = A->local_rows(A, context);
+    scan task = {&rows.csr, 4 * pk_epsilon(A->type),
+                 .strong = pk_alloc(context, A->rows, sizeof(double))};
+    summary seen = scan_all(context, &task);
+    double *most = seen.most, totals[4] = {seen.row_sums, seen.all.volume, (double)A->rows};
+    if (seen.has_weak)
+        judge_groups(context, &task, is_singular, &seen);
+    pk_free(task.strong);
+    pk_rows_free(&rows);
+    pk_max_over_ranks(context, most, MAXIMA);
+    pk_add_ranks(context, totals, 3);
+
+    double n = totals[2], contrast = most[STRONGEST] * most[WEAKEST];
+    double isolated = 1 / fmax(contrast * fmin(contrast, THICKNESS), most[SLOWEST]);
+    bool is_indefinite = most[NOT_POSITIVE] > 0 && most[NOT_NEGATIVE] > 0;
+    if (is_indefinite || (n <= FEW_ROWS && most[LINKS_SHARE] > 1 + 4 * task.noise))
+        isolated = 0; /* no group's indicator would show it */
+
+    /* On a mesh that is m cells across and held at its edge, the constant gives 1 / m, and the
+     * least eigenvalue is about the square of that. Gershgorin's bound is certain. */
+    double constant = totals[0] / totals[1], certain = 1 - most[LINKS_SHARE];
+    if (!is_singular && constant > task.noise)
+        isolated = fmin(isolated, constant);
+    double smooth = constant > 1 / n ? constant * constant : 1 / n;
+    return (pk_hidden){fmax(certain, isolated), fmax(certain, smooth), is_indefinite,
+                       most[LOST_LINKS] > 0};
+}
