@@ -20,7 +20,7 @@ typedef struct {
 int pk_solve_batch(pk_context *context, pk_batch_system *systems, int64_t count,
                    const pk_request *request, bool jacobi);
 
-/* batch_device.c. A system that it leaves to the driver keeps its x, and gets no history. */
+/* batch_device.c. A system that it leaves to the host keeps its x, and gets no history. */
 void pk_solve_batch_on_device(pk_context *context, pk_batch_system *systems, int64_t count,
                               const pk_request *request, bool jacobi);
 

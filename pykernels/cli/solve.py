@@ -73,7 +73,8 @@ def _say(stream: TextIO | None, *lines: str) -> bool:
 
 
 def _as_json(result: Result, facts: dict[str, Any]) -> list[str]:
-    report = {name: getattr(result, name) for name in FIELDS} | facts
+    report = {name: getattr(result, name) for name in FIELDS}
+    report |= {"estimated_error": result.error, **facts}  # "error" is the text of a failure
     for name, value in report.items():
         if isinstance(value, float) and not math.isfinite(value):
             report[name] = None
