@@ -189,8 +189,7 @@ def test_a_penalty(M):
     A, b, ramp = penalised(12, 1e30)
     X = pk.solve(A, np.c_[b, -2 * b], M=M, comm=pk.world())
     assert error(X, np.c_[ramp, -2 * ramp]) < 1e-6
-    with pytest.warns(pk.AccuracyWarning):
-        result = pk.cg(A, b, M="jacobi", comm=pk.world())
+    assert error(pk.cg(A, b, M=M, comm=pk.world()).x, ramp) < 1e-2
     expected = error(A @ result.x / A.diagonal(), b / A.diagonal())
     assert result.scaled_residual == pytest.approx(expected)
 
