@@ -25,7 +25,7 @@ typedef struct {
     double keep, gain;
     const void *inverse_diagonal, *b, *product;
     void *step, *x;
-    bool on_multivectors; /* so PK_WIDTH entries share each weight */
+    bool on_multivectors; /* so PK_WIDTH entries share each of the inverse diagonal's */
 } pk_relaxation;
 
 struct pk_kernels {

@@ -5,8 +5,10 @@
 
 #include <string.h>
 
-static const double ANY_SECONDS = 1e5; /* for a factor, without which there is no answer */
-static const double TAILS_WORTH = 30;  /* times the solve so far, for x's smallest entries */
+static const double ANY_SECONDS = 3600; /* for a factor, without which there is no answer */
+static const double TAILS_WORTH = 30;   /* times the solve so far, for x's smallest entries */
+
+enum { FACTOR_ITERATIONS = 3 };
 
 static void build(pk_context *context, pk_auto *self, const pk_precond_kind *kind,
                   const pk_precond_cache *earlier, bool may_be_stale)
@@ -115,34 +117,58 @@ static bool is_slow(void *state, pk_forecast forecast)
     return self->next;
 }
 
-/* Open the column again for a factor, if only that can give it a good x. */
-static void fall_back(pk_context *context, pk_auto *self, const pk_request *request,
-                      pk_outcome *outcome)
+/* The seconds that a factor is worth to a column that has ended. */
+static double worth_of_factor(pk_context *context, pk_auto *self, const pk_request *request,
+                              const pk_outcome *outcome)
 {
     pk_choice *choice = &self->choice;
     const pk_stage *stage = &self->stage;
-    double seconds = ANY_SECONDS, started = pk_seconds();
-    bool may_factor = choice->is_auto || (stage->kind && stage->kind->is_factor && stage->built.op);
-    if (!may_factor || (request->callers_maxiter && outcome->iterations >= request->maxiter))
+    bool has_run_out =
+        request->callers_maxiter && outcome->iterations + FACTOR_ITERATIONS > request->maxiter;
+    if (has_run_out || outcome->was_stopped)
+        return 0;
+    if (outcome->wants_factor)
+        return ANY_SECONDS;
+    bool is_default = request->promises_answer && !request->callers_rtol && request->atol == 0 &&
+                      !request->is_warm;
+    if (outcome->reason != PK_CONVERGED || !is_default || pk_is_singular(&stage->system) ||
+        !pk_has_unresolved_regions(context, stage->system.A, request))
+        return 0;
+    bool has_set_up = outcome->stage_count > 1 && stage->kind && stage->kind->renewal;
+    double setup = has_set_up ? stage->kind->renewal(&choice->model, stage->built.cache).setup : 0;
+    double each = pk_iteration_seconds(context, &choice->model, stage, outcome->bytes);
+    return TAILS_WORTH *
+           ((double)outcome->iterations * each + setup + pk_seconds_to_start(&choice->model));
+}
+
+/* Build a factor, and open again the columns to which only that can give a good x. */
+static void fall_back(pk_context *context, pk_auto *self, int count, const bool *has_run,
+                      const pk_request *requests, pk_outcome *outcomes)
+{
+    const pk_stage *stage = &self->stage;
+    bool has_factor = stage->kind && stage->kind->is_factor && stage->built.op;
+    if (has_factor ? !stage->built.is_improvable : !self->choice.is_auto)
         return;
-    if (!outcome->wants_factor) {
-        bool is_default = request->promises_answer && !request->callers_rtol && request->atol == 0;
-        if (outcome->reason != PK_CONVERGED || !is_default || pk_is_singular(&stage->system) ||
-            (stage->built.is_complete && !stage->built.is_improvable) ||
-            !pk_has_unresolved_regions(context, stage->system.A, request))
-            return;
-        double each = pk_iteration_seconds(context, &choice->model, stage, outcome->bytes);
-        seconds = TAILS_WORTH * (choice->spent + (double)outcome->iterations * each +
-                                 pk_seconds_to_start(&choice->model));
+    double worth[PK_WIDTH], most = 0, started = pk_seconds();
+    for (int k = 0; k < count; k++) {
+        worth[k] = has_run[k] && !context->failed
+                       ? worth_of_factor(context, self, &requests[k], &outcomes[k])
+                       : 0;
+        most = fmax(most, worth[k]);
     }
-    const pk_precond_kind *factor = pk_choose_factor(context, choice, seconds);
+    const pk_precond_kind *factor =
+        most > 0 && !context->failed ? pk_choose_factor(context, &self->choice, most) : NULL;
+    if (!factor)
+        return;
     self->setup_seconds += pk_seconds() - started;
-    if (factor) {
-        self->next = factor;
-        self->options.needs_double = true;
-        outcome->starts_afresh = true;
-        outcome->reason = PK_SLOW;
-    }
+    self->next = factor;
+    self->options.needs_double = true;
+    pk_auto_build_next(context, self);
+    for (int k = 0; k < count && stage->system.M_is_factor; k++)
+        if (worth[k] > 0) {
+            outcomes[k].starts_afresh = true;
+            outcomes[k].reason = PK_SLOW;
+        }
 }
 
 void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int count,
@@ -165,9 +191,8 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
             if (was_open[k] && (choice->is_reused || outcomes[k].reason == PK_SLOW))
                 choice->spent += pk_statistics_add(context, &choice->statistics, &choice->model,
                                                    &self->stage, &outcomes[k]);
-        for (int k = 0; k < count && stage < PK_MOST_STAGES && !context->failed; k++)
-            if (was_open[k])
-                fall_back(context, self, &requests[k], &outcomes[k]);
+        if (stage < PK_MOST_STAGES && !context->failed)
+            fall_back(context, self, count, was_open, requests, outcomes);
     }
 }
 

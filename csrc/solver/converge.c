@@ -3,6 +3,7 @@
 #include "solver/columns.h"
 #include "solver/diagnose.h"
 #include "solver/polish.h"
+#include "solver/row_scales.h"
 
 enum {
     FIRST_DIAGNOSIS = 128, /* then 256, 512, ...: is the solve getting anywhere? */
@@ -76,7 +77,7 @@ static void consider_tuning(const pk_solve *solve, const pk_control *control)
         return;
     double fallen = log(it->trend.first / it->trend.latest);
     double to_fall = log(it->trend.latest * it->b_norm / solve->goal);
-    if (x->request->maxiter - it->made >= TUNING_PAYS &&
+    if (x->maxiter - it->made >= TUNING_PAYS &&
         (fallen <= 0 || (double)it->made * to_fall >= TUNING_PAYS * fallen))
         pk_workspace_tune(it->space.context, it->work, true, it->has_best);
 }
@@ -97,7 +98,7 @@ static int next_steps(const pk_solution *x, const pk_control *control)
     double bytes = work->bytes_per_rank * (x->it.is_in_multivector ? work->fewest_columns : 1);
     while (is_on_host && stride > 1 && (double)stride * bytes > BYTES_PER_POLL)
         stride /= 2;
-    return (int)pk_min(stride - made % stride, x->request->maxiter - made);
+    return (int)pk_min(stride - made % stride, x->maxiter - made);
 }
 
 /* Tell the observer. Returns whether any rank wants to stop. */
@@ -134,7 +135,7 @@ static pk_reason at_target(pk_solve *solve)
     pk_norms checked = pk_check(x, at_restart);
     double residual = checked.r;
     pk_verdict verdict =
-        pk_judge_residual(residual, x->tolerance, at_restart, it->made == x->request->maxiter);
+        pk_judge_residual(residual, x->tolerance, at_restart, it->made == x->maxiter);
     if (verdict == PK_VERDICT_CONVERGED)
         return pk_polish(solve, true);
     if (verdict == PK_VERDICT_STAGNATED && x->request->promises_answer &&
@@ -185,7 +186,7 @@ static pk_reason at_failure(pk_solve *solve, pk_reason reason)
     pk_keep_best(x);
 
     if (!request->promises_answer || !pk_is_near(x, reason) || x->x_is_zero ||
-        it->made == request->maxiter || ++solve->breakdowns > MOST_BREAKDOWNS)
+        it->made == x->maxiter || ++solve->breakdowns > MOST_BREAKDOWNS)
         return reason;
     if (pk_is_singular(&it->work->system) && isfinite(x->least_ritz))
         x->trusted_from = it->made; /* it has strayed into the nullspace */
@@ -224,9 +225,9 @@ static pk_reason decide(pk_solve *solve, const pk_control *control)
         return end_at_best(x, PK_NOT_FINITE);
     if (halt == PK_BREAKDOWN && !pk_is_breakdown(it) && it->work->method->resume(&it->state))
         return PK_UNDECIDED;
-    if (it->made == x->request->maxiter && x->request->callers_maxiter)
+    if (it->made == x->maxiter && x->request->callers_maxiter)
         return end_at_latest(x, PK_MAXITER);
-    if (it->made == x->request->maxiter || halt)
+    if (it->made == x->maxiter || halt)
         return at_failure(solve, pk_diagnose_failure(it, solve->restarts > 0));
     return is_checkpoint(it->made) ? at_checkpoint(solve, control) : PK_UNDECIDED;
 }
@@ -331,6 +332,7 @@ static pk_outcome outcome_of(pk_solve *solve)
         .scaled_residual = pk_relative_residual(x->at_x.scaled_r, x->at_zero.scaled_r),
         .error = solve->estimated_at == it->made ? solve->error.estimate / x->at_x.x : NAN,
         .is_doubtful = solve->is_doubtful,
+        .was_stopped = solve->reason == PK_STOPPED,
         .threads = it->threads,
         .layout = it->work->krylov.A->name,
         .bytes = pk_iteration_bytes(it),
@@ -351,32 +353,34 @@ void pk_converge(pk_context *context, pk_workspace *work, const pk_control *cont
     bool shares = count > 1 && !control->correct;
     if (shares && !work->is_tuned)
         pk_workspace_tune(context, work, false, false);
+    if (shares && !context->failed) /* before any column's norms are taken */
+        pk_probe_row_scales(context, work);
     shares = shares && !context->failed && pk_prepare_multivectors(context, work, count);
 
     pk_solve solves[PK_WIDTH];
-    for (int k = 0; k < count && !context->failed; k++) {
+    for (int k = 0; k < count; k++) {
         solves[k] = (pk_solve){
             .last_step = INFINITY,
             .estimated_at = -1,
             .solution = {.least_ritz = INFINITY,
+                         .maxiter = requests[k].maxiter,
                          .request = &requests[k],
                          .it = {.space = {context, work->system.A->type, work->system.A->rows},
                                 .work = work,
                                 .history = requests[k].history,
                                 .threads = 1,
                                 .column = shares ? k : -1}}};
-        solves[k].reason = begin(&solves[k]);
+        solves[k].reason = context->failed ? PK_UNDECIDED : begin(&solves[k]);
         if (!shares)
             finish_alone(&solves[k], control, count_with(PK_SLOW, solves, k));
-        else if (solves[k].reason == PK_UNDECIDED)
+        else if (solves[k].reason == PK_UNDECIDED && !context->failed)
             pk_iteration_share(&solves[k].solution.it);
     }
     while (shares && !context->failed && !count_with(PK_SLOW, solves, count) &&
            count_with(PK_UNDECIDED, solves, count) >= work->fewest_columns)
         advance_together(solves, count, control);
     for (int k = 0; k < count; k++) {
-        if (!context->failed)
-            finish_alone(&solves[k], control, count_with(PK_SLOW, solves, count));
+        finish_alone(&solves[k], control, count_with(PK_SLOW, solves, count));
         if (!context->failed)
             outcomes[k] = outcome_of(&solves[k]);
         if (!pk_agree(context))

@@ -1,5 +1,6 @@
 /* A solve with one M. It asks the method for some steps at a time, and between them applies the
- * rules of core/stopping.h. Only this layer says "converged", and only of a recomputed residual. */
+ * rules of core/stopping.h. Only this layer, with polish.c, says "converged", and only of a
+ * recomputed residual. */
 #ifndef PK_CONVERGE_H
 #define PK_CONVERGE_H
 

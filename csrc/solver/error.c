@@ -17,8 +17,6 @@ static double hidden_eigenvalue(const pk_solution *x)
     const pk_system *system = &work->system;
     if (!system->A->local_rows)
         return INFINITY;
-    if (system->M_is_complete) /* nothing hides, but a sharper residual may be needed */
-        return pk_sum_over_ranks(x->it.space.context, (double)x->it.space.n) > FEW_ROWS;
     if (!work->knows_hidden)
         work->hidden =
             pk_hidden_eigenvalues(x->it.space.context, system->A, pk_is_singular(system));
@@ -118,9 +116,11 @@ pk_error pk_estimate_error(pk_solution *x, double left)
     }
 
     /* The residual of what may be hidden is sought to below the rounding of a single row. */
-    double hidden = hidden_eigenvalue(x);
+    double hidden = system->M_is_complete ? 1 : hidden_eigenvalue(x);
     double depth = hidden * allowed / MARGIN, share = 0;
-    if (depth < epsilon * x->at_x.x) {
+    bool has_few_rows = system->M_is_complete &&
+                        pk_sum_over_ranks(it->space.context, (double)it->space.n) <= FEW_ROWS;
+    if (has_few_rows || depth < epsilon * x->at_x.x) {
         pk_sharpen_residual(x);
         pk_project(it, it->work->krylov.q);
         scaled = pk_scaled_norm(it, it->work->krylov.q);

@@ -46,7 +46,7 @@ void pk_explain_doubt(const pk_outcome *outcome, pk_type type, char *out, size_t
 {
     if (outcome->is_inaccurate)
         (void)snprintf(out, size,
-                       "The residual is within the tolerance, but A is ill conditioned, and x may "
+                       "The residual is within the tolerance, but x may still "
                        "have a relative error of %.1e.",
                        outcome->error);
     else if (!isnan(outcome->error))

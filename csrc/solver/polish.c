@@ -16,6 +16,7 @@ static const double NEAR_MISS = 100; /* within this factor, the search direction
 
 static const double NULL_EIGENVALUE = 4 * DBL_EPSILON; /* of D^-1 A */
 enum { MOST_CHECKS = 64 };
+enum { MORE_ITERATIONS = 4 }; /* times the default maxiter, which is for the plain test */
 
 static bool meets_atol(const pk_solution *x)
 {
@@ -151,7 +152,9 @@ static pk_reason judge(pk_solve *solve, bool may_go_on, bool may_resume)
         tolerance = fmin(tolerance, scaled / 10);
     else if (scaled <= tolerance)
         return PK_CONVERGED;
-    if (!may_go_on || it->made == x->request->maxiter)
+    if (!x->request->callers_maxiter)
+        x->maxiter = MORE_ITERATIONS * x->request->maxiter;
+    if (!may_go_on || it->made == x->maxiter)
         return may_go_on ? PK_MAXITER : PK_STAGNATED;
 
     /* What lies below the rounding of x may be outside A's range, and gets a restart of its own. */
@@ -207,7 +210,7 @@ pk_reason pk_polish_at_target(pk_solve *solve)
     pk_iteration_settle(it);
     double left = scaled_norm_of_recurrence(it);
     if (left > solve->scaled_target && pk_iteration_residual(it) > solve->least_target &&
-        it->made < x->request->maxiter)
+        it->made < x->maxiter)
         return resume(solve, left);
 
     pk_norms before = x->at_x;
@@ -241,9 +244,12 @@ static bool is_as_good_as_direct(const pk_solve *solve)
     const pk_workspace *work = x->it.work;
     if ((solve->error.is_final || work->system.M_is_factor) && x->at_x.r <= x->tolerance)
         return true;
-    if (work->hidden.is_indefinite)
+    bool is_normwise =
+        !work->system.A->local_rows || work->system.M_is_factor || pk_is_singular(&work->system);
+    if (!is_normwise)
         return pk_exact_residual(x->it.space.context, work->system.A, x->request->b, x->request->x,
-                                 NULL) <= 64 * pk_epsilon(x->it.space.type);
+                                 NULL) <= 256 * pk_epsilon(x->it.space.type) &&
+               x->at_x.r <= x->at_zero.r / 100;
     return x->at_x.scaled_r <= fmax(scaled_tolerance(x), 32 * rounding_of(x)) &&
            pk_is_at_rounding(x, false);
 }

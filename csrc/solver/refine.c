@@ -135,7 +135,7 @@ static pk_reason solve_on_device(refinement *self, const void *r)
                           .rtol = fmax(pk_default_rtol(single.type),
                                        sqrt(it->state.progress.target) / self->norm / 2),
                           .is_rough = true,
-                          .maxiter = self->solution->request->maxiter - it->made,
+                          .maxiter = self->solution->maxiter - it->made,
                           .callers_maxiter = true,
                           .observer = {observer->iterate ? show_iterate : NULL,
                                        observer->progress ? show_progress : NULL, self},
@@ -190,7 +190,7 @@ static pk_reason correct(void *state, pk_solution *solution)
             return reason;
         if (self->norm <= target)
             break;
-        bool has_run_out = it->made == solution->request->maxiter;
+        bool has_run_out = it->made == solution->maxiter;
         if (has_run_out && solution->request->callers_maxiter)
             return PK_MAXITER;
         setbacks = self->norm <= to_halve / 2 ? 0 : setbacks + 1;

@@ -18,6 +18,7 @@ typedef struct {
     pk_norms at_zero, at_x;
     bool x_is_zero; /* and not yet written */
     double tolerance;
+    int64_t maxiter;
     bool is_polishing;         /* so the scaled residual is what counts */
     double step, longest_step; /* of the corrections that were checked, if it promises an answer */
     double amplification;      /* |d| / |r / D|, if the corrections d are not a method's; else 0 */

@@ -44,7 +44,7 @@ typedef struct {
     const pk_operator *projector; /* or NULL. It takes further null vectors out of x, in place. */
     double null_error; /* |A z| / (|A| |z|) for null vectors, if that is above rounding */
     const void *inverse_diagonal; /* for the scaled residual; or NULL */
-    bool M_is_factor;             /* of A as it is now, in double precision */
+    bool M_is_factor;             /* of A as it is now */
     bool M_is_complete;           /* a factor of A itself, from which nothing hides */
     bool M_is_shifted;            /* a factor that has found A singular */
     bool reused;                  /* A will serve many solves, so tuning it always pays */
@@ -102,6 +102,7 @@ typedef struct {
     bool is_doubtful;   /* it has converged, but the error or the scaled residual is too large */
     bool wants_factor;  /* it is doubtful or has failed, where rounding may be the cause */
     bool is_inaccurate; /* it has failed for its error alone */
+    bool was_stopped;   /* by the observer, though it may have converged too */
     bool starts_afresh; /* the next stage is to drop x */
     int threads;
     const char *layout;

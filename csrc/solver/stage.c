@@ -12,8 +12,7 @@ void pk_stage_build(pk_context *context, pk_stage *stage, const pk_precond_kind 
     pk_precond_free(&stage->built);
     stage->built = pk_precond_build(context, kind, stage->system.A, options);
     stage->system.M = stage->built.op;
-    stage->system.M_is_factor =
-        kind->is_factor && !stage->built.is_unfit && !stage->built.is_improvable;
+    stage->system.M_is_factor = kind->is_factor && !stage->built.is_unfit && !stage->built.is_stale;
     stage->system.M_is_shifted = stage->built.is_shifted;
     stage->system.M_is_complete = stage->built.is_complete;
     if (!context->failed)

@@ -32,7 +32,7 @@ static inline bool pk_is_open(const pk_outcome *outcome)
 
 /* Solve the open columns, each with the iterations that it has left, and add to their outcomes. */
 void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *control, int count,
-                    const pk_request *requests, pk_outcome *outcomes);
+                    const pk_request *given, pk_outcome *outcomes);
 
 const char *pk_stage_name(const pk_stage *stage);
 void pk_stage_drop_workspace(pk_stage *stage);

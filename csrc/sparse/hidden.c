@@ -50,7 +50,7 @@ PK_SPECIALISED row read_row_as(pk_type type, const pk_csr *A, int64_t i)
     for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
         double value = pk_get(type, A->values, k).re, size = size_at(type, A, k);
         r.sum += value;
-        if (A->columns[k] == i) {
+        if (pk_column_at(A, i, k) == i) {
             r.diagonal = value;
         } else if (size > 0) {
             r.links += size;
@@ -72,13 +72,18 @@ static bool is_held(row r)
     return r.links <= fabs(r.diagonal) / 2;
 }
 
+static int64_t diagonal_at(const pk_csr *A, int64_t j)
+{
+    return A->columns ? pk_csr_find(A, j, j) : A->offsets[j] + j;
+}
+
 /* 1 - |a_ij| / sqrt(a_ii a_jj), the least eigenvalue of rows i and j, for i's largest link. */
 static double pair_eigenvalue(const pk_csr *A, int64_t i, row r)
 {
     for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-        int64_t j = A->columns[k];
+        int64_t j = pk_column_at(A, i, k);
         int64_t at =
-            j != i && j < A->rows && size_at(A->type, A, k) == r.most ? pk_csr_find(A, j, j) : -1;
+            j != i && j < A->rows && size_at(A->type, A, k) == r.most ? diagonal_at(A, j) : -1;
         if (at >= 0)
             return fabs(1 - r.most / sqrt(fabs(r.diagonal)) / sqrt(size_at(A->type, A, at)));
     }
@@ -145,7 +150,7 @@ static int32_t join_strong_links(const scan *task, int32_t *parent, int32_t *lin
     for (int32_t i = 0; i < A->rows; i++) {
         int32_t mine = root_of(parent, i);
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            int32_t j = A->columns[k];
+            int32_t j = (int32_t)pk_column_at(A, i, k);
             if (j >= A->rows || parent[j] == mine || size_at(A->type, A, k) < task->strong[i])
                 continue;
             int32_t other = root_of(parent, j);
@@ -164,12 +169,14 @@ static void note_weak_links(const pk_csr *A, int64_t i, row r, const int32_t *gr
 {
     for (int64_t k = A->offsets[i]; r.least < WEAK * r.most && k < A->offsets[i + 1]; k++) {
         double size = size_at(A->type, A, k);
-        bool leaves = A->columns[k] >= A->rows || group_of[A->columns[k]] != group_of[i];
-        if (!leaves || size >= WEAK * r.most || size < 64 * DBL_EPSILON * r.most)
+        bool leaves =
+            pk_column_at(A, i, k) >= A->rows || group_of[pk_column_at(A, i, k)] != group_of[i];
+        if (!leaves || size >= WEAK * r.most || size < 4 * DBL_EPSILON * r.most)
             continue;
         g->weakest = g->weakest > 0 ? fmin(g->weakest, size) : size;
-        g->has_lost_link |=
-            A->columns[k] < A->rows && size < pk_epsilon(A->type) * fabs(r.diagonal);
+        g->has_lost_link |= pk_column_at(A, i, k) < A->rows &&
+                            size < pk_epsilon(A->type) * fabs(r.diagonal) &&
+                            size > 1024 * DBL_EPSILON * r.most;
     }
 }
 
@@ -226,7 +233,7 @@ static summary scan_all(pk_context *context, scan *task)
 
 pk_hidden pk_hidden_eigenvalues(pk_context *context, const pk_operator *A, bool is_singular)
 {
-    pk_rows rows = A->local_rows(A, context);
+    pk_rows rows = pk_rows_in_place(context, A);
     scan task = {&rows.csr, 4 * pk_epsilon(A->type),
                  .strong = pk_alloc(context, A->rows, sizeof(double))};
     summary seen = scan_all(context, &task);

@@ -43,7 +43,7 @@ static void subtract_rows(pk_team *team, void *argument)
         double terms = size_of(b);
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
             pk_number a = pk_get(A->type, A->values, k),
-                      x = pk_get(A->type, task->x, A->columns[k]);
+                      x = pk_get(A->type, task->x, pk_column_at(A, i, k));
             terms += size_of(a) * size_of(x);
             subtract_product(&re, a.re, x.re);
             if (pk_is_complex(A->type)) {
@@ -63,7 +63,7 @@ double pk_exact_residual(pk_context *context, const pk_operator *A, const void *
                          void *r)
 {
     pk_space space = {context, A->type, A->rows};
-    pk_rows rows = A->local_rows(A, context);
+    pk_rows rows = pk_rows_in_place(context, A);
     void *own = pk_vector_download(space, x), *with_ghosts = NULL;
     if (pk_agree(context) && pk_has_ranks(context)) {
         pk_route route = pk_route_create(context, rows.own, rows.ghosts, pk_ghost_count(&rows));

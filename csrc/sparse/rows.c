@@ -57,3 +57,15 @@ void pk_rows_complete_nodes(pk_context *context, pk_rows *A, int size)
     pk_free(in_use);
     pk_free(nodes);
 }
+
+pk_rows pk_rows_in_place(pk_context *context, const pk_operator *A)
+{
+    if (!A->dense)
+        return A->local_rows(A, context);
+    int64_t *offsets = pk_alloc(context, A->rows + 1, sizeof *offsets);
+    for (int64_t i = 0; offsets && i <= A->rows; i++)
+        offsets[i] = i * A->cols;
+    return (pk_rows){.csr = {A->type, A->rows, A->cols, offsets, NULL, A->dense->values},
+                     .own = {0, A->cols, A->cols},
+                     .owns_pattern = true};
+}

@@ -60,4 +60,12 @@ pk_rows pk_rows_collect(pk_context *context, const pk_rows *A);
 /* The whole of a small matrix, on every rank. */
 pk_rows pk_rows_gather(pk_context *context, const pk_rows *A, pk_share rows);
 
+/* A's rows, to be read once. A dense one is not copied, and has no columns: see pk_column_at. */
+pk_rows pk_rows_in_place(pk_context *context, const pk_operator *A);
+
+static inline int64_t pk_column_at(const pk_csr *A, int64_t i, int64_t k)
+{
+    return A->columns ? A->columns[k] : k - A->offsets[i];
+}
+
 #endif

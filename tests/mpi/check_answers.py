@@ -189,7 +189,8 @@ def test_a_penalty(M):
     A, b, ramp = penalised(12, 1e30)
     X = pk.solve(A, np.c_[b, -2 * b], M=M, comm=pk.world())
     assert error(X, np.c_[ramp, -2 * ramp]) < 1e-6
-    assert error(pk.cg(A, b, M=M, comm=pk.world()).x, ramp) < 1e-2
+    result = pk.cg(A, b, M=M, comm=pk.world())
+    assert error(result.x, ramp) < 1e-2
     expected = error(A @ result.x / A.diagonal(), b / A.diagonal())
     assert result.scaled_residual == pytest.approx(expected)
 

@@ -192,3 +192,32 @@ def test_a_gpu_stays_with_jacobi_for_longer():
     options = {"rtol": 1e-8, "M": "auto", "maxiter": 34}
     assert pk.cg(A, b, backend="serial", **options).preconditioner != "jacobi"
     assert pk.cg(A, b, backend="cuda", **options).preconditioner == "jacobi"
+
+
+def point_source(m):
+    return sp.csr_array(P(m) + 2 * sp.eye_array(m * m)), np.eye(1, m * m)[0]
+
+
+def test_a_factor_that_fails_costs_no_converged_x():
+    A, b = point_source(40)
+    A, b = sp.block_diag([A, -A], "csr"), np.append(b, 0 * b)
+    result = pk.Solver(A).solve(b, maxiter=25)
+    assert result.converged
+    assert residual(A, result.x, b) <= 1e-8
+
+
+def test_no_factor_follows_a_callback_that_stops():
+    A, b = point_source(40)
+    whole = pk.Solver(A).solve(b)
+    assert stages(whole) == ["jacobi", "cholesky"]
+    left = iter(range(whole._stages[0][1] - 1))
+    result = pk.Solver(A).solve(b, callback=lambda _: next(left))
+    assert (result.converged, result.preconditioner) == (True, "jacobi")
+
+
+def test_time_steps_keep_jacobi_though_their_far_field_is_noise():
+    A, u = sp.eye_array(20**3) + 0.1 * pk.gallery.poisson((20, 20, 20)), np.eye(1, 20**3)[0]
+    solver = pk.Solver(A)
+    for _ in range(30):
+        u = (result := solver.solve(u, x0=u)).x
+    assert result.preconditioner == "jacobi"

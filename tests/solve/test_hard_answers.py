@@ -154,3 +154,11 @@ def test_a_stiff_smoother():
     A = sp.eye_array(10_000) + 1e11 * D.T @ D
     b = np.sin(np.linspace(0, 9, 10_000)) + 0.1 * random(10_000)
     assert_as_good_as_direct(pk.solve(A, b), A, b, times=10)
+
+
+@pytest.mark.parametrize("M", [None, "jacobi"])
+def test_a_weak_preconditioner_does_not_claim_a_direct_solvers_answer(M):
+    g = 1e-6
+    A = np.float32([[2, -1, 0, 0], [-1, 1 + g, -g, 0], [0, -g, 1 + g, -1], [0, 0, -1, 1]])
+    with pytest.raises(pk.ConvergenceError, match='M="auto"'):
+        pk.solve(A, np.float32([1, 0, 0, 0]), M=M)

@@ -102,6 +102,12 @@ def test_a_solving_call_has_not_converged_if_they_do():
     assert pk.Solver(A).solve(np.c_[0 * b, b], maxiter=3).message.startswith("Column 1")
 
 
+def test_heavy_rows_of_an_operator_on_several_columns():
+    A, b, ramp = penalised(12, 1e30)
+    X = pk.solve(pk.operator(A.dot, 144, float, matmat=A.dot), np.outer(b, [1, 2, 3, 4]))
+    assert error(X, np.outer(ramp, [1, 2, 3, 4])) < 1e-5
+
+
 def test_atol_needs_no_scaled_test():
     A, b, _ = penalised(30, 1e10)
     assert pk.Solver(A, "jacobi").solve(b, atol=100.0).iterations == 1

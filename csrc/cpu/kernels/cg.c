@@ -23,7 +23,7 @@ void PK_VARIANT(cg_direction)(pk_team *team, pk_range rows, const void *cg)
     }
 }
 
-PK_SPECIALISED void step_residual(const pk_cg *v, bool weighted, pk_real alpha, int64_t i,
+PK_SPECIALISED void step_residual(const pk_cg *v, bool has_diagonal, pk_real alpha, int64_t i,
                                   int64_t count, pk_sum *rr, pk_sum *rz)
 {
     pk_simd r = pk_load_some((pk_real *)v->r + i, count);
@@ -32,23 +32,23 @@ PK_SPECIALISED void step_residual(const pk_cg *v, bool weighted, pk_real alpha, 
         pk_store_some((pk_real *)v->r + i, count, r);
     }
     pk_sum_add(rr, r, r);
-    if (weighted)
+    if (has_diagonal)
         pk_sum_add(rz, r, r * pk_load_some((const pk_real *)v->inverse_diagonal + i, count));
 }
 
 /* Sums in real_dot's order, so that p.q of the identity is r.r to the last bit. */
-PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg v, bool weighted)
+PK_SPECIALISED void residual(pk_team *team, pk_range reals, pk_cg v, bool has_diagonal)
 {
     const pk_real alpha = (pk_real)v.s->deferred_q;
     pk_sum rr[PK_CHAINS] = {0}, rz[PK_CHAINS] = {0};
     int64_t i = reals.begin;
     for (; i + PK_CHAINS * PK_LANES <= reals.end; i += PK_CHAINS * PK_LANES)
         for (int k = 0; k < PK_CHAINS; k++)
-            step_residual(&v, weighted, alpha, i + k * PK_LANES, PK_LANES, &rr[k], &rz[k]);
+            step_residual(&v, has_diagonal, alpha, i + k * PK_LANES, PK_LANES, &rr[k], &rz[k]);
     for (; i < reals.end; i += PK_LANES)
-        step_residual(&v, weighted, alpha, i, pk_min(PK_LANES, reals.end - i), &rr[0], &rz[0]);
+        step_residual(&v, has_diagonal, alpha, i, pk_min(PK_LANES, reals.end - i), &rr[0], &rz[0]);
     team->partial[0] += pk_sum_total(rr, PK_CHAINS);
-    team->partial[1] += pk_sum_total(weighted ? rz : rr, PK_CHAINS);
+    team->partial[1] += pk_sum_total(has_diagonal ? rz : rr, PK_CHAINS);
 }
 
 /* Reads q and r; writes r. */

@@ -3,21 +3,21 @@
 
 #include "krylov/cg_scalars.h"
 
-PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg *v, bool weighted,
-                           bool updates_x, bool updates_p)
+PK_SPECIALISED void update(const pk_cg_scalars *s, pk_range reals, const pk_cg *v,
+                           bool has_diagonal, bool updates_x, bool updates_p)
 {
     const pk_real x_p = (pk_real)s->deferred_p, x_z = (pk_real)s->deferred_z;
     const pk_real alpha = (pk_real)s->deferred_q, beta = (pk_real)s->beta;
     pk_real *restrict x = v->x, *restrict r = v->r, *restrict p = v->p;
     const pk_real *restrict q = v->q, *restrict inverse_diagonal = v->inverse_diagonal;
     for (int64_t i = reals.begin; i < reals.end; i++) {
-        pk_real weight = weighted ? inverse_diagonal[i] : 1;
+        pk_real inverse = has_diagonal ? inverse_diagonal[i] : 1;
         if (updates_x)
-            x[i] += x_p * p[i] + x_z * (weight * r[i]);
+            x[i] += x_p * p[i] + x_z * (inverse * r[i]);
         if (alpha != 0)
             r[i] -= alpha * q[i];
         if (updates_p)
-            p[i] = weight * r[i] + beta * p[i];
+            p[i] = inverse * r[i] + beta * p[i];
     }
 }
 
@@ -45,7 +45,7 @@ void PK_VARIANT(cg_apply_deferred)(pk_team *team, pk_range rows, const void *cg)
     update(v->s, pk_reals(rows), v, v->inverse_diagonal != NULL, true, false);
 }
 
-PK_SPECIALISED void add_products(const pk_cg *v, bool weighted, int64_t i, int64_t count,
+PK_SPECIALISED void add_products(const pk_cg *v, bool has_diagonal, int64_t i, int64_t count,
                                  pk_simd *sums)
 {
     pk_simd r = pk_load_some((pk_real *)v->r + i, count),
@@ -54,30 +54,30 @@ PK_SPECIALISED void add_products(const pk_cg *v, bool weighted, int64_t i, int64
     sums[PK_SUM_RR] += r * r;
     sums[PK_SUM_RQ] += r * q;
     sums[PK_SUM_QQ] += q * q;
-    if (weighted) {
-        pk_simd weight = pk_load_some((const pk_real *)v->inverse_diagonal + i, count),
-                z = weight * r;
+    if (has_diagonal) {
+        pk_simd inverse = pk_load_some((const pk_real *)v->inverse_diagonal + i, count),
+                z = inverse * r;
         sums[PK_SUM_RZ] += r * z;
         sums[PK_SUM_ZQ] += z * q;
-        sums[PK_SUM_QMQ] += (weight * q) * q;
+        sums[PK_SUM_QMQ] += (inverse * q) * q;
     }
 }
 
 /* Short stretches are summed in the vectors' own precision, and their totals in double. */
-PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg v, bool weighted)
+PK_SPECIALISED void measure(pk_team *team, pk_range reals, pk_cg v, bool has_diagonal)
 {
     enum { STRETCH = 2048 };
     for (int64_t i = reals.begin; i < reals.end;) {
         pk_simd even[PK_FUSED_SUMS] = {0}, odd[PK_FUSED_SUMS] = {0};
         int64_t end = pk_min(i + STRETCH, reals.end);
         for (; i + 2 * PK_LANES <= end; i += 2 * PK_LANES) {
-            add_products(&v, weighted, i, PK_LANES, even);
-            add_products(&v, weighted, i + PK_LANES, PK_LANES, weighted ? even : odd);
+            add_products(&v, has_diagonal, i, PK_LANES, even);
+            add_products(&v, has_diagonal, i + PK_LANES, PK_LANES, has_diagonal ? even : odd);
         }
         for (; i < end; i += PK_LANES)
-            add_products(&v, weighted, i, pk_min(PK_LANES, end - i), even);
+            add_products(&v, has_diagonal, i, pk_min(PK_LANES, end - i), even);
         for (int k = 0; k < PK_FUSED_SUMS; k++) {
-            int source = weighted || k < PK_SUM_RZ ? k : k - (PK_SUM_RZ - PK_SUM_RR);
+            int source = has_diagonal || k < PK_SUM_RZ ? k : k - (PK_SUM_RZ - PK_SUM_RR);
             team->partial[k] += pk_add_lanes(even[source] + odd[source]);
         }
     }

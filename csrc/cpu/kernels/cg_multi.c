@@ -23,8 +23,8 @@ static inline void store(void *multivector, int64_t i, int part, lanes value)
 
 static inline void load_coefficients(const double *coefficients, lanes *parts)
 {
-    for (int lane = 0; lane < PK_WIDTH; lane++)
-        parts[lane / LANES][lane % LANES] = (pk_real)coefficients[lane];
+    for (int c = 0; c < PK_WIDTH; c++)
+        parts[c / LANES][c % LANES] = (pk_real)coefficients[c];
 }
 
 static inline pk_wide wide_product(lanes a, lanes b)
@@ -34,9 +34,9 @@ static inline pk_wide wide_product(lanes a, lanes b)
 
 static inline void add_sums(pk_team *team, const pk_wide *first, const pk_wide *second)
 {
-    for (int lane = 0; lane < PK_WIDTH; lane++) {
-        team->partial[lane] += first[lane / LANES][lane % LANES];
-        team->partial[PK_WIDTH + lane] += second[lane / LANES][lane % LANES];
+    for (int c = 0; c < PK_WIDTH; c++) {
+        team->partial[c] += first[c / LANES][c % LANES];
+        team->partial[PK_WIDTH + c] += second[c / LANES][c % LANES];
     }
 }
 
@@ -52,11 +52,11 @@ void PK_VARIANT(cg_multi_direction)(pk_team *team, pk_range rows, const void *cg
     load_coefficients(steps.beta, beta);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        pk_real weight = inverse_diagonal ? inverse_diagonal[i] : 1;
+        pk_real inverse = inverse_diagonal ? inverse_diagonal[i] : 1;
         for (int k = 0; k < PARTS; k++) {
             lanes p = load(v.p, i, k);
             store(v.x, i, k, load(v.x, i, k) + alpha[k] * p);
-            store(v.p, i, k, updates_p[k] * weight * load(z, i, k) + beta[k] * p);
+            store(v.p, i, k, updates_p[k] * inverse * load(z, i, k) + beta[k] * p);
         }
     }
 }
@@ -71,12 +71,12 @@ void PK_VARIANT(cg_multi_residual)(pk_team *team, pk_range rows, const void *cg)
     load_coefficients(steps.deferred_q, alpha);
     rows = pk_reals(rows);
     for (int64_t i = rows.begin; i < rows.end; i++) {
-        pk_real weight = inverse_diagonal ? inverse_diagonal[i] : 1;
+        pk_real inverse = inverse_diagonal ? inverse_diagonal[i] : 1;
         for (int k = 0; k < PARTS; k++) {
             lanes r = load(v.r, i, k) - alpha[k] * load(v.q, i, k);
             store(v.r, i, k, r);
             rr[k] += wide_product(r, r);
-            rz[k] += wide_product(r, weight * r);
+            rz[k] += wide_product(r, inverse * r);
         }
     }
     add_sums(team, rr, rz);
