@@ -108,7 +108,10 @@ pk_error pk_estimate_error(pk_solution *x, double left)
     /* A has no one solution. Where x is nearly free of the null vectors, that is no cause to warn.
      */
     if (system->M_is_shifted && !pk_is_singular(system)) {
-        double estimate = scaled > 0 ? amplification(x, scaled) * scaled : 0;
+        double estimate = scaled > 0 ? amplification(x, scaled) * scaled : 0,
+               hidden = hidden_eigenvalue(x);
+        if (hidden > 0 && hidden < 4096 * epsilon) /* weak links, which the shift has outweighed */
+            estimate = x->at_x.x;
         return (pk_error){.estimate = estimate,
                           .negligible = INFINITY,
                           .is_final = true,
