@@ -253,6 +253,27 @@ def test_many_long_rows_keep_the_ordering_quick():
     assert pk.Cholesky(diagonal(1 + edges.sum(axis=1)) - edges).nnz < n + edges.nnz
 
 
+def bundle(points_each):
+    """Shuffled cameras in a row, points that 4 of them see, and 3 unknowns that all share."""
+    cameras = len(points_each)
+    first = np.arange(cameras).repeat(points_each // 4)
+    n = cameras + first.size + 3
+    seen_by = np.random.default_rng(0).permutation(cameras + 3)[first[:, None] + np.arange(4)]
+    seen_by = np.column_stack([seen_by, np.tile(n + np.arange(3), (first.size, 1))])
+    points = (cameras + 3 + np.arange(first.size)).repeat(7)
+    edges = sp.csr_array((np.ones(points.size), (points, seen_by.ravel())), (n + 3, n + 3))
+    edges = edges + edges.T
+    return diagonal(1 + edges.sum(axis=1)) - edges
+
+
+@pytest.mark.parametrize(("fewest", "most"), [(800, 800), (400, 1000)])
+def test_dense_rows_are_ordered_too(fewest, most):
+    A = bundle(np.linspace(fewest, most, 400).astype(int)[np.arange(400) * 37 % 400])
+    F, b = pk.Cholesky(A), random(A.shape[0])
+    assert work_of(F) < 80 * A.shape[0]  # a point alone takes 7 * 8 flops
+    assert residual(A, F @ b, b) < 1e-8
+
+
 def test_a_penalty_takes_few_steps():
     A, b, ramp = penalised(100, 1e30)
     result = pk.Solver(A, "cholesky").solve(b)

@@ -21,6 +21,11 @@ static inline int32_t pk_graph_ends(const pk_graph *graph)
     return graph->offsets[graph->nodes];
 }
 
+/* remainder.c. What is left among `kept` once all other nodes are eliminated. It has no arrays if
+ * it would take more than `most_steps`, or is nearly one clique. */
+pk_graph pk_graph_remainder(pk_context *context, const pk_graph *graph, const int32_t *kept,
+                            int32_t count, double most_steps);
+
 /* Where an ordering gives up. */
 typedef struct {
     double flops; /* of the factor */

@@ -328,6 +328,34 @@ static int32_t start(quotient *q, const pk_graph *graph, int32_t *order)
     return first_dense;
 }
 
+/* Order the dense nodes, from `first` on, by what the others leave of the graph. The long rows just
+ * before them were placed blind to them, and are ordered again too. */
+static void order_dense_nodes(pk_context *context, const pk_graph *graph, int32_t first,
+                              pk_effort most, int32_t *order)
+{
+    int32_t n = graph->nodes, ends = pk_graph_ends(graph);
+    double weight = 0;
+    for (int32_t k = first; k < n; k++)
+        weight += graph->weights[order[k]];
+    if (pk_supernode_flops(weight, 0) <= ends) /* too little to save */
+        return;
+    while (first > 0 &&
+           graph->offsets[order[first - 1] + 1] - graph->offsets[order[first - 1]] > ends / n)
+        first--;
+    int32_t count = n - first;
+    if (count > n / 2) /* so the graphs shrink geometrically */
+        return;
+    pk_graph rest = pk_graph_remainder(context, graph, order + first, count, most.steps);
+    int32_t *inner = rest.weights ? pk_alloc(context, count, sizeof *inner) : NULL;
+    if (inner && pk_order_by_minimum_degree(context, &rest, NULL, most, inner)) {
+        for (int32_t k = 0; k < count; k++)
+            inner[k] = order[first + inner[k]];
+        memcpy(order + first, inner, (size_t)count * sizeof *order);
+    }
+    pk_free(inner);
+    pk_graph_free(&rest);
+}
+
 bool pk_order_by_minimum_degree(pk_context *context, const pk_graph *graph, const uint8_t *stages,
                                 pk_effort most, int32_t *order)
 {
@@ -346,11 +374,12 @@ bool pk_order_by_minimum_degree(pk_context *context, const pk_graph *graph, cons
     q.buckets = pk_alloc(context, keys + 4 * n, sizeof *q.buckets);
     double flops = 0;
     bool gives_up = false;
+    int32_t placed = 0;
     if (q.nodes && q.lists && q.buckets) {
         q.by_hash = q.buckets + keys;
         q.follower = q.by_hash + 2 * n;
         q.last_follower = q.follower + n;
-        int32_t end = start(&q, graph, order), placed = 0;
+        int32_t end = start(&q, graph, order);
         for (int64_t polled = 0; placed < end && !gives_up && pk_ok(context);) {
             pivot p = eliminate(&q);
             for (int32_t i = p.node; i != NONE; i = q.follower[i])
@@ -365,5 +394,8 @@ bool pk_order_by_minimum_degree(pk_context *context, const pk_graph *graph, cons
     pk_free(q.nodes);
     pk_free(q.lists);
     pk_free(q.buckets);
+    most.steps -= (double)q.steps;
+    if (pk_ok(context) && !gives_up)
+        order_dense_nodes(context, graph, placed, most, order);
     return pk_ok(context) && !gives_up;
 }
