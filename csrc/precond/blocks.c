@@ -97,3 +97,45 @@ void pk_invert_blocks(pk_context *context, const pk_csr *A, int size, double noi
     inversion task = {A, size, noise, pk_csr_typical_diagonal(A), squared, out};
     pk_run_on_host(context, pk_threads_for(context, 64 * A->rows * size), invert_some, &task);
 }
+
+typedef struct {
+    inversion each;
+    const int32_t *starts;
+} uneven_inversion;
+
+/* A block that two threads share is inverted by both. */
+static void make_rows(pk_team *team, pk_builder *builder, pk_range rows, const void *argument)
+{
+    const uneven_inversion *task = argument;
+    inversion block = task->each;
+    double *L = pk_alloc(team->context, (2 * block.size + 1) * block.size, sizeof *L);
+    for (const int32_t *start = task->starts; L && *start < rows.end; start++) {
+        if (start[1] <= rows.begin)
+            continue;
+        int64_t n = block.size = start[1] - *start;
+        double *W = L + n * n;
+        factor(team, &block, *start, L, W + n * n);
+        if (!pk_team_poll(team))
+            break;
+        invert_lower(team, n, L, W);
+        for (int64_t i = pk_max(0, rows.begin - *start); i < pk_min(n, rows.end - *start); i++) {
+            pk_row row = pk_builder_row(builder, *start + i, i + 1);
+            for (int32_t j = 0; row.values && j <= i; j++) {
+                row.columns[j] = *start + j;
+                row.values[j] = W[i * n + j];
+            }
+        }
+    }
+    pk_free(L);
+}
+
+pk_csr pk_invert_uneven_blocks(pk_context *context, const pk_csr *A, const int32_t *starts,
+                               double noise)
+{
+    if (!pk_ok(context))
+        return (pk_csr){0};
+    uneven_inversion task = {{A, 0, noise, pk_csr_typical_diagonal(A), false, NULL}, starts};
+    for (const int32_t *start = starts; *start < A->rows; start++)
+        task.each.size = pk_max(task.each.size, start[1] - *start);
+    return pk_csr_build(context, pk_csr_threads(context, A), A->rows, 1, A->rows, make_rows, &task);
+}

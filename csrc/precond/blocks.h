@@ -12,4 +12,8 @@
 void pk_invert_blocks(pk_context *context, const pk_csr *A, int size, double noise, bool squared,
                       double *out);
 
+/* The same W, as one matrix, for blocks of any sizes. Block k is the rows from starts[k] on. */
+pk_csr pk_invert_uneven_blocks(pk_context *context, const pk_csr *A, const int32_t *starts,
+                               double noise);
+
 #endif

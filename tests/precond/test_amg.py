@@ -140,3 +140,14 @@ def test_rigid_body_modes_stretch_nothing(dimension):
 def test_bad_coordinates(bad):
     with pytest.raises((ValueError, TypeError), match="coordinates"):
         pk.rigid_body_modes(bad)
+
+
+@pytest.mark.parametrize("sizes", [[4], [1, 2, 7, 30]])
+def test_small_separate_pieces_are_inverted(sizes, threads):
+    rng = np.random.default_rng(0)
+    roots = [rng.standard_normal((size, size)) for size in sizes * (20_000 // sum(sizes))]
+    A = sp.csr_array(sp.block_diag([B @ B.T + 1e-4 * np.eye(len(B)) for B in roots]))
+    order = rng.permutation(A.shape[0])
+    result = pk.cg(A[order][:, order], rng.random(A.shape[0]), rtol=1e-8, M="amg")
+    assert result.converged
+    assert result.iterations <= 4

@@ -6,6 +6,7 @@
 #include "sparse/dense.h"
 
 #include <math.h>
+#include <string.h>
 
 /* W / unit, or its transpose */
 static pk_operator *dense_factor(pk_context *context, const double *W, int64_t n, pk_type type,
@@ -30,6 +31,62 @@ pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, 
     pk_operator *second = dense_factor(context, W, n, type, sqrt(scale), true);
     pk_free(W);
     return pk_chain(context, first, second);
+}
+
+/* List the rows piece by piece. Returns the sum of the pieces' squared sizes; or infinity, as soon
+ * as one is too large or reaches another rank. */
+static double find_pieces(const pk_csr *A, int most_rows, int32_t *order, int32_t *places,
+                          int32_t *starts)
+{
+    double entries = 0;
+    int32_t tail = *starts = 0;
+    memset(places, -1, (size_t)A->rows * sizeof *places);
+    for (int32_t root = 0; root < A->rows; root++) {
+        if (places[root] >= 0)
+            continue;
+        order[places[root] = tail++] = root;
+        for (int32_t head = *starts; head < tail; head++)
+            for (int64_t k = A->offsets[order[head]]; k < A->offsets[order[head] + 1]; k++) {
+                int32_t j = A->columns[k];
+                if (j >= A->rows || tail - *starts > most_rows)
+                    return INFINITY;
+                if (places[j] < 0)
+                    order[places[j] = tail++] = j;
+            }
+        entries += (double)(tail - *starts) * (tail - *starts);
+        *++starts = tail;
+    }
+    return entries;
+}
+
+/* As W^T W too, where W has a triangle for each piece. */
+pk_operator *pk_amg_inverse_of_pieces(pk_context *context, const pk_amg_grid *grid, pk_type type,
+                                      double scale, double noise, int most_rows,
+                                      double most_entries)
+{
+    const pk_csr *A = &grid->A.csr;
+    int32_t *order = pk_alloc(context, 3 * A->rows + 1, sizeof *order);
+    int32_t *places = order ? order + A->rows : NULL, *starts = order ? places + A->rows : NULL;
+    double entries = order ? find_pieces(A, most_rows, order, places, starts) : INFINITY;
+    pk_operator *inverse = NULL;
+    if (pk_sum_over_ranks(context, fmin(entries, 2 * most_entries + 1)) <= most_entries &&
+        !context->failed) {
+        pk_csr blocks = pk_csr_permute(context, &(pk_csr_view){A, order, places});
+        pk_csr triangles = pk_invert_uneven_blocks(context, &blocks, starts, noise);
+        pk_csr_free(&blocks);
+        pk_rows W = pk_rows_owning(
+            pk_csr_permute(context, &(pk_csr_view){&triangles, places, order}), grid->A.own, NULL);
+        pk_csr_free(&triangles);
+        pk_rows transpose = pk_rows_transpose(context, &W, grid->A.own);
+        pk_operator *first = pk_rows_operator(context, &W, type, 1 / sqrt(scale), false, NULL);
+        inverse =
+            pk_chain(context, first,
+                     pk_rows_operator(context, &transpose, type, 1 / sqrt(scale), false, NULL));
+        pk_rows_free(&W);
+        pk_rows_free(&transpose);
+    }
+    pk_free(order);
+    return inverse;
 }
 
 pk_amg_grid pk_amg_gather_grid(pk_context *context, const pk_amg_grid *grid)

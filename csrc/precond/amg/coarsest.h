@@ -11,4 +11,10 @@ pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, 
 /* The whole grid, on every rank. Collective. */
 pk_amg_grid pk_amg_gather_grid(pk_context *context, const pk_amg_grid *grid);
 
+/* The inverse of a grid that falls into separate pieces of `most_rows` or fewer, each on one rank.
+ * NULL if it does not, or if that has over `most_entries`. Collective. */
+pk_operator *pk_amg_inverse_of_pieces(pk_context *context, const pk_amg_grid *grid, pk_type type,
+                                      double scale, double noise, int most_rows,
+                                      double most_entries);
+
 #endif

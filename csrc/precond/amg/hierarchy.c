@@ -223,9 +223,13 @@ static pk_operator *build_cycle(hierarchy *h, pk_amg_grid *grid)
         int depth = h->depth++;
         h->sizes[depth] = size;
         double noise = h->noise * (depth > 0 ? 100 : 1); /* each coarsening magnifies it */
-        cycle = 0 < size.rows && size.rows <= DENSE_ROWS
-                    ? pk_amg_dense_inverse(context, grid, h->type, h->scale, noise)
-                    : build_level(h, grid, &h->cache->levels[depth]);
+        if (0 < size.rows && size.rows <= DENSE_ROWS)
+            cycle = pk_amg_dense_inverse(context, grid, h->type, h->scale, noise);
+        else if (depth == 0 && size.entries > size.rows) /* small pieces have no smooth errors */
+            cycle = pk_amg_inverse_of_pieces(context, grid, h->type, h->scale, noise, DENSE_ROWS,
+                                             MOST_COMPLEXITY * (double)size.entries);
+        if (!cycle && !context->failed)
+            cycle = build_level(h, grid, &h->cache->levels[depth]);
     }
     pk_amg_grid_free(grid);
     return cycle;
