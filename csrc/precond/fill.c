@@ -69,7 +69,8 @@ static void make_rows(pk_team *team, pk_builder *builder, pk_range rows, const v
         s.queue[0] = s.reached + n;
         s.queue[1] = s.reached + 2 * n;
         int64_t length = search_row(task, pk_part_rows(n, task->parts, part).begin, i, &s);
-        pk_sort_keys(s.reached, length);
+        if (task->fill > 0) /* else they are A's own, in order */
+            pk_sort_keys(s.reached, length);
         pk_row row = pk_builder_row(builder, i, length);
         for (int64_t k = 0; row.values && k < length; k++) {
             row.columns[k] = (int32_t)(s.reached[k] >> 32);

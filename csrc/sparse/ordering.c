@@ -4,6 +4,7 @@
 #include "core/team.h"
 #include "sparse/nodes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -43,23 +44,41 @@ bool pk_is_scattered(const pk_csr *A, int node_size)
     return misses > reads * 2 / 5;
 }
 
-double pk_reach(const pk_csr_view *A)
+/* A row longer than this is a hub's. */
+static int64_t longest_ordinary_row(const pk_csr *A)
+{
+    return 64 + 16 * pk_csr_entries(A) / pk_max(1, A->rows);
+}
+
+/* Among the columns whose own rows have at most `longest` entries. */
+static double reach_among(const pk_csr_view *A, int64_t longest)
 {
     enum { ROWS = 128 };
     double sum = 0;
     for (int sample = 0; A->csr->rows > 0 && sample < ROWS; sample++) {
         int64_t i = (int64_t)(pk_hash(sample) % (uint64_t)A->csr->rows), furthest = 0;
         pk_range row = pk_view_row(A, i);
-        for (int64_t k = row.begin; k < pk_min(row.end, row.begin + 1024); k++)
-            furthest = pk_max(furthest, pk_max(pk_view_column(A, k) - i, i - pk_view_column(A, k)));
+        for (int64_t k = row.begin; k < pk_min(row.end, row.begin + 1024); k++) {
+            int64_t j = A->csr->columns[k], distance = llabs(pk_view_column(A, k) - i);
+            if (distance > furthest &&
+                (j >= A->csr->rows || A->csr->offsets[j + 1] - A->csr->offsets[j] <= longest))
+                furthest = distance;
+        }
         sum += (double)furthest;
     }
     return sum / ROWS;
 }
 
+double pk_reach(const pk_csr_view *A)
+{
+    return reach_among(A, INT64_MAX);
+}
+
+/* No order brings a hub near all of its neighbours, so hubs are no reason for a new one. */
 bool pk_reaches_far(const pk_csr *A)
 {
-    return pk_reach(&(pk_csr_view){.csr = A}) > (double)pk_max(A->rows / 8, 4 * WINDOW);
+    return reach_among(&(pk_csr_view){.csr = A}, longest_ordinary_row(A)) >
+           (double)pk_max(A->rows / 8, 4 * WINDOW);
 }
 
 /* Append to the queue, at `count`, all that `root` reaches and `seen` has not marked as `mark`.
@@ -67,7 +86,7 @@ bool pk_reaches_far(const pk_csr *A)
 static int64_t breadth_first(pk_context *context, const pk_csr *A, int size, int32_t root,
                              uint8_t mark, uint8_t *seen, int32_t *queue, int64_t count)
 {
-    int64_t longest = 64 + 16 * pk_csr_entries(A) / A->rows;
+    int64_t longest = longest_ordinary_row(A);
     seen[root] = mark;
     queue[count] = root;
     for (int64_t head = count++; head < count && (head % 4096 || pk_poll(context)); head++) {

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from support.checks import assert_solved, error, tight
 from support.definite import assert_hermitian_and_positive
+from support.drawn import on_threads
 from support.models import P, T, diagonal, easy_system, random
 from support.textbook import factor_on, pattern_of_levels
 
@@ -70,3 +71,15 @@ def test_a_hubs_long_row_is_searched_to_the_same_effect(hub):
     A = sp.csr_array(T(200) - (edges + edges.T) / 300 + sp.eye_array(200))
     product = np.linalg.inv(pk.IC(A) @ np.eye(200))
     assert product[A.nonzero()] == pytest.approx(A.toarray()[A.nonzero()], abs=1e-10)
+
+
+def test_dense_rows_do_not_cost_a_large_matrix_its_order():
+    """A bordered tridiagonal matrix has no fill as it stands, so its factor is exact."""
+    n = 60_000
+    border = sp.csr_array(random(5 * n).reshape(5, n) / n)
+    A = sp.csr_array(
+        sp.bmat([[T(n) + diagonal(1 + random(n) ** 2), border.T], [border, np.eye(5) + 1]])
+    )
+    x = random(n + 5)
+    with on_threads(1):
+        assert error(pk.IC(A) @ (A @ x), x) < 1e-13
