@@ -75,7 +75,7 @@ class Solver:
         return result
 
     def update(self, A_new: Any) -> None:
-        """Take new values, on A's pattern or a part of it. A built-in M is refreshed.
+        """Take a new matrix of A's shape, with any pattern. A built-in M is refreshed.
 
         After an error the solver still has the old values.
         """
@@ -89,11 +89,13 @@ class Solver:
             if new.dtype and new.dtype.kind == "c" != (old.dtype or FLOAT64).kind:
                 raise TypeError("A_new is complex, but A is real: make a new Solver")
             old_type, earlier = next(iter(self._systems.items()))
-            needs_new_M = _core.needs_new_M(earlier.plan)
-            operators = self._operators.with_matrix(old.with_values(new), anew=needs_new_M)
+            A = old.with_values(new)
+            needs_new_M = A.has_new_pattern or _core.needs_new_M(earlier.plan)
+            operators = self._operators.with_matrix(A, anew=needs_new_M)
             self._ranks.raise_if_any_failed()
             dtype = operators.dtype_for(old_type)
-            self._systems = {dtype: self._set_up(operators, dtype, earlier)}
+            system = self._set_up(operators, dtype, None if A.has_new_pattern else earlier)
+            self._systems = {dtype: system}
             self._operators = operators
 
     def __reduce__(self) -> tuple[Any, ...]:

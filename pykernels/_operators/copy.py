@@ -9,8 +9,9 @@ import numpy as np
 from pykernels import _core
 from pykernels._arrays import DType, promote, require_finite
 from pykernels._operators.sources import Asymmetry, CachedSource, Explicit, Source, as_source
+from pykernels._runtime.ranks import ALONE
 from pykernels._runtime.space import Space
-from pykernels._vectors.csr import for_c, on_pattern
+from pykernels._vectors.csr import for_c, on_pattern, on_wider_pattern
 
 
 class Copy(CachedSource):
@@ -46,7 +47,12 @@ class Copy(CachedSource):
             require_finite(matrix, "A_new")
             return Copy(matrix, 0.0, self.space)
         csr, magnitude = given.csr(dtype, self.space)
-        fresh = Copy(on_pattern(old, csr.to_scipy()), magnitude, self.space)
+        matrix = csr.to_scipy()
+        if (fitted := on_pattern(old, matrix)) is None:
+            fresh = Copy(on_wider_pattern(old, matrix, ALONE), magnitude, self.space)
+            fresh.has_new_pattern = True
+            return fresh
+        fresh = Copy(fitted, magnitude, self.space)
         fresh.earlier = {dtype: handle for (_, dtype), handle in self._handles.items()}
         return fresh
 

@@ -46,6 +46,7 @@ class Source(ABC):
     has_diagonal = True
     has_entries = False  # it keeps a copy of them
     entries = 0  # stored on all ranks, if that copy is sparse
+    has_new_pattern = False  # `with_values` could not keep the old one
     title = "user"  # as a preconditioner
     matmat: Callable[[Any], Any] | None = None  # the caller's own, for several columns
 
@@ -80,7 +81,7 @@ class Source(ABC):
         return self
 
     def with_values(self, new: Source) -> Source:
-        """The values of `new`, on this one's pattern."""
+        """The values of `new`, on this one's pattern if they fit it. Collective."""
         if isinstance(new, Explicit) or new.entries or self.entries:
             raise TypeError("A_new must be the same kind of matrix as A")
         return new

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from pykernels import _core
 from pykernels._arrays import Array, DType, plain
+from pykernels._runtime.ranks import Ranks
 from pykernels._runtime.space import Space
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
@@ -115,7 +116,7 @@ def checked_csr(matrix: Any, dtype: DType, space: Space, name: str) -> CheckedCs
 def on_pattern(old: Any, new: Any) -> Any:
     """The values of one sorted CSR matrix on the pattern of another, zero where it has none.
 
-    The values are a copy, and the indices are the old ones.
+    The values are a copy, and the indices are the old ones. None, if a nonzero lies outside.
     """
     if np.array_equal(old.indptr, new.indptr) and np.array_equal(old.indices, new.indices):
         return sp.csr_array((new.data.copy(), old.indices, old.indptr), old.shape)
@@ -124,13 +125,23 @@ def on_pattern(old: Any, new: Any) -> Any:
     rows, columns = new.row[kept], new.col[kept]
     numbered = sp.csr_array((np.arange(1, old.nnz + 1), old.indices, old.indptr), old.shape)
     places = numbered[rows, columns] if rows.size else np.empty(0, int)
-    for k in np.flatnonzero(places == 0)[:1]:
-        raise ValueError(
-            f"A_new has an entry in row {rows[k]}, column {columns[k]}, outside A's pattern"
-        )
+    if not places.all():
+        return None
     values = np.zeros(old.nnz, new.dtype)
     values[places - 1] = new.data[kept]
     return sp.csr_array((values, old.indices, old.indptr), old.shape)
+
+
+def on_wider_pattern(old: Any, new: Any, ranks: Ranks) -> Any:
+    """A copy of `new` with zeros on the rest of the old pattern, so that one that flickers settles.
+
+    It has no such zeros if they would outnumber its own entries, over all ranks. Collective.
+    """
+    before, after = old.tocoo(), new.tocoo()
+    values = np.concatenate([np.zeros(old.nnz, new.dtype), after.data])
+    places = np.concatenate([before.row, after.row]), np.concatenate([before.col, after.col])
+    union = sp.csr_array((values, places), shape=new.shape)
+    return union if sum(ranks.gather_all(union.nnz - 2 * new.nnz)) <= 0 else new.copy()
 
 
 def largest_entry(matrix: Any) -> Entry:

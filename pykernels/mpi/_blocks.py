@@ -12,7 +12,15 @@ from pykernels._arrays import Array, DType, is_single, promote
 from pykernels._operators.sources import Asymmetry, CachedSource, Explicit, Source
 from pykernels._runtime.partition import INDEX, Partition
 from pykernels._runtime.space import Space
-from pykernels._vectors.csr import Csr, Entry, checked_csr, for_c, largest_entry, on_pattern
+from pykernels._vectors.csr import (
+    Csr,
+    Entry,
+    checked_csr,
+    for_c,
+    largest_entry,
+    on_pattern,
+    on_wider_pattern,
+)
 
 
 def _select(csr: Csr, chosen: Array, columns: Array, width: int) -> Any:
@@ -86,16 +94,28 @@ class Blocks(CachedSource):
             raise ValueError(
                 "A_new must be a distributed matrix on A's partition: make it with like=A"
             )
+        dtype = promote(self.dtype, new.dtype)
+        owned = on_pattern(self.owned, new.owned)
+        outer = on_pattern(self._outer_by_number(), new._outer_by_number())
+        if any(self.ranks.gather_all(owned is None or outer is None)):
+            rows = on_wider_pattern(self._rows(), new._rows(), self.ranks)
+            assert self.space
+            csr, _ = checked_csr(rows, dtype, self.space.alone(), "A_new")
+            fresh = Blocks(csr, self.space, self.partition)
+            fresh.has_new_pattern = True
+            return fresh
         fresh = object.__new__(Blocks)
-        fresh.__dict__.update(self.__dict__, _handles={}, _owned_handles={})
-        fresh.dtype, fresh.earlier = promote(self.dtype, new.dtype), dict(self._owned_handles)
-        fresh.owned = on_pattern(self.owned, new.owned).astype(fresh.dtype, copy=False)
-        old, given = (blocks._outer_by_number() for blocks in (self, new))
-        values = on_pattern(old, given).data.astype(fresh.dtype, copy=False)
+        fresh.__dict__.update(self.__dict__, _handles={}, _owned_handles={}, has_new_pattern=False)
+        fresh.dtype, fresh.earlier = dtype, dict(self._owned_handles)
+        fresh.owned, values = owned.astype(dtype, copy=False), outer.data.astype(dtype, copy=False)
         fresh.outer = sp.csr_array(
             (values, self.outer.indices, self.outer.indptr), self.outer.shape
         )
         return fresh
+
+    def _rows(self) -> Any:
+        i, j, values = self.triples()
+        return sp.csr_array((values, (i, j)), shape=(self.owned.shape[0], self.partition.size))
 
     def _outer_offsets(self) -> Array:
         """Of `outer`, had it every row."""

@@ -56,9 +56,30 @@ def test_update_on_a_part_of_the_pattern(backend, M):
     fresh = pk.Solver(last, M(last) if callable(M) else M, backend).solve(b)
     allowed = (fresh.preconditioner == "amg") * (1 + is_mixed(backend))  # in each correction
     assert abs(solver.solve(b).iterations - fresh.iterations) <= allowed
-    with pytest.raises(ValueError, match="row 0, column 5"):
-        solver.update(A + sp.eye_array(256, k=5))
+    with pytest.raises(ValueError, match="A_new"):
+        solver.update(A + np.nan * sp.eye_array(256, k=5))
     assert error(solver.solve(b).x, b / np.arange(1, 257)) < 1e-6
+
+
+@pytest.mark.parametrize("M", [None, "auto", "amg", "cholesky", pk.AMG, pk.Cholesky])
+def test_update_on_any_pattern(backend, M):
+    A, b = T(900) + diagonal(np.ones(900)), random(900)
+    solver = pk.Solver(A, M(A) if callable(M) else M, backend)
+    for new in (P(30), 2 * P(30), shuffled(P(30)), A, P(30).toarray()):
+        solver.update(new)
+        assert residual(new, solver.solve(b).x, b) <= 1e-8
+
+
+def test_a_pattern_that_flickers_settles_and_one_that_wanders_stays_small():
+    across, down = sp.kron(sp.eye_array(20), T(20), "csr"), sp.kron(T(20), sp.eye_array(20), "csr")
+    solver = pk.Solver(across)
+    for step, new in enumerate([down, across, down, P(20)]):
+        solver.update(new)
+        assert solver._operators.A.has_new_pattern == (step == 0)
+    for k in range(2, 12):
+        new = sp.diags_array([-1.0, 3.0, -1.0], offsets=[-k, 0, k], shape=(400, 400))
+        solver.update(new)
+        assert solver._operators.A.entries <= 2 * new.nnz
 
 
 def test_updated_multigrid_is_as_good_as_new():

@@ -45,13 +45,21 @@ def test_the_halo_carries_all_the_columns():
     assert residual(A, D.gather(result.x, None), B) <= 1e-8
 
 
-def test_an_update_outside_the_pattern_leaves_it_usable():
-    D = mpi.distribute(A)
-    solver, b = pk.Solver(D, "amg"), random(36)
-    solver.update(mpi.distribute(NEW, like=D))
-    with pytest.raises(ValueError, match="outside"):
-        solver.update(mpi.distribute(A + sp.eye_array(36, k=30), like=D))
-    assert residual(NEW, D.gather(solver.solve(D.scatter(b)).x, None), b) <= 1e-8
+@pytest.mark.parametrize("M", ["amg", "cholesky"])
+@pytest.mark.parametrize("link", [(0, 2), (0, 35)], ids=["on one rank", "across ranks"])
+def test_an_update_outside_the_pattern(M, link):
+    wider = sp.csr_array(NEW + sp.coo_array(([-0.5, -0.5], (link, link[::-1])), shape=A.shape))
+    D, b = by_rows(A), random(36)
+    solver, shortcut = pk.Solver(D, M), pk.Solver(A, M, comm=pk.world())
+    for step, new in enumerate([wider, A, 2 * wider]):
+        solver.update(by_rows(new, like=D))
+        assert solver._operators.A.has_new_pattern == (step == 0)
+        assert residual(new, D.gather(solver.solve(D.scatter(b)).x, None), b) <= 1e-8
+        shortcut.update(new)
+        assert residual(new, shortcut.solve(b).x, b) <= 1e-8
+    with pytest.raises(ValueError, match=r"finite|NaN|nan"):
+        shortcut.update(A + np.nan * sp.eye_array(36, k=30))
+    assert residual(2 * wider, shortcut.solve(b).x, b) <= 1e-8
 
 
 def test_a_batch_is_shared_and_comes_back_in_order():
