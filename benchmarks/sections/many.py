@@ -36,6 +36,16 @@ def update_ms(peer: ModuleType, problem: str) -> list[float]:
     return [1e3 * best_seconds(call, repeat=2) for call in calls]
 
 
+def sequence_iterations(peer: ModuleType, M: str) -> list[int]:
+    """Of 50 solves for a source that circles over a grid: from zero, and as a Solver likes."""
+    A, _ = load("poisson2d-10k")
+    x, y = np.indices((100, 100)).reshape(2, -1) / 100
+    centres = 0.5 + 0.5j + 0.25 * np.exp(2j * np.pi * np.arange(50) / 200)
+    loads = [np.exp(-((abs(x + 1j * y - centre) / 0.2) ** 2)) for centre in centres]
+    solver = peer.pk.Solver(A, M)
+    return [sum(solver.solve(b, x0).iterations for b in loads) for x0 in (0 * x, None)]
+
+
 def report(problems: list[str] | None) -> None:
     table.start("8 right-hand sides, in ms", "problem", "M", "in turn", "together", "speed-up")
     for problem in problems or ["tetrahedra", "elasticity"]:
@@ -55,3 +65,8 @@ def report(problems: list[str] | None) -> None:
     for problem in problems or ["diffusion3d"]:
         fresh, update = measure_all("pykernels", update_ms, problem)
         table.row(problem, fresh, update, table.ratio(update / fresh))
+
+    table.start("A smooth sequence of loads, in iterations", "M", "from zero", "projected", "share")
+    for M in ("jacobi", "amg"):
+        cold, projected = measure_all("pykernels", sequence_iterations, M)
+        table.row(M, cold, projected, table.ratio(projected / cold))

@@ -21,7 +21,8 @@ static double hidden_eigenvalue(const pk_solution *x)
         work->hidden =
             pk_hidden_eigenvalues(x->it.space.context, system->A, pk_is_singular(system));
     work->knows_hidden = !x->it.space.context->failed;
-    return fmin(work->hidden.isolated, x->request->is_warm ? work->hidden.smooth : INFINITY);
+    bool has_start = x->request->is_warm || x->request->is_projected;
+    return fmin(work->hidden.isolated, has_start ? work->hidden.smooth : INFINITY);
 }
 
 bool pk_seems_ill_conditioned(const pk_solution *x)

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/memory.h"
+#include "solver/guess.h"
 #include "solver/refine.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ struct pk_plan {
     bool had_single;
     pk_history *histories; /* one for each column of the widest solve so far */
     int64_t history_count;
+    pk_guesses guesses;
 };
 
 void pk_require_stopping(pk_context *context, double rtol, double atol, int64_t maxiter)
@@ -58,6 +60,18 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
     return plan;
 }
 
+/* Is it a solve of a Solver, left to start where it likes and to end at a tolerance? */
+static bool may_project(const pk_plan *plan, const pk_request *request)
+{
+    return plan->solver.options.expects_updates && request->promises_answer &&
+           !request->has_guess && !request->guess_is_Mb && (request->rtol > 0 || request->atol > 0);
+}
+
+static bool has_factor(const pk_plan *plan)
+{
+    return pk_plan_system(plan->single ? plan->single : plan)->M_is_factor;
+}
+
 /* For as many columns as share a multivector. */
 static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left, int count,
                        const pk_request *given, pk_history *histories, pk_outcome *outcomes)
@@ -81,6 +95,10 @@ static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left,
         requests[k].is_warm = requests[k].has_guess =
             given[k].has_guess && pk_vector_norm(space, given[k].x) != 0;
     }
+    const pk_operator *A = pk_plan_system(plan)->A;
+    bool projects = count == 1 && may_project(plan, given) && !has_factor(plan);
+    if (projects && !context->failed)
+        pk_guess_start(context, &plan->guesses, A, requests);
     bool needs_host[PK_WIDTH];
     for (int k = 0; k < count; k++) {
         if (single) {
@@ -92,6 +110,8 @@ static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left,
         needs_host[k] = pk_is_open(&outcomes[k]);
     }
     pk_auto_solve(context, solver, columns_left, count, requests, outcomes);
+    if (projects && !context->failed)
+        pk_guess_learn(context, &plan->guesses, A, requests, outcomes);
     for (int k = 0; k < count && !context->failed; k++) {
         outcomes[k].is_mixed = single;
         outcomes[k].is_beyond_single = plan->had_single && needs_host[k];
@@ -130,6 +150,8 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
     for (int64_t k = 0; k < count && !context->failed; k += width)
         solve_some(context, plan, count - k, (int)pk_min(width, count - k), requests + k,
                    plan->histories + k, outcomes + k);
+    if (context->failed || has_factor(plan))
+        pk_guess_give_up(&plan->guesses, plan->backend);
     for (; context->failed && plan; plan = plan->single)
         pk_auto_forget(&plan->solver);
 }
@@ -144,6 +166,8 @@ void pk_plan_destroy(pk_plan *plan)
     if (!plan)
         return;
     pk_auto_forget(&plan->solver);
+    if (plan->backend) /* it has none if another rank failed at the start */
+        pk_guess_give_up(&plan->guesses, plan->backend);
     pk_stage_free(&plan->solver.stage);
     for (int64_t k = 0; k < plan->history_count; k++)
         pk_free(plan->histories[k].steps);

@@ -1,6 +1,7 @@
 /* What a solve is asked and what it answers. The layers of this folder, from the top down, are
- * plan, refine, auto, choice, reuse, stage, converge, polish, error, diagnose, solution, iterate,
- * columns and workspace. None calls upward. Every call that has a context is collective. */
+ * plan, guess, refine, auto, choice, reuse, stage, converge, polish, error, diagnose, solution,
+ * iterate, columns and workspace. None calls upward. Every call that has a context is collective.
+ */
 #ifndef PK_SOLVER_H
 #define PK_SOLVER_H
 
@@ -78,6 +79,7 @@ typedef struct {
     bool callers_rtol;
     bool promises_answer; /* so the error of x is judged too */
     bool is_warm;         /* the first guess was the caller's; a plan sets this */
+    bool is_projected;    /* or it came from earlier solutions; a plan sets this too */
     bool is_rough;        /* the caller corrects x, so end where the recurrence does */
     int64_t maxiter;
     bool callers_maxiter; /* so reaching it is no failure to explain */

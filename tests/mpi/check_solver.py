@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from support.checks import residual
-from support.models import P, T, diagonal, random
+from support.models import P, T, diagonal, moving_loads, random
 from support.spread import band, by_rows
 from support.structures import grid, with_blocks
 
 import pykernels as pk
-from pykernels import mpi
+from pykernels import _core, mpi
 
 A = P(6)
 NEW = sp.csr_array(sp.kron(sp.eye_array(6), T(6)) + diagonal(np.linspace(1, 9, 36)))
@@ -93,3 +93,25 @@ def test_single_precision_multigrid_on_a_level_that_stays_spread():
     A, b = P(46).astype("float32"), random(46 * 46, "float32")
     result = pk.cg(A, b, rtol=1e-2, M="amg", comm=pk.world())
     assert residual(A, result.x, b) <= 1e-2
+
+
+@pytest.mark.large
+def test_a_sequence_starts_from_its_earlier_solutions():
+    solver, loads = pk.Solver(P(40), "jacobi", comm=pk.world()), moving_loads(40, 14)
+    results = [solver.solve(b) for b in loads]
+    assert residual(P(40), results[-1].x, loads[-1]) <= 1e-8
+    assert results[-1].iterations < results[0].iterations / 2
+
+
+@pytest.mark.large
+def test_a_sequence_goes_on_after_one_rank_is_refused_memory():
+    solver, loads = pk.Solver(by_rows(P(40)), "jacobi"), moving_loads(40, 4)
+    for b in loads[:2]:
+        solver.solve(b[band(1600)])
+    _core.refuse_allocation(3 if pk.world().rank == 0 else -1)
+    try:
+        with pytest.raises(MemoryError):
+            solver.solve(loads[2][band(1600)])
+    finally:
+        _core.refuse_allocation(-1)
+    assert solver.solve(loads[3][band(1600)]).converged

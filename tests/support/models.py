@@ -129,3 +129,9 @@ def star(n, hub=0):
         (np.ones(n - 1), (np.full(n - 1, hub), np.delete(np.arange(n), hub))), (n, n)
     )
     return sp.csr_array(diagonal((edges + edges.T).sum(axis=1) + 1) - edges - edges.T)
+
+
+def moving_loads(side, count):
+    """A bump that moves over a square grid, by a twentieth of its width at each step."""
+    x, y = np.indices((side, side)).reshape(2, -1) / side
+    return [np.exp(-((x - 0.3 - k / 100) ** 2 + (y - 0.4) ** 2) / 0.2**2) for k in range(count)]

@@ -1,0 +1,82 @@
+"""Sequences of solves on one Solver."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.sparse.linalg import spsolve
+from support.checks import error, residual
+from support.models import P, T, diagonal, moving_loads, random
+
+import pykernels as pk
+from pykernels import _core
+
+
+@pytest.mark.parametrize("M", ["jacobi", "amg"])
+def test_a_smooth_sequence_takes_half_the_iterations(M):
+    A = P(48)
+    solver, cold = pk.Solver(A, M), pk.Solver(A, M)
+    made = from_zero = 0
+    for b in moving_loads(48, 40):
+        result = solver.solve(b)
+        assert error(result.x, spsolve(A, b)) < 1e-6
+        made += result.iterations
+        from_zero += cold.solve(b, np.zeros_like(b)).iterations
+    assert made <= 0.5 * from_zero
+
+
+@pytest.mark.parametrize("scale", [1, -1e-10])
+def test_loads_from_a_small_space(backend, dtype, scale):
+    A, shapes = (scale * T(48)).astype(dtype), random((48, 2), dtype)
+    solver = pk.Solver(A, "jacobi", backend)
+    results = [solver.solve(shapes @ weights, rtol=1e-3) for weights in random((6, 2), dtype)]
+    assert all(result.converged for result in results)
+    assert results[-1].iterations < results[0].iterations / 2
+
+
+def test_unrelated_loads_start_from_zero_and_free_the_memory():
+    solver, cold, live = pk.Solver(P(40), "jacobi"), pk.Solver(P(40), "jacobi"), []
+    for b in random((16, 1600)):
+        assert_array_equal(solver.solve(b).x, cold.solve(b, 0 * b).x)
+        live.append(_core.live_allocations())
+    assert live[-1] == live[1] == max(live) - 10
+
+
+def test_a_guess_is_respected_and_an_update_forgets():
+    solver, loads = pk.Solver(P(40), "jacobi"), moving_loads(40, 8)
+    first, *_ = map(solver.solve, loads)
+    assert_array_equal(solver.solve(loads[0], np.zeros(1600)).x, first.x)
+    solver.update(P(40))
+    assert solver.solve(loads[0]).iterations == first.iterations
+
+
+def test_a_smooth_change_that_hides_below_the_tolerance_is_found():
+    A, rough = P(100), random((10000, 2))
+    wave = np.sin(np.pi * np.arange(1, 101) / 101)
+    solver = pk.Solver(A, "jacobi")
+    for weights in random((6, 2)):
+        solver.solve(A @ (rough @ weights))
+    x = rough[:, 0] + 3e-5 * np.outer(wave, wave).ravel()
+    assert error(solver.solve(A @ x).x, x) < 1e-5
+
+
+@pytest.mark.parametrize("countdown", [0, 4, 9])
+def test_a_refused_allocation_leaves_it_usable(countdown):
+    solver, loads = pk.Solver(P(40), "jacobi"), moving_loads(40, 5)
+    for b in loads[:2]:
+        solver.solve(b)
+    _core.refuse_allocation(countdown)
+    try:
+        with pytest.raises(MemoryError):
+            solver.solve(loads[2])
+    finally:
+        _core.refuse_allocation(-1)
+    for b in loads[2:]:
+        assert residual(P(40), solver.solve(b).x, b) <= 1e-8
+
+
+def test_the_far_field_is_resolved_after_a_projected_start():
+    A = P(60) + diagonal(np.full(3600, 0.3))
+    source, solver = np.eye(1, 3600)[0], pk.Solver(A)
+    for b in [*moving_loads(60, 5), source, 2 * source]:
+        x = solver.solve(b).x
+    np.testing.assert_allclose(x, pk.solve(A, 2 * source), rtol=1e-3)
