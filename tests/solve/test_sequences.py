@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from scipy.sparse.linalg import spsolve
 from support.checks import error, residual
@@ -80,3 +81,34 @@ def test_the_far_field_is_resolved_after_a_projected_start():
     for b in [*moving_loads(60, 5), source, 2 * source]:
         x = solver.solve(b).x
     np.testing.assert_allclose(x, pk.solve(A, 2 * source), rtol=1e-3)
+
+
+def interior_point_steps(side, steps):
+    """The normal equations of a least-cost flow, by a primal-dual path-following method."""
+    step = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(side - 1, side))
+    eye, rng = sp.eye_array(side), np.random.default_rng(0)
+    edges = sp.vstack([sp.kron(eye, step), sp.kron(step, eye)])
+    G = sp.csr_array(sp.vstack([edges, -edges]).T)[1:]
+    cost, demand = rng.uniform(1, 2, G.shape[1]), G @ rng.random(G.shape[1])
+    flow, slack = np.ones_like(cost), cost.copy()
+    for _ in range(steps):
+        weights, centring = flow / slack, 0.1 * (flow @ slack) / flow.size / slack - flow
+        A, b = sp.csr_array((G * weights) @ G.T), demand - G @ (flow + centring)
+        yield A, b
+        dy = spsolve(A, b)
+        d_slack = -G.T @ dy
+        d_flow = centring - weights * d_slack
+        flow = flow + d_flow / max(1, (-d_flow / flow).max() / 0.99)
+        slack = slack + d_slack / max(1, (-d_slack / slack).max() / 0.99)
+
+
+def test_an_interior_point_method_ends_as_a_fresh_solver_does():
+    systems = list(interior_point_steps(50, 30))
+    solver = pk.Solver(systems[0][0])
+    for A, b in systems:
+        solver.update(A)
+        result = solver.solve(b)
+        assert result.converged
+        assert result.preconditioner == "cholesky"
+        assert result.iterations <= 25  # a stale factor's, before it is renewed
+    assert error(result.x, pk.solve(A, b)) < 1e-5
