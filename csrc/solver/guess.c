@@ -119,8 +119,8 @@ static bool is_long_solve(pk_space space, pk_guesses *self, const pk_request *re
     return self->last_b_norm != before;
 }
 
-void pk_guess_learn(pk_context *context, pk_guesses *self, const pk_operator *A,
-                    const pk_request *request, const pk_outcome *outcome)
+void pk_guess_record(pk_context *context, pk_guesses *self, const pk_operator *A,
+                     const pk_request *request, const pk_outcome *outcome)
 {
     pk_space space = {context, A->type, A->rows};
     bool is_sound = outcome->reason == PK_CONVERGED && !outcome->is_doubtful;

@@ -27,8 +27,8 @@ void pk_guess_start(pk_context *context, pk_guesses *self, const pk_operator *A,
                     pk_request *request);
 
 /* Once that request is solved. */
-void pk_guess_learn(pk_context *context, pk_guesses *self, const pk_operator *A,
-                    const pk_request *request, const pk_outcome *outcome);
+void pk_guess_record(pk_context *context, pk_guesses *self, const pk_operator *A,
+                     const pk_request *request, const pk_outcome *outcome);
 
 /* Free the vectors, and wait longer than last time before keeping any again. */
 void pk_guess_give_up(pk_guesses *self, const pk_backend *backend);

@@ -111,7 +111,7 @@ static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left,
     }
     pk_auto_solve(context, solver, columns_left, count, requests, outcomes);
     if (projects && !context->failed)
-        pk_guess_learn(context, &plan->guesses, A, requests, outcomes);
+        pk_guess_record(context, &plan->guesses, A, requests, outcomes);
     for (int k = 0; k < count && !context->failed; k++) {
         outcomes[k].is_mixed = single;
         outcomes[k].is_beyond_single = plan->had_single && needs_host[k];
