@@ -28,7 +28,7 @@ def evolve(K: sp.csr_array, u: np.ndarray, warm: bool) -> tuple[np.ndarray, int]
     for dt in STEP_SIZES:
         if dt != last_dt:
             solver.update(identity + dt * K)
-        result = solver.solve(u, x0=u + dt * rate if warm else None)
+        result = solver.solve(u, x0=u + dt * rate if warm else 0 * u)
         if not result.converged:
             raise SystemExit(result.message)
         u, rate, last_dt = result.x, (result.x - u) / dt, dt

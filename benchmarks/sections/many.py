@@ -25,7 +25,8 @@ def columns_ms(peer: ModuleType, problem: str, M: str) -> list[float]:
     A, _ = load(problem)
     solver, rhs = peer.pk.Solver(A, M), np.random.default_rng(0).standard_normal((8, A.shape[0]))
     B = np.ascontiguousarray(rhs.T)
-    calls = lambda: list(map(solver.solve, rhs)), lambda: solver.solve(B)
+    zero = np.zeros(A.shape[0])  # or the solver would remember each answer
+    calls = lambda: [solver.solve(b, zero) for b in rhs], lambda: solver.solve(B)
     return [1e3 * best_seconds(call, repeat=1) for call in calls]
 
 
