@@ -125,7 +125,7 @@ typedef struct {
     size_t size;
     double rtol, atol; /* if both are 0, rtol is 1e-8, or 1e-5 in single precision */
     int64_t maxiter;   /* by default 10 n, and 40 n once the residual is small enough */
-    int64_t has_guess; /* start from x, and not from 0 */
+    int64_t has_guess; /* start from x; else from 0, or from the solver's earlier solutions */
 } pk_stopping;
 
 /* The caller sets `size`, in the first of an array of them. The rest is written, if the solve

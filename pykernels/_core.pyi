@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
 _Call: TypeAlias = tuple[Any, ...]  # from Space.call
-_Request: TypeAlias = tuple[float, float, int | None, bool, bool, bool, bool]
+_Request: TypeAlias = tuple[float, float, int | None, bool, bool, bool, bool, bool]
 _Csr: TypeAlias = tuple[int, int, _Array, _Array, _Array]
 
 MAX_THREADS: int

@@ -223,6 +223,7 @@ pk_status pk_solver_solve(pk_solver *solver, int64_t columns, const void *b, voi
                           .atol = stopping.atol,
                           .callers_rtol = !is_default,
                           .promises_answer = true,
+                          .may_project = true,
                           .maxiter = stopping.maxiter,
                           .callers_maxiter = stopping.maxiter > 0};
     if (require_vectors(space, b, columns, "b") && columns > 0 &&

@@ -178,15 +178,16 @@ int py_request_from(PyObject *tuple, void *out)
 {
     pk_request *request = out;
     PyObject *maxiter;
-    int has_guess, guess_is_Mb, promises_answer, callers_rtol;
+    int has_guess, guess_is_Mb, promises_answer, callers_rtol, may_project;
     *request = (pk_request){0};
-    if (!PyArg_ParseTuple(tuple, "ddOpppp", &request->rtol, &request->atol, &maxiter, &has_guess,
-                          &guess_is_Mb, &promises_answer, &callers_rtol))
+    if (!PyArg_ParseTuple(tuple, "ddOppppp", &request->rtol, &request->atol, &maxiter, &has_guess,
+                          &guess_is_Mb, &promises_answer, &callers_rtol, &may_project))
         return 0;
     request->has_guess = has_guess;
     request->guess_is_Mb = guess_is_Mb;
     request->promises_answer = promises_answer;
     request->callers_rtol = callers_rtol;
+    request->may_project = may_project;
     request->callers_maxiter = maxiter != Py_None;
     request->maxiter = request->callers_maxiter ? PyLong_AsLongLong(maxiter) : 0;
     return !PyErr_Occurred();

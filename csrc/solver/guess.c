@@ -22,9 +22,19 @@ void pk_guess_give_up(pk_guesses *self, const pk_backend *backend)
 {
     for (int k = 0; k <= PK_MOST_SOLUTIONS; k++)
         pk_backend_free(backend, self->basis[k]);
+    pk_backend_free(backend, self->last_b);
     pk_backend_free(backend, self->scratch);
     bool has_tried = self->long_solves >= LONG_SOLVES + self->pause;
     *self = (pk_guesses){.pause = has_tried ? 2 * self->pause + FIRST_PAUSE : self->pause};
+}
+
+/* The errors of solves from zero cancel in a finite difference, and a projection's would not. */
+static bool is_near_last_b(pk_space space, pk_guesses *self, const pk_request *request)
+{
+    pk_vector_axpy(space, (pk_number){-1, 0}, request->b, self->last_b);
+    double moved = pk_vector_norm(space, self->last_b), b_norm = pk_vector_norm(space, request->b);
+    pk_vector_copy(space, request->b, self->last_b);
+    return moved <= sqrt(pk_tolerance(b_norm, request->rtol, request->atol)) * sqrt(b_norm);
 }
 
 /* V V^H b is the point of V's span that is nearest to the solution, in A's norm. */
@@ -37,7 +47,9 @@ void pk_guess_start(pk_context *context, pk_guesses *self, const pk_operator *A,
     if (!self->scratch) {
         for (int k = 0; k <= PK_MOST_SOLUTIONS; k++)
             self->basis[k] = pk_vector_alloc(space);
+        self->last_b = pk_vector_alloc(space);
         self->scratch = pk_vector_alloc(space);
+        pk_vector_zero(space, self->last_b);
         if (!pk_agree(context))
             return;
     }
@@ -47,7 +59,7 @@ void pk_guess_start(pk_context *context, pk_guesses *self, const pk_operator *A,
         self->parts[k] = times(self->sign, pk_vector_dot(space, true, self->basis[k], request->b));
         pk_vector_axpy(space, self->parts[k], self->basis[k], start);
     }
-    if (self->count == 0 || context->failed)
+    if (is_near_last_b(space, self, request) || self->count == 0 || context->failed)
         return;
     pk_operator_residual(context, A, request->b, start, self->scratch);
     double residual = pk_vector_norm(space, self->scratch);

@@ -12,6 +12,7 @@ typedef struct {
     /* A-orthonormal. The first k span the latest k solutions. The one after the last is a spare,
      * which holds the projection during a solve. */
     void *basis[PK_MOST_SOLUTIONS + 1];
+    void *last_b;
     void *scratch; /* NULL while nothing is allocated */
     int count;
     double sign;                        /* of A */

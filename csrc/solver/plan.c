@@ -60,11 +60,11 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
     return plan;
 }
 
-/* Is it a solve of a Solver, left to start where it likes and to end at a tolerance? */
-static bool may_project(const pk_plan *plan, const pk_request *request)
+/* Is it left to start where it likes, and to end at a tolerance? */
+static bool may_project(const pk_request *request)
 {
-    return plan->solver.options.expects_updates && request->promises_answer &&
-           !request->has_guess && !request->guess_is_Mb && (request->rtol > 0 || request->atol > 0);
+    return request->may_project && !request->has_guess && !request->guess_is_Mb &&
+           (request->rtol > 0 || request->atol > 0);
 }
 
 static bool has_factor(const pk_plan *plan)
@@ -73,8 +73,9 @@ static bool has_factor(const pk_plan *plan)
 }
 
 /* For as many columns as share a multivector. */
-static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left, int count,
-                       const pk_request *given, pk_history *histories, pk_outcome *outcomes)
+static void solve_some(pk_context *context, pk_plan *plan, bool is_alone, int64_t columns_left,
+                       int count, const pk_request *given, pk_history *histories,
+                       pk_outcome *outcomes)
 {
     pk_auto *solver = &plan->solver;
     pk_plan *single = plan->single;
@@ -96,7 +97,7 @@ static void solve_some(pk_context *context, pk_plan *plan, int64_t columns_left,
             given[k].has_guess && pk_vector_norm(space, given[k].x) != 0;
     }
     const pk_operator *A = pk_plan_system(plan)->A;
-    bool projects = count == 1 && may_project(plan, given) && !has_factor(plan);
+    bool projects = is_alone && may_project(given) && !has_factor(plan);
     if (projects && !context->failed)
         pk_guess_start(context, &plan->guesses, A, requests);
     bool needs_host[PK_WIDTH];
@@ -148,8 +149,8 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
         reserve_histories(context, plan, count);
     int width = requests->observer.iterate ? 1 : PK_WIDTH; /* which sees one column at a time */
     for (int64_t k = 0; k < count && !context->failed; k += width)
-        solve_some(context, plan, count - k, (int)pk_min(width, count - k), requests + k,
-                   plan->histories + k, outcomes + k);
+        solve_some(context, plan, count == 1, count - k, (int)pk_min(width, count - k),
+                   requests + k, plan->histories + k, outcomes + k);
     if (context->failed || has_factor(plan))
         pk_guess_give_up(&plan->guesses, plan->backend);
     for (; context->failed && plan; plan = plan->single)

@@ -77,6 +77,7 @@ typedef struct {
     bool guess_is_Mb; /* and a plan is to put it there */
     double rtol, atol;
     bool callers_rtol;
+    bool may_project;     /* without a guess, it may start from earlier solutions */
     bool promises_answer; /* so the error of x is judged too */
     bool is_warm;         /* the first guess was the caller's; a plan sets this */
     bool is_projected;    /* or it came from earlier solutions; a plan sets this too */

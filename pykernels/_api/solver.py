@@ -69,7 +69,9 @@ class Solver:
         progress: bool = False,
     ) -> Result:
         """As `cg`, with the default tolerance of `solve`. b may have several columns."""
-        options = Options(rtol, atol, maxiter, callback, progress, promises_answer=True)
+        options = Options(
+            rtol, atol, maxiter, callback, progress, promises_answer=True, may_project=True
+        )
         result = self._result(b, x0, options)
         warn_unless_expected(result, maxiter)
         return result

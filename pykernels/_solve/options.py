@@ -48,6 +48,7 @@ class Request(NamedTuple):
     guess_is_Mb: bool
     promises_answer: bool
     callers_rtol: bool
+    may_project: bool
 
 
 class Options(NamedTuple):
@@ -57,10 +58,11 @@ class Options(NamedTuple):
     callback: Callable[[Any], object] | None = None
     progress: bool = False
     promises_answer: bool = False  # so the error of x is judged, and not only its residual
+    may_project: bool = False  # with no guess, it may start from earlier solutions
 
     def checked(self) -> Options:
         """From what the caller gave."""
-        rtol, atol, maxiter, callback, progress, promises_answer = self
+        rtol, atol, maxiter, callback, progress, *flags = self
         is_usual = type(rtol) is type(atol) is float and maxiter is None and callback is None
         if is_usual and rtol >= 0 and atol >= 0 and progress is False:  # type: ignore[operator]
             return self
@@ -72,7 +74,7 @@ class Options(NamedTuple):
             None if maxiter is None else _iterations(maxiter),
             callback,
             bool(progress),
-            promises_answer,
+            *flags,
         )
         _core.require_stopping(options.rtol or 0.0, options.atol, options.maxiter or 0)
         return options
@@ -83,7 +85,7 @@ class Options(NamedTuple):
             rtol = _core.default_rtol(is_single(dtype))
         has_guess |= guess_is_Mb
         flags = has_guess, guess_is_Mb, self.promises_answer, self.rtol is not None
-        return Request(rtol, self.atol, self.maxiter, *flags)
+        return Request(rtol, self.atol, self.maxiter, *flags, self.may_project)
 
 
 def refuse_keywords(function: str, keywords: dict[str, Any]) -> None:

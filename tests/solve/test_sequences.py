@@ -39,7 +39,7 @@ def test_unrelated_loads_start_from_zero_and_free_the_memory():
     for b in random((16, 1600)):
         assert_array_equal(solver.solve(b).x, cold.solve(b, 0 * b).x)
         live.append(_core.live_allocations())
-    assert live[-1] == live[1] == max(live) - 10
+    assert live[-1] == live[1] == max(live) - 11
 
 
 def test_a_guess_is_respected_and_an_update_forgets():
@@ -112,3 +112,12 @@ def test_an_interior_point_method_ends_as_a_fresh_solver_does():
         assert result.preconditioner == "cholesky"
         assert result.iterations <= 25  # a stale factor's, before it is renewed
     assert error(result.x, pk.solve(A, b)) < 1e-5
+
+
+def test_finite_differences_stay_accurate():
+    A = pk.gallery.poisson((45, 45))
+    solver, b = pk.Solver(A, "jacobi"), np.random.default_rng(0).standard_normal(45**2)
+    for step in 1e-6 * np.eye(6, 45**2, 1000):
+        difference = solver.solve(b + step).x - solver.solve(b - step).x
+        expected = np.linalg.solve(A.toarray(), 2 * step)
+        assert np.linalg.norm(difference - expected) <= 1e-4 * np.linalg.norm(expected)
