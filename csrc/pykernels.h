@@ -140,7 +140,6 @@ typedef struct {
     double discarded;           /* the share of |b| that lay in the nullspace */
     const char *preconditioner; /* the last that ran; the name lasts for ever */
     char message[256];
-    double error; /* the estimate of |x - exact| / |x|; or NaN */
 } pk_result;
 
 /* Set up for any number of solves. After a failure, *solver is NULL. */

@@ -149,7 +149,7 @@ pk_status pk_solver_create(pk_solver **out, const pk_matrix *A, const pk_options
 
 static pk_result result_of(const pk_outcome *outcome, pk_type type, double discarded)
 {
-    pk_result result = {.error = outcome->error,
+    pk_result result = {.size = sizeof result,
                         .reason = outcome->reason,
                         .is_doubtful = outcome->is_doubtful,
                         .iterations = outcome->iterations,
@@ -190,9 +190,8 @@ static void solve(pk_space space, const set_up *with, int64_t columns, pk_reques
             pk_fail(context, PK_NOT_CONVERGED, "Column %lld: %s", (long long)k, result.message);
         else if (result.reason != PK_CONVERGED)
             pk_fail(context, PK_NOT_CONVERGED, "%s", result.message);
-        result.size = results ? results->size : 0;
         if (results)
-            memcpy((char *)results + (size_t)k * result.size, &result, result.size);
+            results[k] = result;
     }
     pk_free(b);
     pk_free(discarded);
@@ -207,7 +206,7 @@ pk_status pk_solver_solve(pk_solver *solver, int64_t columns, const void *b, voi
     pk_stopping stopping = {0};
     pk_call_begin(&context, solver ? &solver->place : NULL);
     pk_read_struct(&context, given, &stopping, sizeof stopping, "stopping");
-    if (results && results->size != sizeof *results && results->size != offsetof(pk_result, error))
+    if (results && results->size != sizeof *results)
         pk_fail(&context, PK_INVALID, "results->size must be its sizeof, not %zu", results->size);
     pk_require_stopping(&context, stopping.rtol, stopping.atol, stopping.maxiter);
     if (!pk_require_pointer(&context, solver, "solver") || !solver)
