@@ -38,7 +38,10 @@ def measure_all(
             lines = filter(None, process.communicate(timeout=seconds)[0].splitlines())
         except subprocess.TimeoutExpired:
             process.terminate()  # unlike SIGKILL, this lets a launcher end its ranks
-            process.communicate()
+            try:
+                process.communicate(timeout=2)
+            except subprocess.TimeoutExpired:  # METIS catches the signal, and CHOLMOD goes on
+                process.kill()
             return []
     if process.returncode:
         sys.exit(f"{peer} failed in {job.__name__}({', '.join(map(repr, arguments))})")
