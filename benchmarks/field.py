@@ -170,8 +170,7 @@ def hubs(n: int) -> sp.csr_array:
     rng = np.random.default_rng(7)
     i = np.arange(1, n).repeat(3)
     j = (i * rng.random(i.size) ** 3).astype(int)
-    A = _graph_laplacian(n, i, j, 10 ** rng.uniform(-3, 3, i.size))
-    return _csr(A + sp.diags_array((np.arange(n) == 0).astype(float)))
+    return _grounded(n, i, j, 10 ** rng.uniform(-3, 3, i.size))
 
 
 def network(m: int) -> sp.csr_array:
@@ -234,7 +233,45 @@ def ratings(n: int) -> sp.csr_array:
     )
 
 
-# The timed systems. The last four functions above are hard cases for multigrid.
+def step(*cells: int, length: float) -> sp.csr_array:
+    """A time step of heat flow, `length` times a cell's own time. At 0 it is the mass matrix."""
+    is_plane = len(cells) == 2
+    mesh = _box(cells, cells, fem.MeshTri if is_plane else fem.MeshTet)
+    basis = fem.Basis(mesh, fem.ElementTriP1() if is_plane else fem.ElementTetP1(), intorder=2)
+    return _csr(mass.assemble(basis) + length * laplace.assemble(basis))
+
+
+def _grounded(n: int, i: NDArray, j: NDArray, weights: Vector) -> sp.csr_array:
+    A = _graph_laplacian(n, i, j, weights * (i != j))
+    return _csr(A + sp.diags_array((np.arange(n) == 0).astype(float)))
+
+
+def expander(n: int) -> sp.csr_array:
+    """A random graph with one node tied down: every node is a few edges from every other."""
+    i = np.arange(n).repeat(4)
+    return _grounded(n, i, np.random.default_rng(11).integers(n, size=i.size), np.ones(i.size))
+
+
+def social(n: int) -> sp.csr_array:
+    """A power-law graph of equal weights, with one node tied down."""
+    i = np.arange(1, n).repeat(5)
+    j = (i * np.random.default_rng(12).random(i.size) ** 3).astype(int)
+    return _grounded(n, i, j, np.ones(i.size))
+
+
+def power(n: int) -> sp.csr_array:
+    """A power network: the shortest tree through random towns, and a third as many lines more."""
+    rng = np.random.default_rng(13)
+    points = rng.random((n, 2))
+    corners = Delaunay(points).simplices
+    i, j = corners.ravel(), np.roll(corners, 1, axis=1).ravel()
+    lengths = sp.csr_array((np.linalg.norm(points[i] - points[j], axis=1), (i, j)), shape=(n, n))
+    tree, more = sp.csgraph.minimum_spanning_tree(lengths).tocoo(), rng.choice(i.size, n // 3)
+    i, j = np.r_[tree.row, i[more]], np.r_[tree.col, j[more]]
+    return _grounded(n, i, j, 10 ** rng.uniform(-1, 2, i.size))
+
+
+# The timed systems.
 FIELD: dict[str, Callable[[], sp.csr_array]] = {
     "quadratic": lambda: quadratic(32),
     "quartic": lambda: quartic(140),
@@ -252,4 +289,9 @@ FIELD: dict[str, Callable[[], sp.csr_array]] = {
     "hubs": lambda: hubs(300_000),
     "network": lambda: network(80),
     "spline": lambda: spline(500),
+    "mass": lambda: step(30, 30, 30, length=0),
+    "short_step": lambda: step(280, 280, length=2),
+    "expander": lambda: expander(200_000),
+    "social": lambda: social(100_000),
+    "power": lambda: power(14_000),
 }

@@ -18,8 +18,9 @@ FIELD = (
     *("reservoir", "rotated", "rescaled", "scan", "matting", "hubs", "network", "spline"),
 )
 COLLECTION = "bcsstk24", "bcsstk38", "s3rmt3m3", "cvxbqp1", "gridgena", "apache1", "wathen120"
-NAMES = FIELD + COLLECTION
-GRAPHS = "reservoir", "hubs", "network"  # Laplacians, with some nodes tied down
+QUICK = "mass", "short_step", "expander", "social", "power"  # easy ones and graphs, judged apart
+NAMES = FIELD + COLLECTION + QUICK
+GRAPHS = "reservoir", "hubs", "network", "expander", "social", "power"  # Laplacians, tied down
 
 
 def load(name: str) -> tuple[csr_array, Vector]:

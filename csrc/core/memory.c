@@ -45,7 +45,7 @@ static void *allocate(pk_context *context, int64_t count, int64_t size, bool zer
     if (!pk_ok(context))
         return NULL;
     double wanted = (double)count * (double)size;
-    bool large = wanted >= HUGE_PAGE;
+    bool large = 2 * wanted >= HUGE_PAGE;
     size_t slack = large ? 2 * HUGE_PAGE : 2 * LINE;
     size_t bytes = wanted < 0x1p60 ? (size_t)(count * size) + slack : 0;
     char *raw = bytes == 0 || refused() ? NULL : zeroed ? calloc(bytes, 1) : malloc(bytes);

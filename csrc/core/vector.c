@@ -80,6 +80,26 @@ void *pk_vector_alloc(pk_space space)
     return pk_backend_alloc(space.context, space.n, pk_sizeof(space.type));
 }
 
+/* A device limits the size of a buffer, and gains nothing from a shared one. */
+pk_vectors pk_vectors_alloc(pk_space space, int count)
+{
+    int64_t stride = (space.n * pk_sizeof(space.type) + 4095) / 4096 * 4096 + 9 * 64;
+    bool shares = pk_on_host(space.context) && stride > (64 << 10);
+    pk_vectors set = {pk_alloc_zeros(space.context, count, sizeof(void *)), shares ? 1 : count};
+    char *block = shares ? pk_alloc(space.context, count, stride) : NULL;
+    for (int v = 0; v < count && pk_ok(space.context); v++)
+        set.vector[v] = shares ? block + v * stride : pk_vector_alloc(space);
+    return set;
+}
+
+void pk_vectors_free(pk_vectors *set, const pk_backend *backend)
+{
+    for (int v = 0; set->vector && v < set->blocks; v++)
+        pk_backend_free(backend, set->vector[v]);
+    pk_free(set->vector);
+    *set = (pk_vectors){0};
+}
+
 void *pk_vector_download(pk_space space, const void *x)
 {
     void *copy = pk_alloc(space.context, space.n, pk_sizeof(space.type));

@@ -47,4 +47,19 @@ void pk_require_finite(pk_space space, const void *x, const char *name);
 void *pk_convert(pk_context *context, pk_type from, const void *x, int64_t n, double scale,
                  pk_type to);
 
+/* Vectors that live and die together. On the host they share a block, and so its huge pages, whose
+ * first touch costs a tenth of that of small ones. */
+typedef struct {
+    void **vector;
+    int blocks;
+} pk_vectors;
+
+pk_vectors pk_vectors_alloc(pk_space space, int count);
+void pk_vectors_free(pk_vectors *set, const pk_backend *backend);
+
+static inline void *pk_vectors_at(const pk_vectors *set, int index) /* NULL after an error */
+{
+    return set->vector ? set->vector[index] : NULL;
+}
+
 #endif

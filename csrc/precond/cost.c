@@ -1,7 +1,9 @@
 #include "precond/cost.h"
 
-/* Bytes a second. A rank's cores share their way to memory. */
-static const double CORE_RATE = 12e9, MOST_CORES = 8, COPY_RATE = 10e9;
+#include "precond/fitted.h"
+
+static const double COPY_RATE = 10e9; /* bytes a second, to a device or another rank */
+static const double CACHE_BYTES = 16 << 20;
 static const double BYTES_PER_THREAD = 256 << 10; /* as in pk_threads_for */
 
 /* The seconds of a step that has nothing to do. */
@@ -13,9 +15,11 @@ pk_model pk_model_of(pk_context *context, const pk_operator *A)
     double parts = pk_is_complex(A->type) ? 2 : 1;
     double threads = context->backend->host->launch ? context->threads : 1;
     double total[TOTALS + 1] = {
+        /* tuning halves the bytes of a sparse matrix, as a rule */
         [ROWS] = parts * (double)A->rows,
         [ENTRIES] = parts * parts * (double)A->entries,
-        [BYTES] = (double)(A->bytes + 10 * A->rows * pk_sizeof(A->type)),
+        [BYTES] = (double)(A->bytes / (pk_on_host(context) && A->entries > 0 ? 2 : 1) +
+                           10 * A->rows * pk_sizeof(A->type)),
         [THREADS] = threads,
         [THREADS_OF_RANK_0] = context->ranks.rank == 0 ? threads : 0,
         [RANKS] = 1,
@@ -33,7 +37,9 @@ pk_model pk_model_of(pk_context *context, const pk_operator *A)
 
 static double on_cores(double bytes, double threads)
 {
-    return bytes / CORE_RATE / fmax(1, fmin(fmin(threads, MOST_CORES), bytes / BYTES_PER_THREAD));
+    double seconds =
+        PK_SECONDS_PER_BYTE * bytes + PK_SECONDS_PER_MISS * fmax(0, bytes - CACHE_BYTES);
+    return seconds / pk_cores(fmin(threads, bytes / BYTES_PER_THREAD));
 }
 
 double pk_seconds_to_move(const pk_model *model, double bytes, double steps)
@@ -47,7 +53,8 @@ double pk_seconds_to_move(const pk_model *model, double bytes, double steps)
 double pk_seconds_on_one_host(const pk_model *model, double bytes)
 {
     double copies = ((model->device_rate > 0) + (model->ranks > 1)) * 16 * model->rows / COPY_RATE;
-    return on_cores(bytes, model->threads_of_rank_0) + copies + pk_seconds_to_move(model, 0, 4);
+    return on_cores(bytes, model->threads_of_rank_0) + PK_SOLVE_SECONDS_PER_ROW * model->rows +
+           copies + pk_seconds_to_move(model, 0, 4);
 }
 
 double pk_seconds_to_start(const pk_model *model)

@@ -18,8 +18,8 @@ typedef struct {
 typedef struct {
     double setup, iteration; /* seconds */
     double iterations;       /* for 8 digits */
-    double sunk;             /* the seconds that it took to find this out */
-    bool is_direct;          /* so fewer digits take as many */
+
+    bool is_direct; /* so fewer digits take as many */
 } pk_cost;
 
 #define PK_NEVER ((pk_cost){.setup = INFINITY})
@@ -30,15 +30,17 @@ typedef struct {
     const pk_survey *survey;
     double setups, solves, digits; /* that work; the digits are those of one solve */
     double best_cost;              /* of it, by the best other way so far */
-    double spent;                  /* on this system */
-    double
-        setup_budget; /* for a set-up: early rates say little, and it must not rest on them alone */
-    double least_gain; /* in prospect, for an estimate that is itself costly */
-    bool is_reused;
+    bool is_reused, needs_factor;
 } pk_cost_query;
 
 /* Collective. */
 pk_model pk_model_of(pk_context *context, const pk_operator *A);
+
+/* The speed of so many threads of a rank, whose cores share their way to memory. */
+static inline double pk_cores(double threads)
+{
+    return fmax(1, fmin(threads, 8));
+}
 
 enum { PK_CYCLE_STEPS = 40 }; /* of a preconditioner that works on levels */
 

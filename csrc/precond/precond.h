@@ -19,8 +19,8 @@ typedef struct {
     bool expects_updates;       /* so the cache may be as large as A */
     bool needs_double;          /* a factor may not save time by single precision */
     bool exact;                 /* a factor is to be A's own, or else an error */
-    bool is_cheap;              /* a cheap M that may soon be renewed is better than a dear one */
-    bool may_be_stale;          /* a refresh may leave M as it was for the earlier values */
+
+    bool may_be_stale;               /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
 } pk_precond_options;
 
@@ -28,7 +28,7 @@ typedef struct {
     pk_operator *op;         /* it borrows nothing from A */
     pk_precond_cache *cache; /* or NULL */
     bool is_stale;           /* it keeps something that was made for earlier values */
-    bool is_improvable;      /* a new one might be better: it is stale, cheap or in float32 */
+    bool is_improvable;      /* a new one might be better: it is stale, or in float32 */
     bool is_unfit;           /* A does not suit the kind, so `op` is Jacobi's */
     bool is_shifted;         /* a factor of an A that is singular in double precision */
     bool is_complete;        /* a factor of A as it now is: no shift, replaced pivot or asymmetry */

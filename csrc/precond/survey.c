@@ -1,37 +1,49 @@
+/* On a mesh that is w nodes wide, the smoothest vector has a Rayleigh quotient of about
+ * s + (pi / w)^2, where s is a row's sum over its diagonal entry. Sampled rows give s, and the way
+ * that a ball grows gives the dimension d, and so w = n^(1/d). An expander has a large d.
+ * And two rows that are tied to each other have a quotient of 1 - |a_ij| / sqrt(a_ii a_jj). */
 #include "precond/survey.h"
 
 #include "core/memory.h"
 #include "sparse/rows.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-enum { SAMPLES = 256, BALLS = 6, BALL_ROWS = 2048, LONGEST_ROW = 1000 };
+enum { SAMPLES = 128, BALLS = 3, BALL_ROWS = 2048, LONGEST_ROW = 1000 };
 
 typedef struct {
-    double diagonal, sum;      /* of the whole row */
-    double positive, negative; /* of its couplings */
-} row_sums;
+    double sum;      /* |sum of a_ij| / |a_ii| */
+    double coupling; /* as in pk_survey; 0 for a row that stands alone */
+    double pair;     /* the least quotient of this row and another */
+} row_sample;
 
 static pk_range start_of_row(const pk_csr *A, int64_t i)
 {
     return (pk_range){A->offsets[i], pk_min(A->offsets[i + 1], A->offsets[i] + LONGEST_ROW)};
 }
 
-static row_sums sum_row(const pk_csr *A, int64_t i)
+static double size_at(const pk_csr *A, int64_t k)
 {
-    row_sums row = {0};
+    pk_number value = k < 0 ? (pk_number){0, 0} : pk_get(A->type, A->values, k);
+    return fabs(value.re) + fabs(value.im);
+}
+
+/* Another rank's diagonal is taken to be like this row's. */
+static row_sample sample_row(const pk_csr *A, int64_t i)
+{
+    double diagonal = size_at(A, pk_csr_find(A, i, i)), sum = 0, coupling = 0, most = 0;
     pk_range entries = start_of_row(A, i);
     for (int64_t k = entries.begin; k < entries.end; k++) {
-        pk_number value = pk_get(A->type, A->values, k);
-        row.sum += value.re;
-        if (A->columns[k] == i) {
-            row.diagonal = fabs(value.re);
-        } else {
-            row.positive += (fabs(value.re) + value.re + fabs(value.im)) / 2;
-            row.negative += (fabs(value.re) - value.re + fabs(value.im)) / 2;
-        }
+        int64_t j = A->columns[k];
+        double other = j < A->rows ? size_at(A, pk_csr_find(A, j, j)) : diagonal;
+        sum += pk_get(A->type, A->values, k).re;
+        double link =
+            j != i && diagonal > 0 && other > 0 ? size_at(A, k) / sqrt(diagonal) / sqrt(other) : 0;
+        coupling += link;
+        most = fmax(most, link);
     }
-    return row;
+    return (row_sample){fabs(sum) / diagonal, coupling, fmax(DBL_EPSILON, fabs(1 - most))};
 }
 
 static int32_t sampled_row(const pk_csr *A, int64_t sample)
@@ -39,59 +51,84 @@ static int32_t sampled_row(const pk_csr *A, int64_t sample)
     return (int32_t)(pk_hash(sample) % (uint64_t)A->rows);
 }
 
-/* CG moves news by one edge an iteration, and for 8 digits must cross the graph about twice; unless
- * the rows sum to s times their diagonal, when 6 / sqrt(s) iterations will do. A ball around
- * `centre` gives s; and how it grows gives the dimension, and so the radius of the whole. */
-static double iterations_from(const pk_csr *A, int32_t centre, uint8_t *mark, uint8_t ball)
+/* Of the graph that `centre` lies in, which has at most n rows. */
+static double width_around(const pk_csr *A, int32_t centre, double n, uint8_t *mark, uint8_t ball)
 {
     int32_t queue[BALL_ROWS] = {centre}, within[BALL_ROWS];
-    int64_t count = 1, head = 0, radius = 0, most = pk_min(BALL_ROWS, A->rows / 16);
-    double sum = 0, diagonal = 0;
+    int64_t count = 1, head = 0, radius = 0, most = pk_min(BALL_ROWS, A->rows / 2);
     mark[centre] = ball;
-    for (; head < count && count < most; radius++) {
-        within[radius] = (int32_t)count;
-        for (; head < within[radius] && count < most; head++) {
-            row_sums row = sum_row(A, queue[head]);
-            sum += fabs(row.sum);
-            diagonal += row.diagonal;
+    for (; head < count && count < most; radius++)
+        for (within[radius] = (int32_t)count; head < within[radius] && count < most; head++) {
             pk_range entries = start_of_row(A, queue[head]);
             for (int64_t k = entries.begin; k < entries.end && count < most; k++)
                 if (A->columns[k] < A->rows && mark[A->columns[k]] != ball)
                     mark[queue[count++] = A->columns[k]] = ball;
         }
-    }
-    if (count < most || radius < 3 || !(diagonal > 0))
-        return 0;
+    if (count < most || radius < 3)
+        return (double)radius;
     int64_t outer = radius - 1, inner = outer / 2;
     double dimension = log((double)within[outer] / within[inner]) /
                        log(((double)outer + 0.5) / ((double)inner + 0.5));
-    double whole = (double)outer * pow((double)A->rows / within[outer], 1 / fmax(2, dimension));
-    return fmin(4 * whole, 6 / sqrt(sum / diagonal + 0.1 / (double)head));
+    return fmax(2 * (double)outer, pow(n, 1 / fmax(2, dimension)));
+}
+
+/* The narrowest of a few, since a ball at an edge of the graph grows slowly. */
+static double width_of(pk_context *context, const pk_csr *A, double n)
+{
+    uint8_t *mark = pk_alloc_zeros(context, A->rows, sizeof *mark);
+    double width = 0, least = INFINITY;
+    for (uint8_t ball = 1; mark && ball <= BALLS; ball++) {
+        width = width_around(A, sampled_row(A, ball), n, mark, ball);
+        least = width > 1 ? fmin(least, width) : least;
+    }
+    pk_free(mark);
+    return isinf(least) ? width : least;
+}
+
+static int ascending(const void *one, const void *other)
+{
+    double a = *(const double *)one, b = *(const double *)other;
+    return (a > b) - (a < b);
+}
+
+/* The median leaves out the rows at a boundary. */
+static pk_survey survey_rows(pk_context *context, const pk_csr *A, double n)
+{
+    pk_survey survey = {.eigenvalue = 1};
+    double sums[SAMPLES], pair = 1;
+    size_t count = 0;
+    for (int64_t sample = 0; sample < pk_min(SAMPLES, 8 + A->rows / 128); sample++) {
+        row_sample row = sample_row(A, sampled_row(A, sample));
+        if (row.coupling > 0)
+            sums[count++] = row.sum;
+        pair = fmin(pair, row.pair);
+        survey.coupling += row.coupling;
+        survey.blind_rows += row.coupling > 1.25 && row.sum > 0.1;
+    }
+    if (count == 0)
+        return survey;
+    qsort(sums, count, sizeof *sums, ascending);
+    survey.coupling /= (double)count;
+    survey.blind_rows /= (double)count;
+    survey.eigenvalue = sums[count / 2];
+    if (survey.eigenvalue < 0.01) /* above that, the width hardly matters */
+        survey.eigenvalue += 10 / pow(width_of(context, A, n), 2);
+    survey.eigenvalue = fmin(survey.eigenvalue, pair);
+    return survey;
 }
 
 pk_survey pk_survey_of(pk_context *context, const pk_operator *op)
 {
-    enum { UNLIKE, BLIND, ROWS, ITERATIONS, RANKS, TOTALS };
-    double totals[TOTALS + 1] = {0};
-    pk_rows rows = op->local_rows(op, context);
-    const pk_csr *A = &rows.csr;
-    uint8_t *mark = pk_alloc_zeros(context, A->rows, sizeof *mark);
-    for (int64_t sample = 0; mark && sample < pk_min(SAMPLES, A->rows); sample++) {
-        row_sums row = sum_row(A, sampled_row(A, sample));
-        double all = row.positive + row.negative;
-        double unlike = all > 0 ? fmin(row.positive, row.negative) / all : 0;
-        totals[UNLIKE] += unlike;
-        totals[BLIND] += unlike > 0.1 && fabs(row.sum) > 0.1 * row.diagonal;
-        totals[ROWS] += all > 0;
+    double n = pk_sum_over_ranks(context, (double)op->rows), share = (double)op->rows / fmax(1, n);
+    pk_survey mine = {.eigenvalue = 1};
+    if (op->entries > 0) {
+        pk_rows rows = op->local_rows(op, context);
+        if (pk_ok(context))
+            mine = survey_rows(context, &rows.csr, n);
+        pk_rows_free(&rows);
     }
-    for (uint8_t ball = 1; mark && A->rows > 0 && ball <= BALLS; ball++)
-        totals[ITERATIONS] =
-            fmax(totals[ITERATIONS], iterations_from(A, sampled_row(A, ball), mark, ball));
-    totals[RANKS] = A->rows > 0;
-    pk_free(mark);
-    pk_rows_free(&rows);
-    pk_add_ranks(context, totals, TOTALS);
-    return (pk_survey){.unlike_signs = totals[UNLIKE] / fmax(1, totals[ROWS]),
-                       .blind_rows = totals[BLIND] / fmax(1, totals[ROWS]),
-                       .iterations = totals[ITERATIONS] / fmax(1, totals[RANKS])};
+    double means[4] = {share * mine.coupling, share * mine.blind_rows,
+                       share * log(mine.eigenvalue)};
+    pk_add_ranks(context, means, 3);
+    return (pk_survey){fmax(1, means[0]), means[1], exp(means[2])};
 }

@@ -1,15 +1,15 @@
-/* What a small sample of A's rows says of it, for the plan. It is the same on every rank. */
+/* What a small sample of A's rows says of it. It is the same on every rank. D is A's diagonal. */
 #ifndef PK_SURVEY_H
 #define PK_SURVEY_H
 
 #include "core/operator.h"
 
 typedef struct {
-    /* In the mean over the rows. A diffusion's couplings have one sign, under any scaling. */
-    double unlike_signs; /* the share of the couplings that have the rarer sign */
-    double blind_rows;   /* that have both signs, and do not annihilate the constants */
-
-    double iterations; /* that Jacobi is sure to need for 8 digits; 0 if nothing is sure */
+    /* The mean of a row's sum of |a_ij| / sqrt(a_ii a_jj), and at least 1. That of a diffusion is 1
+     * under any scaling; solids and elements of high order have 2 or 3. */
+    double coupling;
+    double blind_rows; /* the share that are no diffusion's, and do not annihilate the constants */
+    double eigenvalue; /* the least of D^-1 A that the sample points to; 1 if it shows nothing */
 } pk_survey;
 
 pk_survey pk_survey_of(pk_context *context, const pk_operator *op); /* collective */

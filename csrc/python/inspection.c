@@ -1,8 +1,10 @@
-/* For tests: the failing allocator, a plan's order, and multigrid's matrices. */
+/* For tests and benchmarks: the failing allocator, a plan's order, what "auto" sees of a matrix,
+ * and multigrid's matrices. */
 #include "python/glue.h"
 
 #include "core/memory.h"
 #include "precond/amg/transfer.h"
+#include "precond/cuts.h"
 #include "solver/plan.h"
 
 static PyObject *refuse_allocation(PyObject *Py_UNUSED(module), PyObject *countdown)
@@ -26,6 +28,21 @@ static PyObject *is_reordered(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_call_begin_for(&call, pk_plan_system(plan)->A->type);
     const int32_t *position = pk_tuned_position(&call.context, pk_plan_system(plan)->A);
     return py_call_end(&call) ? PyBool_FromLong(position != NULL) : NULL;
+}
+
+static PyObject *survey(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    pk_operator *A;
+    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A) ||
+        !py_require(A && A->entries > 0))
+        return NULL;
+    py_call_begin_for(&call, A->type);
+    pk_survey seen = pk_survey_of(&call.context, A);
+    double cubes = pk_cubed_cuts(&call.context, A, INFINITY);
+    return py_call_end(&call)
+               ? Py_BuildValue("dddd", seen.coupling, seen.blind_rows, seen.eigenvalue, cubes)
+               : NULL;
 }
 
 enum { FINE, PROLONG, RESTRICT, COARSE, COARSE_AGAIN, MATRICES };
@@ -94,6 +111,7 @@ PyMethodDef py_inspection_methods[] = {
     {"refuse_allocation", refuse_allocation, METH_O, NULL},
     {"live_allocations", live_allocations, METH_NOARGS, NULL},
     {"is_reordered", is_reordered, METH_VARARGS, NULL},
+    {"survey", survey, METH_VARARGS, NULL},
     {"multigrid_step", multigrid_step, METH_VARARGS, NULL},
     {0},
 };

@@ -16,7 +16,8 @@ static void build(pk_context *context, pk_auto *self, const pk_precond_kind *kin
     pk_precond_options options = self->options;
     options.earlier = earlier;
     options.may_be_stale = may_be_stale;
-    options.is_cheap = self->choice.is_auto && kind != self->stage.kind;
+    if (self->stage.kind && self->stage.kind != kind)
+        self->choice.candidates[pk_precond_index(self->stage.kind)].is_barred = true;
     pk_stage_build(context, &self->stage, kind, &options);
     self->choice.candidates[pk_precond_index(kind)].is_barred |= self->stage.built.is_unfit;
 }
@@ -41,7 +42,6 @@ void pk_auto_build_next(pk_context *context, pk_auto *self)
     if (!context->failed) {
         self->next = NULL;
         choice->statistics = (pk_statistics){0};
-        choice->spent += kind->renewal ? kind->renewal(&choice->model, M->cache).setup : 0;
     }
     pk_stage_prepare(context, &self->stage);
     self->setup_seconds += pk_seconds() - started;
@@ -49,11 +49,10 @@ void pk_auto_build_next(pk_context *context, pk_auto *self)
 
 static void inherit(pk_choice *choice, const pk_choice *earlier, bool is_M_spent)
 {
-    choice->spent = earlier->spent;
+
     choice->statistics = earlier->statistics;
     choice->statistics.setups++;
-    for (int index = 0; index < PK_KINDS; index++)
-        choice->candidates[index].is_barred = earlier->candidates[index].seconds_per_digit > 0;
+
     if (is_M_spent)
         choice->statistics.iterations_per_digit = choice->statistics.extra_seconds = 0;
 }
@@ -134,7 +133,7 @@ static double worth_of_factor(pk_context *context, pk_auto *self, const pk_reque
     if (outcome->reason != PK_CONVERGED || !is_default || pk_is_singular(&stage->system) ||
         !pk_has_unresolved_regions(context, stage->system.A, request))
         return 0;
-    bool has_set_up = outcome->stage_count > 1 && stage->kind && stage->kind->renewal;
+    bool has_set_up = choice->statistics.solves <= 1 && stage->kind && stage->kind->renewal;
     double setup = has_set_up ? stage->kind->renewal(&choice->model, stage->built.cache).setup : 0;
     double each = pk_iteration_seconds(context, &choice->model, stage, outcome->bytes);
     return TAILS_WORTH *
@@ -171,6 +170,23 @@ static void fall_back(pk_context *context, pk_auto *self, int count, const bool 
         }
 }
 
+/* A guess may leave little to do, which only the iteration can tell. */
+static void choose_first(pk_context *context, pk_auto *self, int64_t columns,
+                         const pk_request *request)
+{
+    const pk_operator *A = self->stage.system.A;
+    if (self->next || !self->choice.is_auto || self->stage.kind != &pk_jacobi_kind ||
+        self->choice.statistics.solves > 0 || request->has_guess || request->maxiter == 0)
+        return;
+    double started = pk_seconds();
+    double b_norm = pk_vector_norm((pk_space){context, A->type, A->rows}, request->b);
+    double fall = pk_tolerance(b_norm, request->rtol, request->atol) / b_norm;
+    if (fall < 1 && !context->failed)
+        self->next = pk_choose_first(context, &self->choice, columns,
+                                     -log10(fmax(fall, pk_epsilon(A->type))));
+    self->setup_seconds += pk_seconds() - started;
+}
+
 void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int count,
                    const pk_request *requests, pk_outcome *outcomes)
 {
@@ -181,6 +197,8 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
             any_is_open |= was_open[k] = pk_is_open(&outcomes[k]);
         if (!any_is_open || context->failed)
             return;
+        if (outcomes->stage_count == 0)
+            choose_first(context, self, columns_left, requests);
         pk_auto_build_next(context, self);
         bool may_leave =
             stage < PK_MOST_STAGES && (choice->is_auto || self->stage.built.is_improvable);
@@ -188,9 +206,9 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
                               .state = &(monitor){context, self, columns_left}};
         pk_stage_solve(context, &self->stage, &control, count, requests, outcomes);
         for (int k = 0; k < count && !context->failed; k++)
-            if (was_open[k] && (choice->is_reused || outcomes[k].reason == PK_SLOW))
-                choice->spent += pk_statistics_add(context, &choice->statistics, &choice->model,
-                                                   &self->stage, &outcomes[k]);
+            if (was_open[k] && choice->is_reused)
+                pk_statistics_add(context, &choice->statistics, &choice->model, &self->stage,
+                                  &outcomes[k]);
         if (stage < PK_MOST_STAGES && !context->failed)
             fall_back(context, self, count, was_open, requests, outcomes);
     }

@@ -1,5 +1,5 @@
-/* When to leave a preconditioner for another, or for a new one of its kind. Each question is
- * answered by the kind to build, or by NULL to stay. */
+/* Which preconditioner to start with, and when to leave one. Each question is answered
+ * by the kind to build, or by NULL to stay. */
 #ifndef PK_CHOICE_H
 #define PK_CHOICE_H
 
@@ -7,9 +7,9 @@
 
 /* What is known of one kind in the registry. */
 typedef struct {
-    pk_precond_cache *cache;  /* what its estimate has found out; or NULL */
-    double seconds_per_digit; /* when it was left; or 0 */
-    bool is_barred;
+    pk_precond_cache *cache; /* what its estimate has found out; or NULL */
+
+    bool is_barred; /* it was left, or A proved unfit for it */
 } pk_candidate;
 
 typedef struct {
@@ -20,10 +20,12 @@ typedef struct {
     bool is_surveyed;
     pk_candidate candidates[PK_KINDS];
     pk_statistics statistics;
-    double spent; /* by the model, in all stages */
+
 } pk_choice;
 
 /* `columns` are those that the call has yet to solve. */
+const pk_precond_kind *pk_choose_first(pk_context *context, pk_choice *choice, int64_t columns,
+                                       double digits);
 const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *choice,
                                               int64_t columns, pk_forecast forecast);
 const pk_precond_kind *pk_choose_between_solves(pk_context *context, pk_choice *choice);

@@ -166,9 +166,9 @@ static pk_reason end_at_best(pk_solution *x, pk_reason reason)
     return reason;
 }
 
-static pk_forecast forecast(const pk_solve *solve)
+static pk_forecast forecast(pk_solve *solve)
 {
-    const pk_iteration *it = &solve->solution.it;
+    pk_iteration *it = &solve->solution.it;
     double rounding =
         pk_epsilon(it->space.type) * (solve->solution.is_polishing ? it->trend.first : 1);
     return pk_iteration_forecast(it, fmax(solve->goal / it->b_norm, rounding));
@@ -204,7 +204,7 @@ static pk_reason at_checkpoint(pk_solve *solve, const pk_control *control)
         if (reason == PK_UNDECIDED)
             return x->is_polishing ? end_at_best(x, PK_SLOW) : end_at_latest(x, PK_SLOW);
     }
-    pk_iteration_pass_checkpoint(&x->it);
+    x->it.trend.last_gain = x->it.trend.gain;
     return reason == PK_UNDECIDED ? reason : at_failure(solve, reason);
 }
 

@@ -82,7 +82,7 @@ static double amplification(pk_solution *x, double scaled)
     if (it->made == 0 && !it->work->system.M_is_complete)
         return NAN;
     int64_t count = it->made - x->trusted_from;
-    if (count > 0 && pk_ok(it->space.context))
+    if (count > 0 && pk_agree(it->space.context))
         x->least_ritz =
             fmin(x->least_ritz,
                  pk_lanczos_least(it->history->steps + it->history->count - count, count));

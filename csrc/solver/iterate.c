@@ -113,8 +113,12 @@ static void append(pk_context *context, pk_history *history, pk_step step)
 
 void pk_iteration_record_start(pk_iteration *it, double residual)
 {
-    it->trend =
-        (pk_trend){.first = residual, .latest = residual, .least = residual, .gain = 1, .rz = 1};
+    it->trend = (pk_trend){.first = residual,
+                           .latest = residual,
+                           .least = residual,
+                           .gain = 1,
+                           .rz = 1,
+                           .last_growth = INFINITY};
     if (it->history->count == 0)
         append(it->space.context, it->history, (pk_step){residual, 0, 0});
 }
@@ -186,32 +190,25 @@ int64_t pk_iteration_bytes(const pk_iteration *it)
     return pk_step_bytes(it->space.context, it->work->method, &it->work->krylov);
 }
 
-/* The log of the fall since the last checkpoint. A gain gives a smooth residual, and that of r.Mr
- * does not depend on the rows' scales. */
-static double recent_fall(const pk_trend *trend)
-{
-    return log(trend->rz_gain / trend->last_rz_gain) / 2;
-}
-
-pk_forecast pk_iteration_forecast(const pk_iteration *it, double goal)
-{
-    const pk_trend *trend = &it->trend;
-    double fall = recent_fall(trend);
-    /* The smooth residual may pass the goal long before the real one does. */
-    double to_fall = fmax(1, log(trend->first / sqrt(trend->gain) / goal));
-    bool will_tune = !it->work->is_tuned && pk_on_host(it->space.context);
-    return (pk_forecast){.made = it->made,
-                         .remaining = (double)it->made / 2 * to_fall / fall,
-                         .digits = to_fall / log(10),
-                         .steadiness = fall / (2 * trend->last_fall),
-                         .bytes = pk_iteration_bytes(it) -
-                                  (will_tune ? it->work->krylov.A->bytes / 2 : 0)};
-}
-
-void pk_iteration_pass_checkpoint(pk_iteration *it)
+/* A gain gives a smooth residual, and that of r.Mr does not depend on the rows' scales. The recent
+ * rate counts, but not one far below the mean: a lone small eigenvalue makes a short plateau. */
+pk_forecast pk_iteration_forecast(pk_iteration *it, double goal)
 {
     pk_trend *trend = &it->trend;
-    trend->last_fall = recent_fall(trend);
-    trend->last_gain = trend->gain;
-    trend->last_rz_gain = trend->rz_gain;
+    double to_fall = fmax(1, log(trend->least / goal));
+    double fallen = fmax(1e-3, log(1 + trend->rz_gain) / 2);
+    double at_mean_rate = (double)it->made * to_fall / fallen;
+    double slowing = fmin(3, fallen / (2 * (fallen - trend->last_fallen)));
+    double growth = at_mean_rate / trend->last_remaining,
+           lasting = fmin(growth, trend->last_growth);
+    trend->last_fallen = fallen;
+    trend->last_remaining = at_mean_rate;
+    trend->last_growth = growth;
+    bool will_tune = !it->work->is_tuned && pk_on_host(it->space.context);
+    return (pk_forecast){.made = it->made,
+                         .remaining = at_mean_rate * slowing,
+                         .growth = isfinite(lasting) ? fmax(1, lasting) : 1,
+                         .digits = to_fall / log(10),
+                         .bytes = pk_iteration_bytes(it) -
+                                  (will_tune ? it->work->krylov.A->bytes / 2 : 0)};
 }

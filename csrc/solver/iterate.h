@@ -11,8 +11,8 @@
 typedef struct {
     double first, latest, least;
     double gain, last_gain; /* the sum of (first / residual)^2; and at the last checkpoint */
-    double rz, rz_gain, last_rz_gain; /* the same for r.Mr, relative to the first */
-    double last_fall;                 /* of that gain, between the last two checkpoints */
+    double rz, rz_gain;     /* r.Mr, relative to the first; and the same sum for it */
+    double last_fallen, last_remaining, last_growth; /* as forecast at the last checkpoint */
 } pk_trend;
 
 typedef struct {
@@ -33,11 +33,12 @@ typedef struct {
 } pk_iteration;
 
 typedef struct {
-    int64_t made;      /* iterations */
-    double remaining;  /* iterations, at the recent rate */
-    double digits;     /* that are still to be gained */
-    double steadiness; /* the recent rate over the one before it */
-    int64_t bytes;     /* as in pk_outcome, once A is tuned */
+    int64_t made;     /* iterations */
+    double remaining; /* iterations, at the recent rate */
+    double growth;    /* of that, from checkpoint to checkpoint: the lesser of the last two, or 1 */
+    double digits;    /* that are still to be gained */
+
+    int64_t bytes; /* as in pk_outcome, once A is tuned */
 } pk_forecast;
 
 /* A power of two near 1 / norm, so that no sum of squares overflows. It changes no bit else. */
@@ -69,8 +70,7 @@ void *pk_iteration_best(const pk_iteration *it);      /* NULL unless one was kep
 double pk_iteration_residual(const pk_iteration *it); /* |r| */
 int64_t pk_iteration_bytes(const pk_iteration *it);
 
-/* For a relative residual of `goal`. It is asked at checkpoints, each of which is then passed. */
-pk_forecast pk_iteration_forecast(const pk_iteration *it, double goal);
-void pk_iteration_pass_checkpoint(pk_iteration *it);
+/* For a relative residual of `goal`. It is asked once at each checkpoint. */
+pk_forecast pk_iteration_forecast(pk_iteration *it, double goal);
 
 #endif

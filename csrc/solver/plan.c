@@ -51,7 +51,8 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
         solver->options = options->precond;
         pk_auto_start(context, solver, options->M, earlier ? &earlier->solver : NULL,
                       earlier && pk_plan_needs_new_M(earlier), plan->single);
-        pk_stage_prepare(context, &solver->stage);
+        if (!solver->choice.is_auto || plan->single) /* else A may never be worth tuning */
+            pk_stage_prepare(context, &solver->stage);
     }
     if (context->failed) {
         pk_plan_destroy(plan);

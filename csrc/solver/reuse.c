@@ -18,8 +18,8 @@ double pk_iteration_seconds(pk_context *context, pk_model *model, const pk_stage
 }
 
 /* Solves with a new M set the rate, and those with a stale one are held to it. */
-double pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
-                         const pk_stage *stage, const pk_outcome *outcome)
+void pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
+                       const pk_stage *stage, const pk_outcome *outcome)
 {
     int64_t steps = outcome->stages[outcome->stage_count - 1].iterations;
     double made = (double)steps, each = pk_iteration_seconds(context, model, stage, outcome->bytes);
@@ -35,7 +35,6 @@ double pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_mode
     } else if (digits >= 1) {
         statistics->iterations_per_digit = fmax(rate, made / digits);
     }
-    return made * each;
 }
 
 bool pk_needs_new_M(const pk_statistics *statistics, const pk_model *model, const pk_stage *stage)

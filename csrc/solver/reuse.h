@@ -15,9 +15,9 @@ typedef struct {
 double pk_iteration_seconds(pk_context *context, pk_model *model, const pk_stage *stage,
                             int64_t bytes);
 
-/* Enter the last stage of a solve. Returns its seconds. */
-double pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
-                         const pk_stage *stage, const pk_outcome *outcome);
+/* Enter the last stage of a solve. */
+void pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
+                       const pk_stage *stage, const pk_outcome *outcome);
 
 /* Not collective. */
 bool pk_needs_new_M(const pk_statistics *statistics, const pk_model *model, const pk_stage *stage);

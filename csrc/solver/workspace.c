@@ -70,10 +70,12 @@ pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
                                    .M = M && !M->inverse_diagonal ? M : NULL,
                                    .inverse_diagonal = M ? M->inverse_diagonal : NULL,
                                    .width = 1};
-        for (int v = 0; v < pk_vector_count(method, &work->krylov); v++)
-            work->krylov.vector[v] = pk_vector_alloc(space);
-        work->best = pk_vector_alloc(space);
-        work->scratch = pk_vector_alloc(space);
+        int count = pk_vector_count(method, &work->krylov);
+        work->vectors = pk_vectors_alloc(space, count + 2);
+        for (int v = 0; v < count; v++)
+            work->krylov.vector[v] = pk_vectors_at(&work->vectors, v);
+        work->scratch = pk_vectors_at(&work->vectors, count);
+        work->best = pk_vectors_at(&work->vectors, count + 1);
     }
     int64_t bytes = A->bytes + (M ? M->bytes : 0) + 10 * A->rows * pk_sizeof(A->type);
     double totals[4] = {A->magnitude, (double)bytes, 1};
@@ -95,10 +97,7 @@ void pk_workspace_destroy(pk_workspace *work)
 {
     if (!work)
         return;
-    for (int v = 0; v < PK_MOST_VECTORS; v++)
-        pk_backend_free(work->backend, work->krylov.vector[v]);
-    pk_backend_free(work->backend, work->best);
-    pk_backend_free(work->backend, work->scratch);
+    pk_vectors_free(&work->vectors, work->backend);
     pk_backend_free(work->backend, work->permuted_diagonal);
     pk_backend_free(work->backend, work->probed_scales);
     pk_forms_free(&work->wide.forms, work->backend);

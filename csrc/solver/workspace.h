@@ -20,6 +20,7 @@ typedef struct {
     const pk_krylov_method *method;
     double bytes_per_rank; /* of an untuned iteration, in the mean */
 
+    pk_vectors vectors; /* which owns the method's, and the next two */
     pk_krylov krylov;
     const int32_t *order; /* as in pk_form */
     bool is_tuned;

@@ -44,12 +44,6 @@ bool pk_is_scattered(const pk_csr *A, int node_size)
     return misses > reads * 2 / 5;
 }
 
-/* A row longer than this is a hub's. */
-static int64_t longest_ordinary_row(const pk_csr *A)
-{
-    return 64 + 16 * pk_csr_entries(A) / pk_max(1, A->rows);
-}
-
 /* Among the columns whose own rows have at most `longest` entries. */
 static double reach_among(const pk_csr_view *A, int64_t longest)
 {
@@ -77,7 +71,7 @@ double pk_reach(const pk_csr_view *A)
 /* No order brings a hub near all of its neighbours, so hubs are no reason for a new one. */
 bool pk_reaches_far(const pk_csr *A)
 {
-    return reach_among(&(pk_csr_view){.csr = A}, longest_ordinary_row(A)) >
+    return reach_among(&(pk_csr_view){.csr = A}, pk_longest_ordinary_row(A)) >
            (double)pk_max(A->rows / 8, 4 * WINDOW);
 }
 
@@ -86,7 +80,7 @@ bool pk_reaches_far(const pk_csr *A)
 static int64_t breadth_first(pk_context *context, const pk_csr *A, int size, int32_t root,
                              uint8_t mark, uint8_t *seen, int32_t *queue, int64_t count)
 {
-    int64_t longest = longest_ordinary_row(A);
+    int64_t longest = pk_longest_ordinary_row(A);
     seen[root] = mark;
     queue[count] = root;
     for (int64_t head = count++; head < count && (head % 4096 || pk_poll(context)); head++) {

@@ -4,6 +4,12 @@
 
 #include "sparse/csr.h"
 
+/* A row longer than this is a hub's. */
+static inline int64_t pk_longest_ordinary_row(const pk_csr *A)
+{
+    return 64 + 16 * pk_csr_entries(A) / pk_max(1, A->rows);
+}
+
 /* Do neighbouring rows read x all over the place, so that the cache cannot keep it? */
 bool pk_is_scattered(const pk_csr *A, int node_size);
 

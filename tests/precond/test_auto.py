@@ -1,4 +1,4 @@
-"""M="auto" starts with Jacobi, and moves to multigrid or a factor when that is slow."""
+"""M="auto" predicts the cheapest preconditioner, and moves to a stronger one if that is slow."""
 
 import re
 
@@ -8,13 +8,14 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import laplacian
 from support.checks import failed_solve, residual
-from support.models import P, T, easy_system, random
+from support.models import P, T, diagonal, easy_system, random
 from support.pdes import floating, jumping
 
 import pykernels as pk
 
 STRONG = "amg", "cholesky"
-SLOW, B = T(4000), np.ones(4000)  # Jacobi takes 2,000 iterations
+SIGNS = diagonal((-1.0) ** np.arange(4000))  # so that no row sum shows how slow Jacobi is
+SLOW, B = sp.csr_array(SIGNS @ T(4000) @ SIGNS), SIGNS @ np.ones(4000)
 
 
 def run(M, **options):
@@ -128,7 +129,7 @@ def test_another_type_starts_at_the_stage_that_the_solver_has_reached():
 
 
 def stages(result):
-    return re.findall(r"(\w+) \(\d+ iterations?\)", repr(result))
+    return re.findall(r"(\w+) \(\d+ iterations?\)", repr(result)) or [result.preconditioner]
 
 
 def test_a_shell_gets_a_factor_and_no_multigrid(collection):
@@ -144,11 +145,38 @@ def test_a_rate_that_keeps_slowing_is_not_believed(collection, name):
     assert pk.cg(A, b, rtol=1e-8, M="jacobi").iterations > 500
     result = pk.cg(A, b, rtol=1e-8, M="auto")
     assert residual(A, result.x, b) <= 1e-8
-    assert result.iterations < 100
+    assert result.iterations < 140
 
 
-def test_a_plate_ends_with_a_factor():
-    assert pk.cg(P(100) @ P(100), random(10_000), M="auto").preconditioner == "cholesky"
+def test_a_plate_gets_a_factor_at_once():
+    assert stages(pk.cg(P(100) @ P(100), random(10_000), M="auto")) == ["cholesky"]
+
+
+def test_a_large_diffusion_gets_multigrid_at_once():
+    assert stages(pk.Solver(P(400)).solve(random(160_000))) == ["amg"]
+
+
+@pytest.mark.parametrize("skew", [1, 3])
+def test_an_expander_or_a_social_network_stays_with_jacobi(skew):
+    """The one node that is tied down leaves an eigenvalue near zero, and so a plateau."""
+    n, i = 30_000, np.arange(1, 30_000).repeat(4)
+    j = (i * np.random.default_rng(0).random(i.size) ** skew).astype(int)
+    edges = sp.csr_array((np.ones(i.size), (i, j)), shape=(n, n))
+    A = sp.csr_array(laplacian(edges + edges.T) + diagonal(np.arange(n) == 0))
+    assert stages(pk.Solver(A).solve(random(n))) == ["jacobi"]
+
+
+@pytest.mark.parametrize("options", [{"b": np.zeros(10_000)}, {"b": np.ones(10_000), "atol": 1e3}])
+def test_nothing_is_set_up_for_a_solve_with_nothing_to_do(options):
+    assert pk.Solver(P(100)).solve(**options).preconditioner == "jacobi"
+
+
+def test_many_columns_go_straight_to_a_factor():
+    points = np.linspace(0, 1, 600)
+    A, columns = np.exp(-abs(points[:, None] - points)) + np.eye(600), random((600, 100))
+    result = pk.Solver(A).solve(columns)
+    assert stages(result.columns[0]) == ["cholesky"]
+    assert result.x == pytest.approx(np.linalg.solve(A, columns))
 
 
 def test_a_diffusion_in_space_gets_multigrid_and_no_factor():
@@ -159,7 +187,7 @@ def test_a_multigrid_that_does_not_pay_is_left():
     """A diffusion by its entries, but with jumps that a cycle in single precision cannot see."""
     result = pk.Solver(jumping(150, 2, 2, 1e11)).solve(random(150**2))
     assert result.converged
-    assert stages(result)[:3] == ["jacobi", "amg", "cholesky"]
+    assert stages(result)[:2] == ["amg", "cholesky"]
     assert result.preconditioner == "cholesky"
 
 

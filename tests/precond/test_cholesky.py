@@ -319,7 +319,7 @@ def test_an_update_keeps_the_old_factor_while_that_is_cheaper():
     A, b = poisson(16, 3), random(4096)
     solver, made = pk.Solver(A, "cholesky"), []
     assert solver.solve(b).iterations == 1
-    for step in range(1, 13):
+    for step in range(1, 25):
         new = A + diagonal(1e-4 * step * np.linspace(1, 2, 4096))
         solver.update(new)
         result = solver.solve(b)

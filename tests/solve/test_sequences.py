@@ -27,7 +27,7 @@ def test_a_smooth_sequence_takes_half_the_iterations(M):
 
 @pytest.mark.parametrize("scale", [1, -1e-10])
 def test_loads_from_a_small_space(backend, dtype, scale):
-    A, shapes = (scale * T(48)).astype(dtype), random((48, 2), dtype)
+    A, shapes = (scale * T(80)).astype(dtype), random((80, 2), dtype)
     solver = pk.Solver(A, "jacobi", backend)
     results = [solver.solve(shapes @ weights, rtol=1e-3) for weights in random((6, 2), dtype)]
     assert all(result.converged for result in results)

@@ -6,6 +6,7 @@ static inline pk_scalar row_times(const pk_csr *A, int64_t i, const pk_scalar *x
     const pk_scalar *values = A->values;
     pk_scalar even = 0, odd = 0;
     int64_t k = A->offsets[i], end = A->offsets[i + 1];
+    pk_read_ahead(&values[k]);
     for (; k + 2 <= end; k += 2) {
         even += pk_times(values[k], x[A->columns[k]]);
         odd += pk_times(values[k + 1], x[A->columns[k + 1]]);

@@ -22,7 +22,7 @@ typedef struct {
     int64_t unknowns;
     double *slow_errors; /* a multivector that was added to the finest level's modes; or NULL */
     int64_t slow_rows;
-    bool is_unadapted; /* a cheap set-up, which did not look for any */
+
     pk_amg_cached_level levels[PK_MOST_LEVELS];
 } pk_amg_cache;
 

@@ -288,15 +288,14 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
         h.relaxes = !is_told && !cache->levels[0].transfer &&
                     pk_amg_guess_scaling(context, &finest, h.scale);
         bool has_rotations = !is_told && problem.parts == 1 && cache->block_size > 1;
-        cache->is_unadapted |= has_rotations && options->is_cheap && !options->earlier;
-        h.may_adapt = has_rotations && !options->is_cheap && !options->earlier;
+
+        h.may_adapt = has_rotations && !options->earlier;
         cycle = build_cycle(&h, &finest);
         summarise(&h, problem.parts, M);
     }
     M->op = pk_problem_finish(context, &problem, cycle, h.scale);
     M->cache = (pk_precond_cache *)cache;
-    M->is_stale = options->earlier;
-    M->is_improvable = M->is_stale || (cache && cache->is_unadapted);
+    M->is_improvable = M->is_stale = options->earlier;
 }
 
 const pk_precond_kind pk_amg_kind = {.name = "amg",

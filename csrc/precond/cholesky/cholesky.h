@@ -13,8 +13,8 @@ typedef struct {
     bool is_single, single_has_failed;
 
     /* For an estimate. */
-    double separator;     /* the largest that a breadth-first search has met; 0 before one */
-    double refused_flops; /* an ordering has shown that the factor takes more than this */
+    double searched_flops; /* as a breadth-first search has put them; 0 before one */
+    double refused_flops;  /* an ordering has shown that the factor takes more than this */
     bool is_too_large;
 } pk_cholesky_cache;
 

@@ -4,13 +4,16 @@
 
 #include "core/memory.h"
 #include "core/memory_limit.h"
+#include "precond/cuts.h"
+#include "precond/fitted.h"
 
 #include <math.h>
 
-/* Of one core. */
-static const double FLOPS_PER_SECOND = 30e9;
-static const double SECONDS_PER_ENTRY = 10e-9; /* of L: first touching it, loading and scattering */
+/* A search may see cuts far larger than the best, as in a graph with hubs. So A is ordered all the
+ * same if the best other way costs so many orderings. */
+static const double ORDERINGS_TO_RISK = 8;
 
+static const double GATHER_SECONDS = 30e-9;  /* for an entry of A, from the ranks */
 static const double SECONDS_PER_STEP = 5e-9; /* of an ordering */
 
 double pk_factor_bytes(double entries, double n, pk_type type)
@@ -26,20 +29,21 @@ bool pk_single_pays(double entries, double flops)
 
 static double flops_per_second(const pk_model *model)
 {
-    return FLOPS_PER_SECOND * model->threads_of_rank_0;
+    return PK_FLOPS_PER_SECOND * model->threads_of_rank_0;
 }
 
 static double ordering_seconds(const pk_model *model)
 {
-    return 400e-9 * model->rows + 15e-9 * model->entries;
+    return PK_ORDER_SECONDS * (model->entries + 25 * model->rows);
 }
 
 static pk_cost cost_of(const pk_model *model, double entries, double flops, bool is_single)
 {
     double bytes = entries * (is_single ? 8 : 16);
     return (pk_cost){.setup = flops / flops_per_second(model) / (is_single ? 2 : 1) +
-                              SECONDS_PER_ENTRY * entries / model->threads_of_rank_0 +
-                              (model->ranks > 1 ? 30e-9 : 4e-9) * model->entries +
+                              PK_FACTOR_SECONDS_PER_ENTRY * entries /
+                                  pk_cores(model->threads_of_rank_0) +
+                              (model->ranks > 1 ? GATHER_SECONDS * model->entries : 0) +
                               pk_seconds_to_start(model),
                      .iteration = model->product + pk_seconds_on_one_host(model, bytes),
                      .iterations = is_single ? 6 : 1.5,
@@ -50,50 +54,6 @@ pk_cost pk_cholesky_renewal(const pk_model *model, const pk_precond_cache *cache
 {
     const pk_cholesky_cache *self = (const pk_cholesky_cache *)cache;
     return self ? cost_of(model, self->entries, self->flops, false) : (pk_cost){0};
-}
-
-/* The most rows of one level that have a neighbour in the next, and so cut the graph in two. It
- * stops at `enough`. Those of a long row would be no cut that an ordering makes, so they are left.
- */
-static double largest_cut(pk_context *context, const pk_csr *A, double enough)
-{
-    int64_t n = A->rows, longest = 64 + 16 * pk_csr_entries(A) / pk_max(1, n), count = 0, most = 0;
-    int32_t *queue = pk_alloc(context, n, sizeof *queue);
-    uint8_t *seen = pk_alloc_zeros(context, n, 1);
-    for (int64_t root = 0, head = 0; seen && root < n && (double)most < enough; root++) {
-        if (seen[root])
-            continue;
-        seen[queue[count++] = (int32_t)root] = 1;
-        for (uint8_t next = 2; head < count && (double)most < enough; next = next % 3 + 1) {
-            int64_t cut = 0;
-            for (int64_t end = count; head < end; head++) {
-                pk_range row = {A->offsets[queue[head]], A->offsets[queue[head] + 1]};
-                bool cuts = false;
-                for (int64_t k = row.begin; k < row.end && row.end - row.begin <= longest; k++) {
-                    int32_t j = A->columns[k];
-                    if (j < n && !seen[j])
-                        seen[queue[count++] = j] = next;
-                    cuts |= j < n && seen[j] == next;
-                }
-                cut += cuts;
-            }
-            most = pk_max(most, cut);
-        }
-    }
-    pk_free(queue);
-    pk_free(seen);
-    return (double)most;
-}
-
-static void search(pk_context *context, const pk_operator *A, double most_flops,
-                   pk_cholesky_cache *cache)
-{
-    double parts = pk_is_complex(A->type) ? 2 : 1;
-    pk_rows rows = A->local_rows(A, context);
-    double cut = pk_ok(context) ? largest_cut(context, &rows.csr, cbrt(most_flops) / parts) : 0;
-    pk_rows_free(&rows);
-    pk_max_over_ranks(context, &cut, 1);
-    cache->separator = 1 + parts * cut;
 }
 
 /* It may take half of the job's memory. */
@@ -142,23 +102,6 @@ static void order(pk_context *context, const pk_operator *A, double flops, doubl
     }
 }
 
-/* Might the factor take fewer flops than these? A search may see a cut far larger than the best, so
- * it is not believed once the solve has cost, and will cost, far more than an ordering would. */
-static bool has_hope(pk_context *context, const pk_operator *A, const pk_cost_query *query,
-                     double flops, pk_cholesky_cache *cache)
-{
-    if (cache->is_too_large || flops <= cache->refused_flops)
-        return false;
-    double ordering = ordering_seconds(query->model);
-    if (A->dense || (query->spent >= 2 * ordering && query->best_cost >= 6 * ordering))
-        return true;
-    if (cache->separator == 0)
-        search(context, A, 4 * flops, cache);
-    /* In space, a search from a corner meets smaller cuts than a dissection needs. */
-    bool is_plane = pow(cache->separator, 2) < 32 * query->model->rows;
-    return (is_plane ? 1 : 4) * pow(cache->separator, 3) < flops;
-}
-
 /* Rank 0 must at least have room to gather A and to order it. */
 static pk_precond_cache *create_cache(pk_context *context, const pk_model *model)
 {
@@ -178,6 +121,42 @@ static pk_cost known_cost(const pk_cost_query *query, const pk_cholesky_cache *c
     return cost_of(query->model, cache->entries, cache->flops, is_single);
 }
 
+/* Of a factor that takes these flops, with its ordering. Its entries lie between A's and the flops.
+ */
+static double total_for(const pk_cost_query *query, bool is_dense, double flops)
+{
+    const pk_model *model = query->model;
+    double entries = is_dense ? model->rows * model->rows / 2
+                              : PK_FACTOR_ENTRIES * cbrt(model->entries * model->entries * flops);
+    bool is_single = !query->is_reused && pk_single_pays(entries, flops);
+    return pk_cost_total(cost_of(model, entries, flops, is_single), query) +
+           (is_dense ? 0 : ordering_seconds(model));
+}
+
+/* The most flops at which a factor beats the best other way; 0 if none does. */
+static double affordable_flops(const pk_cost_query *query, bool is_dense, double least)
+{
+    double flops = fmax(least, 1);
+    if (!(total_for(query, is_dense, flops) < query->best_cost))
+        return 0;
+    while (total_for(query, is_dense, 1.25 * flops) < query->best_cost)
+        flops *= 1.25;
+    return flops;
+}
+
+static bool has_hope(pk_context *context, const pk_operator *A, const pk_cost_query *query,
+                     double flops, pk_cholesky_cache *cache)
+{
+    if (cache->is_too_large || flops <= cache->refused_flops)
+        return false;
+    if (A->dense || query->best_cost >= ORDERINGS_TO_RISK * ordering_seconds(query->model))
+        return true;
+    if (cache->searched_flops < flops)
+        cache->searched_flops =
+            PK_FLOPS_PER_CUBED_CUT * pk_cubed_cuts(context, A, flops / PK_FLOPS_PER_CUBED_CUT);
+    return cache->searched_flops < flops;
+}
+
 pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                              pk_precond_cache **base)
 {
@@ -185,24 +164,15 @@ pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk
     pk_cholesky_cache *cache = (pk_cholesky_cache *)*base;
     if (cache && cache->entries > 0)
         return known_cost(query, cache);
-
-    double n = model->rows, ordering = A->dense ? 0 : ordering_seconds(model);
-    double in_the_plane = fmin(n * n / 2, model->entries * log2(2 + n) / 5); /* entries of L */
-    pk_cost least = A->dense ? cost_of(model, n * n / 2, 0, false)
-                             : cost_of(model, in_the_plane, in_the_plane * sqrt(n) / 2, false);
-    least.setup += ordering;
-    double spare = query->best_cost - pk_cost_total(least, query);
-    if (query->best_cost <= query->least_gain * pk_cost_total(least, query))
+    double n = model->rows, least = A->dense ? n * n * n / 3 : model->entries * model->entries / n;
+    double flops = affordable_flops(query, A->dense, least);
+    if (flops == 0)
         return PK_NEVER;
     if (!cache)
         cache = (pk_cholesky_cache *)(*base = create_cache(context, model));
-    double flops = spare * flops_per_second(model) + (A->dense ? 0 : in_the_plane * sqrt(n) / 2);
     if (context->failed || !cache || !has_hope(context, A, query, flops, cache))
         return PK_NEVER;
-    if (least.setup > query->setup_budget)
-        return least;
-    order(context, A, 2 * flops, (2 * ordering + query->spent / 2) / SECONDS_PER_STEP, cache);
-    pk_cost cost = known_cost(query, cache);
-    cost.sunk = ordering;
-    return cost;
+    double seconds = fmax(2 * ordering_seconds(model), query->best_cost / ORDERINGS_TO_RISK);
+    order(context, A, 4 * flops, seconds / SECONDS_PER_STEP, cache);
+    return known_cost(query, cache);
 }
