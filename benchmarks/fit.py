@@ -22,7 +22,7 @@ from pykernels import _core
 from pykernels._operators.sources import as_source
 from pykernels._runtime.space import named_space
 from pykernels._solve.once import solve_once
-from pykernels._solve.options import Options
+from pykernels._solve.options import Method, Options
 
 HEADER = Path(__file__).resolve().parents[1] / "csrc/precond/fitted.h"
 MOST_ITERATIONS = {"auto": None, "cholesky": None, "amg": 100, "jacobi": 400}
@@ -52,7 +52,10 @@ class Sample(NamedTuple):
 
 def run(A: csr_array, b: Vector, M: str) -> Run:
     """The better of two."""
-    options, runs = Options(None, 0.0, MOST_ITERATIONS[M], promises_answer=True), []
+    options, runs = (
+        Options(None, 0.0, MOST_ITERATIONS[M], promises_answer=True, method=Method("auto")),
+        [],
+    )
     for _ in range(2):
         started = perf_counter()
         result = solve_once(A, b, None, options, M=M, backend=None, nullspace=None, flat=True)

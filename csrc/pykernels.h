@@ -1,4 +1,4 @@
-/* pykernels: conjugate gradients for Hermitian definite systems, on CPUs. MPI ranks and GPUs are
+/* pykernels: a solver for any square system, on CPUs. MPI ranks and GPUs are
  * offered by the Python package alone.
  *
  * Every call that can fail returns a status, and pk_message says why. The library never prints or
@@ -50,7 +50,8 @@ typedef enum {
     PK_INDEFINITE,
     PK_INCONSISTENT, /* A is singular, and b is outside its range */
     PK_BAD_PRECONDITIONER,
-    PK_NOT_FINITE
+    PK_NOT_FINITE,
+    PK_BROKE_DOWN /* the method could not go on, though another might */
 } pk_reason;
 
 /* What a singular A annihilates. It is projected out of b and x. */
@@ -107,19 +108,21 @@ PK_API pk_status pk_dot(pk_type type, int64_t n, const void *x, const void *y, v
 typedef struct {
     size_t size;
     const pk_place *place;
-    const char *preconditioner; /* "auto", "none", "jacobi", "ic", "amg" or "cholesky" */
+    /* "auto", "none", "jacobi", "ic", "ilu", "amg", "cholesky", "ldl" or "lu" */
+    const char *preconditioner;
     const pk_matrix *M;         /* or the caller's own, which approximates the inverse of A */
     int block_size;             /* for "jacobi" and "amg": the consecutive unknowns of a node */
-    int fill;                   /* for "ic": its levels of fill */
+    int fill;                   /* for "ic" and "ilu": the levels of fill */
     const void *near_nullspace; /* for "amg": vectors that A nearly annihilates */
     int near_nullity;           /* how many */
     pk_null_kind null_kind;
     const void *null_vectors;
-    int64_t nullity; /* how many */
+    int64_t nullity;    /* how many */
+    const char *method; /* "auto", "cg", "minres", "bicgstab" or "gmres" */
 } pk_options;
 
 /* When a solve stops: once |b - A x| <= max(rtol |b|, atol), and the same holds with each row
- * divided by its diagonal entry, if that is known, and the estimated relative error of x is at most
+ * in its own scale, if that is known, and the estimated relative error of x is at most
  * 1000 rtol. Rounding excuses x from the default rtol, but not from one that is given. */
 typedef struct {
     size_t size;
@@ -136,7 +139,7 @@ typedef struct {
     int is_doubtful; /* it has converged, but rounding leaves a larger error than was asked for */
     int64_t iterations;
     double residual;            /* |b - A x| / |b|, recomputed; b is without its null part */
-    double scaled_residual;     /* the same with each row over its diagonal entry; or NaN */
+    double scaled_residual;     /* the same with each row in its own scale; or NaN */
     double discarded;           /* the share of |b| that lay in the nullspace */
     const char *preconditioner; /* the last that ran; the name lasts for ever */
     char message[256];

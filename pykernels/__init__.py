@@ -1,7 +1,7 @@
-"""Conjugate gradients and its kernels, in C.
+"""A sparse solver for any square system, in C.
 
 import pykernels as pk
-x, info = pk.cg(A, b)
+x = pk.solve(A, b)
 """
 
 from pykernels._runtime.checkout import import_installed_copy
@@ -24,11 +24,14 @@ __all__ = [
     "Vector",
     "axpy",
     "backends",
+    "bicgstab",
     "cg",
     "cg_batch",
     "dot",
     "gallery",
     "get_threads",
+    "gmres",
+    "minres",
     "mpi",
     "norm",
     "operator",
@@ -52,6 +55,7 @@ if not import_installed_copy():
         from pykernels import _stored, gallery, mpi
         from pykernels._api.batch import cg_batch
         from pykernels._api.cg import cg, solve
+        from pykernels._api.krylov import bicgstab, gmres, minres
         from pykernels._api.solver import Solver
         from pykernels._api.world import world
         from pykernels._errors import (

@@ -226,6 +226,7 @@ class Outcome(structseq[Any], tuple[Any, ...]):
         "doubt",
         "is_mixed",
         "is_beyond_single",
+        "method",
     )
     @property
     def reason(self) -> str: ...
@@ -259,6 +260,8 @@ class Outcome(structseq[Any], tuple[Any, ...]):
     def is_mixed(self) -> bool: ...
     @property
     def is_beyond_single(self) -> bool: ...
+    @property
+    def method(self) -> str: ...
 
 @final
 class Built(structseq[Any], tuple[Any, ...]):
@@ -317,7 +320,11 @@ def preconditioner(
     exact: bool = False,
     earlier: object = None,
 ) -> Built: ...
-def suits_mixed_precision(call: _Call, A: object, M_name: str, M: object, /) -> bool: ...
+def suits_mixed_precision(
+    call: _Call, A: object, M_name: str, M: object, method: str, /
+) -> bool: ...
+def method_names() -> list[str]: ...
+def symmetry(call: _Call, A: object, /) -> tuple[str, bool]: ...
 def plan(
     call: _Call,
     A: object,
@@ -332,6 +339,8 @@ def plan(
     single_entries: bool = False,
     expects_updates: bool = False,
     earlier: object = None,
+    method: str = "cg",
+    restart: int = 0,
 ) -> object: ...
 def solve(
     call: _Call,

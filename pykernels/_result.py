@@ -28,6 +28,7 @@ class Reason(StrEnum):
     INCONSISTENT = "inconsistent"
     BAD_PRECONDITIONER = "bad_preconditioner"
     NOT_FINITE = "not_finite"
+    BREAKDOWN = "breakdown"
 
 
 REASON_NAMED = {reason.value: reason for reason in Reason}
@@ -40,6 +41,7 @@ _INFO = {
     Reason.INCONSISTENT: -3,
     Reason.BAD_PRECONDITIONER: -4,
     Reason.NOT_FINITE: -5,
+    Reason.BREAKDOWN: -10,
 }
 
 
@@ -57,6 +59,7 @@ class Fields(TypedDict):
     layout: str
     setup_seconds: float
     solve_seconds: float
+    method: NotRequired[str]
     scaled_residual: NotRequired[float]
     error: NotRequired[float]
     mixed_precision: NotRequired[bool]
@@ -65,6 +68,7 @@ class Fields(TypedDict):
     _last_switch: int  # the iterations made before the last preconditioner took over
     _rtol: float
     _stages: NotRequired[Sequence[tuple[str, int]]]  # each preconditioner, and its iterations
+    _cycle: NotRequired[int]  # the iterations that `info` counts as one
     _doubt: NotRequired[str]  # the text of an AccuracyWarning
     _bytes: NotRequired[int]  # that an iteration moves on this rank, by count
     _shared: NotRequired[int]  # the iterations that were made together with other columns
@@ -88,6 +92,7 @@ class Result(tuple[Any, int]):
     _steps: Array
     _last_switch: int
     _rtol: float
+    method = "cg"
     scaled_residual = math.nan
     error = math.nan  # the estimate of norm(x - exact) / norm(x)
     mixed_precision = False  # a device took steps in single precision, and the host corrected them
@@ -97,7 +102,7 @@ class Result(tuple[Any, int]):
     def __new__(cls, x: Any, fields: Fields) -> Result:
         info = _INFO.get(fields["reason"])
         if info is None:
-            info = max(1, len(fields["_steps"]) - 1)
+            info = max(1, math.ceil((len(fields["_steps"]) - 1) / fields.get("_cycle", 1)))
         result = tuple.__new__(cls, (x, info))
         result.__dict__ = {**fields}
         return result
@@ -132,7 +137,7 @@ class Result(tuple[Any, int]):
 
     @cached_property
     def condition(self) -> float:
-        """The Lanczos estimate for the preconditioned operator; NaN if there is none."""
+        """CG's estimate for the preconditioned operator; NaN if there is none."""
         low, high = _core.spectrum(self._steps[self._last_switch + 1 :].copy())
         return high / low if low > 0 else math.nan
 
@@ -166,6 +171,8 @@ class Result(tuple[Any, int]):
         if len(self._stages) > 1:
             stages = (f"{name} ({_count(made, 'iteration')})" for name, made in self._stages)
             lines.insert(4, f"  stages          {', '.join(stages)}")
+        if self.method != "cg":
+            lines.insert(3, f"  method          {self.method}")
         if not math.isnan(self.error):
             lines.insert(3, f"  error           {self.error:.0e}, estimated")
         if self.discarded > self._rtol:

@@ -9,7 +9,7 @@ from workloads import Vector
 import pykernels as pk
 from peers import RTOL
 from pykernels._solve.once import solve_once
-from pykernels._solve.options import Options
+from pykernels._solve.options import Method, Options
 
 cg, dot, axpy = pk.cg, pk.dot, pk.axpy
 
@@ -25,7 +25,7 @@ def factor(A: csr_array, _method: str) -> Callable[[], Callable[[Vector], Vector
 
 def _solve(A: csr_array, b: Vector, M: str) -> pk.Result:
     """`pk.solve` with its default tolerance, which is RTOL; and with its result."""
-    options = Options(None, 0.0, None, promises_answer=True)
+    options = Options(None, 0.0, None, promises_answer=True, method=Method("auto"))
     return solve_once(A, b, None, options, M=M, backend=None, nullspace=None, flat=True)
 
 

@@ -1,5 +1,6 @@
 #include "api/api.h"
 #include "core/memory.h"
+#include "krylov/method.h"
 #include "solver/messages.h"
 #include "solver/nullspace.h"
 #include "solver/plan.h"
@@ -105,15 +106,19 @@ static void take_preconditioner(pk_space space, const pk_options *options, pk_so
         pk_fail(space.context, PK_INVALID, "give either preconditioner or M");
     if (options->block_size && !is_amg && strcmp(name, "jacobi") != 0)
         pk_fail(space.context, PK_INVALID, "block_size needs jacobi or amg to be named");
-    if (options->fill && strcmp(name, "ic") != 0)
-        pk_fail(space.context, PK_INVALID, "fill needs ic to be named");
+    if (options->fill && strcmp(name, "ic") != 0 && strcmp(name, "ilu") != 0)
+        pk_fail(space.context, PK_INVALID, "fill needs ic or ilu to be named");
     if ((options->near_nullspace || options->near_nullity) && !(is_amg && options->near_nullity))
         pk_fail(space.context, PK_INVALID,
                 "near_nullspace needs near_nullity, and amg to be named");
+    const pk_krylov_method *method = options->method ? pk_method_named(options->method) : NULL;
+    if (options->method && !method && strcmp(options->method, "auto") != 0)
+        pk_fail(space.context, PK_INVALID, "there is no method named %s", options->method);
     name = options->M ? "user" : name;
     solver->M = pk_matrix_share(options->M);
     solver->options =
-        (pk_plan_options){.M = pk_alloc_copy(space.context, name, (int64_t)strlen(name) + 1, 1),
+        (pk_plan_options){.method = method ? method->name : "auto",
+                          .M = pk_alloc_copy(space.context, name, (int64_t)strlen(name) + 1, 1),
                           .precond = {.block_size = options->block_size,
                                       .fill = options->fill,
                                       .near_nullspace = copy_modes(space, options->near_nullspace,

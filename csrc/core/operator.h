@@ -29,8 +29,10 @@ struct pk_operator {
     int64_t entries;    /* stored on this rank, if it is the caller's sparse matrix; else 0 */
     double magnitude;   /* about the largest entry; 0 if unknown */
     const char *name;
-    bool calls_user;           /* runs the caller's code, so on a team of one */
-    bool definite;             /* known to be */
+    bool calls_user;  /* runs the caller's code, so on a team of one */
+    bool definite;    /* known to be */
+    bool is_built_in; /* a preconditioner whose tuned form is itself, in the order that it was built
+                         in */
     bool prefers_multivectors; /* the caller's code has a product for several columns */
     const void
         *inverse_diagonal; /* if it is a real diagonal: its entries, as (w, w) for complex types */

@@ -57,9 +57,4 @@ typedef struct {
 pk_vectors pk_vectors_alloc(pk_space space, int count);
 void pk_vectors_free(pk_vectors *set, const pk_backend *backend);
 
-static inline void *pk_vectors_at(const pk_vectors *set, int index) /* NULL after an error */
-{
-    return set->vector ? set->vector[index] : NULL;
-}
-
 #endif

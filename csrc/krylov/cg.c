@@ -133,7 +133,9 @@ static int passes(const pk_context *context, const pk_krylov *k)
 }
 
 const pk_krylov_method pk_cg_method = {.name = "cg",
-                                       .vectors = 5,
+                                       .serves = PK_MAY_BE_DEFINITE,
+                                       .products = 1,
+                                       .is_cg = true,
                                        .carried = 3,
                                        .start = start,
                                        .steps = steps,

@@ -10,9 +10,25 @@ typedef struct {
     int count, threads;
 } run;
 
+static const pk_krylov_method *const METHODS[] = {&pk_cg_method, &pk_minres_method,
+                                                  &pk_bicgstab_method, &pk_gmres_method, NULL};
+
+const pk_krylov_method *pk_method_at(int index)
+{
+    return METHODS[index];
+}
+
+const pk_krylov_method *pk_method_named(const char *name)
+{
+    const pk_krylov_method *const *method = METHODS;
+    while (*method && strcmp((*method)->name, name) != 0)
+        method++;
+    return *method;
+}
+
 int64_t pk_step_bytes(const pk_context *context, const pk_krylov_method *method, const pk_krylov *k)
 {
-    return k->A->bytes + (k->M ? k->M->bytes : 0) +
+    return method->products * (k->A->bytes + (k->M ? k->M->bytes : 0)) +
            method->passes(context, k) * k->A->rows * pk_sizeof(k->A->type);
 }
 
@@ -26,7 +42,7 @@ static void take_steps(pk_team *team, void *argument)
     for (int c = 0; team->index > 0 && c < task->k->width; c++)
         states[c].progress.log = NULL;
     task->method->steps(team, task->k, states, task->count);
-    if (team->backend->queue)
+    if (team->backend->queue && task->method->is_cg)
         team->backend->queue->fetch_state(team, states);
     if (team->index == 0) {
         memcpy(task->after, states, bytes);

@@ -133,6 +133,7 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .bytes = inner->bytes + 2 * (bytes + own_bytes),
                       .name = inner->name,
                       .definite = true,
+                      .is_built_in = true,
                       .apply = apply,
                       .multiply = pk_is_single(inner->type) ? multiply : NULL,
                       .tune = tune,

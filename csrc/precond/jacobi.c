@@ -51,6 +51,13 @@ static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
               pk_vector_operand(op->inverse_diagonal), y);
 }
 
+static void apply_signed(const pk_operator *op, pk_team *team, const void *x, void *y)
+{
+    pk_kernels_of(team, op->type)
+        ->map(team, pk_team_share(team, op->rows), PK_MULTIPLY, pk_vector_operand(x),
+              pk_vector_operand(((const jacobi *)op)->inverse_diagonal), y);
+}
+
 static void destroy(pk_operator *op)
 {
     jacobi *M = (jacobi *)op;
@@ -94,6 +101,35 @@ pk_operator *pk_jacobi(pk_context *context, const pk_operator *A)
     return pk_jacobi_of_diagonal(context, A->type, A->rows, diagonal);
 }
 
+/* For a method that can take it, each entry gets its own sign or phase back, if they differ. */
+static void restore_phases(pk_context *context, const pk_operator *A, jacobi *M)
+{
+    pk_space space = {context, A->type, A->rows};
+    void *diagonal = pk_alloc(context, A->rows, pk_sizeof(A->type));
+    void *weights = pk_vector_download(space, M ? M->inverse_diagonal : NULL);
+    double changed = 0;
+    if (pk_ok(context))
+        A->diagonal(A, context, diagonal);
+    for (int64_t i = 0; pk_ok(context) && i < A->rows; i++) {
+        pk_number d = pk_get(A->type, diagonal, i), weight = pk_get(A->type, weights, i);
+        double size = d.im == 0 ? fabs(d.re) : hypot(d.re, d.im);
+        changed += d.im != 0 || d.re * weight.re < 0;
+        bool has_inverse = size >= (pk_is_single(A->type) ? FLT_MIN : DBL_MIN);
+        pk_set(A->type, weights, i,
+               has_inverse ? (pk_number){d.re / size / size, -d.im / size / size}
+                           : (pk_number){weight.re, 0});
+    }
+    if (pk_sum_over_ranks(context, changed) > 0 && M) {
+        context->backend->upload(context, M->inverse_diagonal, weights,
+                                 A->rows * pk_sizeof(A->type));
+        M->op.inverse_diagonal = NULL;
+        M->op.definite = false;
+        M->op.apply = apply_signed;
+    }
+    pk_free(diagonal);
+    pk_free(weights);
+}
+
 /* The inverses of the diagonal blocks, as one sparse matrix. */
 static pk_operator *invert_blocks(pk_context *context, const pk_problem *problem, int64_t size)
 {
@@ -125,6 +161,8 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
 {
     if (options->block_size <= 1) {
         M->op = pk_jacobi(context, A);
+        if (options->may_be_general)
+            restore_phases(context, A, (jacobi *)M->op);
         return;
     }
     pk_problem problem = pk_problem_create(context, A, options);

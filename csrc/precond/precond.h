@@ -2,6 +2,7 @@
 #ifndef PK_PRECOND_H
 #define PK_PRECOND_H
 
+#include "core/symmetry.h"
 #include "precond/cost.h"
 
 /* What one set-up leaves for the next, on new values of the same matrix. It is never changed. */
@@ -20,6 +21,7 @@ typedef struct {
     bool needs_double;          /* a factor may not save time by single precision */
     bool exact;                 /* a factor is to be A's own, or else an error */
 
+    bool may_be_general;             /* the method has no need of a definite M */
     bool may_be_stale;               /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
 } pk_precond_options;
@@ -46,8 +48,10 @@ typedef enum {
 typedef struct {
     const char *name;
     int needs;
-    bool tunes;     /* its set-up tunes A, so the iteration starts on the tuned form */
-    bool is_factor; /* a whole one, which is applied on the CPUs of rank 0 */
+    pk_symmetry suits; /* the matrices for which "auto" considers it */
+    bool is_general;   /* it need not be Hermitian and definite, so CG and MINRES are not chosen */
+    bool tunes;        /* its set-up tunes A, so the iteration starts on the tuned form */
+    bool is_factor;    /* a whole one, which is applied on the CPUs of rank 0 */
     void (*build)(pk_context *, pk_operator *A, const pk_precond_options *, pk_precond *out);
 
     /* NULL if "auto" never moves on to it. It may keep what it finds out in `cache`. Collective. */

@@ -28,7 +28,7 @@ static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *arguments)
     py_view like;
     char sentence[256];
     if (!PyArg_ParseTuple(arguments, "idO&", &reason, &residual, py_view_from, &like) ||
-        !py_require(0 <= reason && reason <= PK_NOT_FINITE))
+        !py_require(0 <= reason && reason <= PK_BROKE_DOWN))
         return NULL;
     pk_explain((pk_reason)reason, residual, like.type, sentence, sizeof sentence);
     return PyUnicode_FromString(sentence);

@@ -24,23 +24,36 @@ int py_plan_from(PyObject *capsule, void *out)
 /* It borrows from the positional arguments alone, so that it does not hold an earlier plan. */
 static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
-    static char *keys[] = {
-        "",        "",  "", "", "", "", "reused", "M_is_local", "single_entries", "expects_updates",
-        "earlier", NULL};
+    static char *keys[] = {"",
+                           "",
+                           "",
+                           "",
+                           "",
+                           "",
+                           "reused",
+                           "M_is_local",
+                           "single_entries",
+                           "expects_updates",
+                           "earlier",
+                           "method",
+                           "restart",
+                           NULL};
     py_call call;
     pk_system system = {0};
     pk_plan_options options = {0};
+    long long restart = 0;
     pk_nullspace *nullspace;
     int reused = 0, M_is_local = 0, single_entries = 0, expects_updates = 0;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "O&O&sO&O&|O&$ppppO&", keys, py_call_from, &call, py_operator_from,
-            &system.A, &options.M, py_operator_from, &system.M, py_nullspace_from, &nullspace,
-            py_plan_from, &options.single, &reused, &M_is_local, &single_entries, &expects_updates,
-            py_plan_from, &options.earlier) ||
+            arguments, keywords, "O&O&sO&O&|O&$ppppO&sL", keys, py_call_from, &call,
+            py_operator_from, &system.A, &options.M, py_operator_from, &system.M, py_nullspace_from,
+            &nullspace, py_plan_from, &options.single, &reused, &M_is_local, &single_entries,
+            &expects_updates, py_plan_from, &options.earlier, &options.method, &restart) ||
         !py_require(system.A))
         return NULL;
     pk_nullspace_enter(nullspace, &system);
     system.reused = reused;
+    options.restart = restart;
     options.M_is_local = M_is_local;
     options.precond.single_entries = single_entries;
     options.precond.expects_updates = expects_updates;
@@ -84,23 +97,16 @@ static int show_progress(void *state, int64_t iterations, double residual)
     return py_hook_leave(self->call) ? -1 : 0;
 }
 
-static PyStructSequence_Field outcome_fields[] = {{"reason", NULL},
-                                                  {"residual", NULL},
-                                                  {"steps", NULL},
-                                                  {"stages", NULL},
-                                                  {"layout", NULL},
-                                                  {"threads", NULL},
-                                                  {"bytes", NULL},
-                                                  {"shared", NULL},
-                                                  {"setup_seconds", NULL},
-                                                  {"solve_seconds", NULL},
-                                                  {"scaled_residual", NULL},
-                                                  {"is_doubtful", NULL},
-                                                  {"error", NULL},
-                                                  {"doubt", NULL},
-                                                  {"is_mixed", NULL},
-                                                  {"is_beyond_single", NULL},
-                                                  {0}};
+static PyStructSequence_Field outcome_fields[] = {
+    {"reason", NULL},          {"residual", NULL},
+    {"steps", NULL},           {"stages", NULL},
+    {"layout", NULL},          {"threads", NULL},
+    {"bytes", NULL},           {"shared", NULL},
+    {"setup_seconds", NULL},   {"solve_seconds", NULL},
+    {"scaled_residual", NULL}, {"is_doubtful", NULL},
+    {"error", NULL},           {"doubt", NULL},
+    {"is_mixed", NULL},        {"is_beyond_single", NULL},
+    {"method", NULL},          {0}};
 py_record py_outcome = {.name = "pykernels._core.Outcome", .fields = outcome_fields};
 
 static PyObject *stages_of(const pk_outcome *outcome)
@@ -125,11 +131,12 @@ static PyObject *record_of(const pk_outcome *outcome, pk_type type)
     memcpy(PyArray_DATA((PyArrayObject *)steps), outcome->history,
            (size_t)shape[0] * sizeof *outcome->history);
     return py_record_new(
-        &py_outcome, "sdNNsiLLdddNdsNN", pk_reason_name(outcome->reason), outcome->residual, steps,
+        &py_outcome, "sdNNsiLLdddNdsNNs", pk_reason_name(outcome->reason), outcome->residual, steps,
         stages_of(outcome), outcome->layout, outcome->threads, (long long)outcome->bytes,
         (long long)outcome->shared, outcome->setup_seconds, outcome->solve_seconds,
         outcome->scaled_residual, PyBool_FromLong(outcome->is_doubtful), outcome->error, doubt,
-        PyBool_FromLong(outcome->is_mixed), PyBool_FromLong(outcome->is_beyond_single));
+        PyBool_FromLong(outcome->is_mixed), PyBool_FromLong(outcome->is_beyond_single),
+        outcome->stages[outcome->stage_count - 1].method);
 }
 
 static bool column_from(PyObject *columns, Py_ssize_t k, pk_space space, void **data)
@@ -224,14 +231,14 @@ static PyObject *suits_mixed_precision(PyObject *Py_UNUSED(module), PyObject *ar
 {
     py_call call;
     pk_operator *A, *M;
-    const char *name;
-    if (!PyArg_ParseTuple(arguments, "O&O&sO&", py_call_from, &call, py_operator_from, &A, &name,
-                          py_operator_from, &M) ||
+    const char *name, *method;
+    if (!PyArg_ParseTuple(arguments, "O&O&sO&s", py_call_from, &call, py_operator_from, &A, &name,
+                          py_operator_from, &M, &method) ||
         !py_require(A))
         return NULL;
     const pk_backend *device = call.context.backend;
     py_call_begin_for(&call, A->type);
-    bool suits = pk_suits_mixed_precision(&call.context, device, A, M, name);
+    bool suits = pk_suits_mixed_precision(&call.context, device, A, M, name, method);
     return py_call_end(&call) ? PyBool_FromLong(suits) : NULL;
 }
 
@@ -253,7 +260,37 @@ static PyObject *reason_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
     return names;
 }
 
+static PyObject *method_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
+{
+    PyObject *names = PyList_New(0);
+    for (int k = 0; names && pk_method_at(k); k++)
+        py_append(&names, PyUnicode_FromString(pk_method_at(k)->name));
+    return names;
+}
+
+static PyObject *symmetry(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    static const char *const names[] = {[PK_MAY_BE_DEFINITE] = "may be definite",
+                                        [PK_HERMITIAN] = "indefinite",
+                                        [PK_COMPLEX_SYMMETRIC] = "complex symmetric",
+                                        [PK_UNSYMMETRIC] = "unsymmetric"};
+    py_call call;
+    pk_operator *A;
+    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, py_operator_from, &A) ||
+        !py_require(A && A->rows == A->cols))
+        return NULL;
+    py_call_begin_for(&call, A->type);
+    pk_class found = pk_classify(&call.context, A);
+    bool has_fixed_rows = found.fixed_rows;
+    pk_backend_free(call.context.backend, found.fixed_rows);
+    return py_call_end(&call)
+               ? Py_BuildValue("sN", names[found.symmetry], PyBool_FromLong(has_fixed_rows))
+               : NULL;
+}
+
 PyMethodDef py_solver_methods[] = {
+    {"method_names", method_names, METH_NOARGS, NULL},
+    {"symmetry", symmetry, METH_VARARGS, NULL},
     {"reason_names", reason_names, METH_NOARGS, NULL},
     PY_METHOD_WITH_KEYWORDS("plan", create),
     PY_METHOD_WITH_KEYWORDS("solve", solve),

@@ -18,8 +18,34 @@ static void build(pk_context *context, pk_auto *self, const pk_precond_kind *kin
     options.may_be_stale = may_be_stale;
     if (self->stage.kind && self->stage.kind != kind)
         self->choice.candidates[pk_precond_index(self->stage.kind)].is_barred = true;
+    const pk_krylov_method *method = pk_choose_method(&self->choice, kind);
+    options.may_be_general = method->serves == PK_ANY_SYMMETRY;
+    pk_stage_use(&self->stage, method);
     pk_stage_build(context, &self->stage, kind, &options);
     self->choice.candidates[pk_precond_index(kind)].is_barred |= self->stage.built.is_unfit;
+}
+
+/* A has proved to be of a wider kind. "auto" starts again from Jacobi, and a named M stays. */
+static void widen(pk_auto *self, pk_symmetry symmetry)
+{
+    pk_choice *choice = &self->choice;
+    choice->symmetry = symmetry;
+    choice->statistics = (pk_statistics){0};
+    pk_stage_use(&self->stage, pk_choose_method(choice, self->stage.kind));
+    if (choice->is_auto)
+        self->next = &pk_jacobi_kind;
+}
+
+/* Only an indefinite A has no Cholesky factor, and a factor that suits it costs about as much. */
+static void replace_unfit(pk_context *context, pk_auto *self)
+{
+    pk_choice *choice = &self->choice;
+    if (!self->stage.built.is_unfit || choice->named_method || !choice->is_auto ||
+        choice->symmetry != PK_MAY_BE_DEFINITE || context->failed)
+        return;
+    widen(self, PK_HERMITIAN);
+    self->next = pk_choose_factor(context, choice, ANY_SECONDS);
+    pk_auto_build_next(context, self);
 }
 
 /* After an error the move is still to be made. */
@@ -45,11 +71,13 @@ void pk_auto_build_next(pk_context *context, pk_auto *self)
     }
     pk_stage_prepare(context, &self->stage);
     self->setup_seconds += pk_seconds() - started;
+    replace_unfit(context, self);
 }
 
 static void inherit(pk_choice *choice, const pk_choice *earlier, bool is_M_spent)
 {
 
+    choice->symmetry = earlier->symmetry;
     choice->statistics = earlier->statistics;
     choice->statistics.setups++;
 
@@ -57,19 +85,38 @@ static void inherit(pk_choice *choice, const pk_choice *earlier, bool is_M_spent
         choice->statistics.iterations_per_digit = choice->statistics.extra_seconds = 0;
 }
 
-void pk_auto_start(pk_context *context, pk_auto *self, const char *M, const pk_auto *earlier,
-                   bool earlier_M_is_spent, bool waits)
+/* CG asks no questions. Nor does another named method, unless M is left to choose. */
+static void classify(pk_context *context, pk_choice *choice, const char *method, const char *M)
+{
+    choice->named_method = pk_method_named(method);
+
+    bool asks = !choice->named_method || (!choice->named_method->is_cg && strcmp(M, "auto") == 0);
+    choice->seen.symmetry = PK_MAY_BE_DEFINITE;
+    if (asks && pk_agree(context))
+        choice->seen = pk_classify(context, choice->stage->system.A);
+    choice->symmetry = choice->seen.symmetry;
+}
+
+void pk_auto_start(pk_context *context, pk_auto *self, const char *method, const char *M,
+                   const pk_auto *earlier, bool earlier_M_is_spent, bool waits)
 {
     pk_stage *stage = &self->stage;
-    const pk_stage *before = earlier ? &earlier->stage : &(pk_stage){0};
+
     const pk_operator *A = stage->system.A;
     const pk_precond_kind *kind = pk_precond_named(M);
-    bool refreshes = earlier && !earlier_M_is_spent;
+
     self->choice = (pk_choice){.stage = stage,
                                .is_reused = self->options.expects_updates,
                                .model = pk_model_of(context, A)};
+    classify(context, &self->choice, method, M);
+    stage->system.fixed_rows = self->choice.seen.fixed_rows;
+    if (earlier && earlier->choice.seen.symmetry != self->choice.seen.symmetry)
+        earlier = NULL;
+    const pk_stage *before = earlier ? &earlier->stage : &(pk_stage){0};
+    bool refreshes = earlier && !earlier_M_is_spent;
     if (earlier)
         inherit(&self->choice, &earlier->choice, earlier_M_is_spent);
+    pk_stage_use(stage, pk_choose_method(&self->choice, kind));
     if (stage->system.M) {
         stage->kind = kind;
         stage->built.is_stale = refreshes && kind && kind->renewal && !kind->retire;
@@ -88,6 +135,7 @@ void pk_auto_start(pk_context *context, pk_auto *self, const char *M, const pk_a
         self->next = kind;
     else if (kind && !context->failed)
         build(context, self, kind, has_cache ? before->built.cache : NULL, refreshes);
+    replace_unfit(context, self);
 }
 
 void pk_auto_review(pk_context *context, pk_auto *self)
@@ -141,8 +189,8 @@ static double worth_of_factor(pk_context *context, pk_auto *self, const pk_reque
 }
 
 /* Build a factor, and open again the columns to which only that can give a good x. */
-static void fall_back(pk_context *context, pk_auto *self, int count, const bool *has_run,
-                      const pk_request *requests, pk_outcome *outcomes)
+static void fall_back_on_factor(pk_context *context, pk_auto *self, int count, const bool *has_run,
+                                const pk_request *requests, pk_outcome *outcomes)
 {
     const pk_stage *stage = &self->stage;
     bool has_factor = stage->kind && stage->kind->is_factor && stage->built.op;
@@ -170,6 +218,37 @@ static void fall_back(pk_context *context, pk_auto *self, int count, const bool 
         }
 }
 
+static bool has_broken_down(const pk_request *request, pk_reason reason)
+{
+    return reason == PK_BROKE_DOWN || reason == PK_NOT_FINITE || reason == PK_STAGNATED ||
+           (reason == PK_MAXITER && !request->callers_maxiter);
+}
+
+/* Where a method has failed on a matrix that another serves, open those columns again for it. */
+static void fall_back_on_method(pk_auto *self, int count, const bool *has_run,
+                                const pk_request *requests, pk_outcome *outcomes)
+{
+    pk_stage *stage = &self->stage;
+    const pk_krylov_method *failed = stage->method;
+    for (int k = 0; k < count; k++) {
+        pk_reason reason = outcomes[k].reason;
+        bool has_run_out =
+            requests[k].callers_maxiter && outcomes[k].iterations >= requests[k].maxiter;
+        if (!has_run[k] || has_run_out || outcomes[k].was_stopped)
+            continue;
+        if (reason == PK_NOT_SYMMETRIC || reason == PK_BAD_PRECONDITIONER)
+            widen(self, PK_UNSYMMETRIC);
+        else if (reason == PK_INDEFINITE && failed->is_cg)
+            widen(self, self->choice.symmetry > PK_HERMITIAN ? PK_UNSYMMETRIC : PK_HERMITIAN);
+        else if (has_broken_down(&requests[k], reason) && failed == &pk_bicgstab_method)
+            pk_stage_use(stage, &pk_gmres_method);
+        else
+            continue;
+        outcomes[k].starts_afresh = !(outcomes[k].residual < 1);
+        outcomes[k].reason = PK_SLOW;
+    }
+}
+
 /* A guess may leave little to do, which only the iteration can tell. */
 static void choose_first(pk_context *context, pk_auto *self, int64_t columns,
                          const pk_request *request)
@@ -191,26 +270,33 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
                    const pk_request *requests, pk_outcome *outcomes)
 {
     pk_choice *choice = &self->choice;
+    pk_symmetry symmetry = choice->symmetry;
     for (int stage = 1; stage <= PK_MOST_STAGES; stage++) {
         bool was_open[PK_WIDTH], any_is_open = false;
         for (int k = 0; k < count; k++)
             any_is_open |= was_open[k] = pk_is_open(&outcomes[k]);
         if (!any_is_open || context->failed)
             return;
-        if (outcomes->stage_count == 0)
+        pk_auto_build_next(context, self);
+        if (outcomes->stage_count == 0 || choice->symmetry != symmetry)
             choose_first(context, self, columns_left, requests);
         pk_auto_build_next(context, self);
+        symmetry = choice->symmetry;
         bool may_leave =
             stage < PK_MOST_STAGES && (choice->is_auto || self->stage.built.is_improvable);
         pk_control control = {.is_slow = may_leave ? is_slow : NULL,
-                              .state = &(monitor){context, self, columns_left}};
+                              .state = &(monitor){context, self, columns_left},
+                              .stops_if_indefinite =
+                                  !choice->named_method && stage < PK_MOST_STAGES};
         pk_stage_solve(context, &self->stage, &control, count, requests, outcomes);
         for (int k = 0; k < count && !context->failed; k++)
             if (was_open[k] && choice->is_reused)
                 pk_statistics_add(context, &choice->statistics, &choice->model, &self->stage,
                                   &outcomes[k]);
         if (stage < PK_MOST_STAGES && !context->failed)
-            fall_back(context, self, count, was_open, requests, outcomes);
+            fall_back_on_factor(context, self, count, was_open, requests, outcomes);
+        if (stage < PK_MOST_STAGES && !choice->named_method && !context->failed)
+            fall_back_on_method(self, count, was_open, requests, outcomes);
     }
 }
 
@@ -219,4 +305,11 @@ void pk_auto_forget(pk_auto *self)
     pk_stage_drop_workspace(&self->stage);
     for (int index = 0; index < PK_KINDS; index++)
         pk_precond_drop_cache(&self->choice.candidates[index].cache);
+}
+
+void pk_auto_free(pk_auto *self, const pk_backend *backend)
+{
+    pk_auto_forget(self);
+    pk_stage_free(&self->stage);
+    pk_backend_free(backend, self->choice.seen.fixed_rows);
 }

@@ -69,7 +69,7 @@ static void solve_one(pk_context *context, const batch *task, pk_batch_system *s
     pk_system with = {
         .A = A, .M = task->jacobi ? M : NULL, .inverse_diagonal = M ? M->inverse_diagonal : NULL};
     pk_workspace *solver =
-        A && pk_ok(context) ? pk_workspace_create(context, &with, &pk_cg_method) : NULL;
+        A && pk_ok(context) ? pk_workspace_create(context, &with, &pk_cg_method, 0) : NULL;
     if (solver) {
         pk_history history = {0};
         pk_request request = *task->request;

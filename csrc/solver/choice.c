@@ -10,10 +10,28 @@
 static const double RECEDING = 3;
 enum { FEWEST_ITERATIONS = 4 }; /* that give a rate */
 
+const pk_krylov_method *pk_choose_method(const pk_choice *choice, const pk_precond_kind *kind)
+{
+    if (choice->named_method)
+        return choice->named_method;
+    if (!(kind && kind->is_general) && pk_minres_method.serves & choice->symmetry)
+        return choice->symmetry == PK_MAY_BE_DEFINITE ? &pk_cg_method : &pk_minres_method;
+    return kind && kind->is_factor ? &pk_gmres_method : &pk_bicgstab_method;
+}
+
+static bool suits(const pk_context *context, const pk_choice *choice, const pk_precond_kind *kind)
+{
+    return kind->estimate && kind->suits & choice->symmetry &&
+           (!kind->is_general || pk_choose_method(choice, kind)->serves == PK_ANY_SYMMETRY) &&
+           !pk_precond_unmet_needs(context, kind, choice->stage->system.A);
+}
+
 static const pk_survey *survey_of(pk_context *context, pk_choice *choice)
 {
     if (!choice->is_surveyed)
         choice->survey = pk_survey_of(context, choice->stage->system.A);
+    if (choice->seen.has_zero_diagonal) /* so nothing that is built on the diagonal will do */
+        choice->survey.eigenvalue = DBL_EPSILON;
     choice->is_surveyed = !context->failed;
     return &choice->survey;
 }
@@ -30,7 +48,7 @@ static const pk_precond_kind *cheapest(pk_context *context, pk_choice *choice,
     for (int index = 0; index < PK_KINDS && !context->failed; index++) {
         const pk_precond_kind *kind = pk_precond_at(index);
         pk_candidate *candidate = &choice->candidates[index];
-        if (!kind->estimate || candidate->is_barred || kind == present ||
+        if (!suits(context, choice, kind) || candidate->is_barred || kind == present ||
             (query.needs_factor && !kind->is_factor))
             continue;
         pk_cost cost = kind->estimate(context, choice->stage->system.A, &query, &candidate->cache);

@@ -4,6 +4,7 @@
 #define PK_CHOICE_H
 
 #include "solver/reuse.h"
+#include "sparse/classify.h"
 
 /* What is known of one kind in the registry. */
 typedef struct {
@@ -15,6 +16,9 @@ typedef struct {
 typedef struct {
     const pk_stage *stage;
     bool is_auto, is_reused;
+    const pk_krylov_method *named_method; /* or NULL */
+    pk_class seen;                        /* at the start; it owns the fixed rows */
+    pk_symmetry symmetry;                 /* as the solves have since shown it */
     pk_model model;
     pk_survey survey;
     bool is_surveyed;
@@ -22,6 +26,9 @@ typedef struct {
     pk_statistics statistics;
 
 } pk_choice;
+
+/* The named method, or else the quickest that serves A and this M. */
+const pk_krylov_method *pk_choose_method(const pk_choice *choice, const pk_precond_kind *kind);
 
 /* `columns` are those that the call has yet to solve. */
 const pk_precond_kind *pk_choose_first(pk_context *context, pk_choice *choice, int64_t columns,

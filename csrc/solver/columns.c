@@ -37,14 +37,16 @@ bool pk_prepare_multivectors(pk_context *context, pk_workspace *work, int column
 {
     pk_multivectors *wide = &work->wide;
     pk_space space = {context, work->system.A->type, PK_WIDTH * work->system.A->rows};
-    int vectors = pk_vector_count(work->method, &work->krylov);
-    if (columns < work->fewest_columns)
+    int vectors = work->method->carried + 1;
+    if (!work->method->is_cg || columns < work->fewest_columns)
         return false;
     if (!wide->forms.parts) {
         int fewest = make_forms(context, work);
         for (int v = 0; columns >= fewest && v <= vectors; v++)
             *(v < vectors ? &wide->krylov.vector[v] : &wide->best) =
                 pk_forms_keep_block(context, &wide->forms, pk_vector_alloc(space));
+        if (columns >= fewest && work->krylov.z)
+            wide->krylov.z = pk_forms_keep_block(context, &wide->forms, pk_vector_alloc(space));
         if (pk_agree(context))
             work->fewest_columns = fewest;
         if (context->failed || columns < fewest) {
@@ -54,5 +56,6 @@ bool pk_prepare_multivectors(pk_context *context, pk_workspace *work, int column
     }
     for (int v = 0; v < vectors; v++)
         pk_vector_zero(space, wide->krylov.vector[v]);
+    pk_vector_zero(space, wide->krylov.z);
     return true;
 }

@@ -11,6 +11,7 @@ enum {
     TUNING_WAITS = 32,     /* where a factor may yet take over, and have no use for it */
     BYTES_PER_POLL = 1 << 30,
     MOST_BREAKDOWNS = 2,
+    MOST_REFINEMENTS = 200, /* iterations of a general method on a whole factor */
 };
 
 static bool is_checkpoint(int64_t made)
@@ -30,6 +31,24 @@ static double step_target(const pk_solution *x)
     return x->at_x.r * fmax(PK_STEP_RTOL, pk_epsilon(x->it.space.type) * rounding);
 }
 
+/* x_i = b_i / a_ii on the fixed rows. Their residual is then zero, and stays so, and the method
+ * meets only the rest of A. */
+static void satisfy_fixed_rows(const pk_solution *x)
+{
+    const pk_iteration *it = &x->it;
+    const pk_request *request = x->request;
+    void *r = it->work->krylov.q;
+    if (request->has_guess) {
+        pk_operator_residual(it->space.context, it->work->system.A, request->b, request->x, r);
+    } else {
+        pk_vector_zero(it->space, request->x);
+        pk_vector_copy(it->space, request->b, r);
+    }
+    pk_vector_map(it->space, PK_MULTIPLY, pk_vector_operand(r),
+                  pk_vector_operand(it->work->system.fixed_rows), r);
+    pk_vector_axpy(it->space, (pk_number){1, 0}, r, request->x);
+}
+
 static pk_reason begin(pk_solve *solve)
 {
     pk_solution *x = &solve->solution;
@@ -39,10 +58,12 @@ static pk_reason begin(pk_solve *solve)
     double b_norm = it->b_norm = pk_vector_norm(it->space, request->b);
     x->at_zero = (pk_norms){.r = b_norm, .scaled_r = pk_scaled_norm(it, request->b)};
     pk_reset_x(x);
-    if (request->has_guess && b_norm != 0) {
+    if ((request->has_guess || it->work->system.fixed_rows) && b_norm != 0) {
+        if (it->work->system.fixed_rows)
+            satisfy_fixed_rows(x);
         pk_project(it, request->x);
         x->at_x = pk_measure(x, request->x);
-        x->x_is_zero = false;
+        x->x_is_zero = x->at_x.x == 0;
     }
     double residual = x->at_x.r;
     solve->goal = x->tolerance = pk_tolerance(b_norm, request->rtol, request->atol);
@@ -219,11 +240,15 @@ static pk_reason decide(pk_solve *solve, const pk_control *control)
     pk_poll(it->space.context);
     if (steps > 0 && report(x))
         return end_at_latest(x, PK_STOPPED);
+    if (control->stops_if_indefinite && it->state.progress.indefinite & PK_A_IS_INDEFINITE &&
+        !halt && !x->is_polishing && solve->restarts == 0)
+        return end_at_best(x, PK_INDEFINITE);
     if (halt == PK_REACHED)
         return at_target(solve);
     if (halt == PK_OVERFLOW)
         return end_at_best(x, PK_NOT_FINITE);
-    if (halt == PK_BREAKDOWN && !pk_is_breakdown(it) && it->work->method->resume(&it->state))
+    if (halt == PK_BREAKDOWN && it->work->method->is_cg && !pk_is_breakdown(it) &&
+        it->work->method->resume(&it->state))
         return PK_UNDECIDED;
     if (it->made == x->maxiter && x->request->callers_maxiter)
         return end_at_latest(x, PK_MAXITER);
@@ -290,12 +315,30 @@ static void finish_alone(pk_solve *solve, const pk_control *control, bool leaves
         solve->reason = advance_alone(solve, control);
 }
 
+/* With a whole factor, any b in A's range leaves a residual of rounding. One outside it leaves
+ * more, or an x that has run off along a null vector and has no right digit. */
+static bool defies_factor(pk_solve *solve, bool is_answer)
+{
+    const pk_solution *x = &solve->solution;
+    const pk_workspace *work = x->it.work;
+    bool was_ended = solve->reason == PK_SLOW || solve->reason == PK_STOPPED ||
+                     (solve->reason == PK_MAXITER && x->request->callers_maxiter);
+    if (work->method->is_cg || !work->system.M_is_factor || was_ended || x->at_x.r <= x->tolerance)
+        return false;
+    if (solve->estimated_at == x->it.made && solve->error.estimate > x->at_x.x / 10)
+        return x->at_x.r > sqrt(pk_epsilon(x->it.space.type)) * x->at_zero.r;
+    return !is_answer && solve->reason != PK_NOT_FINITE && !pk_is_at_rounding(x, false);
+}
+
 /* A failure may be another than it seemed, now that x is settled. */
 static pk_reason final_reason(pk_solve *solve)
 {
     pk_solution *x = &solve->solution;
     pk_reason reason = solve->reason;
-    if (pk_is_answer(solve, reason))
+    bool is_answer = pk_is_answer(solve, reason);
+    if (defies_factor(solve, is_answer))
+        return PK_INCONSISTENT;
+    if (is_answer)
         return PK_CONVERGED;
     if ((reason == PK_STAGNATED || reason == PK_INDEFINITE) && pk_b_is_null(x)) {
         pk_reset_x(x);
@@ -308,6 +351,8 @@ static pk_reason final_reason(pk_solve *solve)
 static bool wants_factor(pk_solve *solve, pk_reason reason)
 {
     const pk_solution *x = &solve->solution;
+    if (pk_is_fault(reason) && !x->it.work->method->is_cg)
+        return true;
     if (reason == PK_INDEFINITE || reason == PK_INCONSISTENT)
         return pk_seems_ill_conditioned(x);
     if (reason == PK_STAGNATED)
@@ -331,7 +376,8 @@ static pk_outcome outcome_of(pk_solve *solve)
         .residual = pk_relative_residual(x->at_x.r, x->at_zero.r),
         .scaled_residual = pk_relative_residual(x->at_x.scaled_r, x->at_zero.scaled_r),
         .error = solve->estimated_at == it->made ? solve->error.estimate / x->at_x.x : NAN,
-        .is_doubtful = solve->is_doubtful,
+        .is_doubtful = solve->is_doubtful && reason == PK_CONVERGED,
+        .needs_small_error = pk_judges_error(x),
         .was_stopped = solve->reason == PK_STOPPED,
         .threads = it->threads,
         .layout = it->work->krylov.A->name,
@@ -350,20 +396,23 @@ static pk_outcome outcome_of(pk_solve *solve)
 void pk_converge(pk_context *context, pk_workspace *work, const pk_control *control, int count,
                  const pk_request *requests, pk_outcome *outcomes)
 {
-    bool shares = count > 1 && !control->correct;
+    bool shares = count > 1 && !control->correct && work->method->is_cg;
     if (shares && !work->is_tuned)
         pk_workspace_tune(context, work, false, false);
     if (shares && !context->failed) /* before any column's norms are taken */
         pk_probe_row_scales(context, work);
     shares = shares && !context->failed && pk_prepare_multivectors(context, work, count);
 
+    bool refines = work->system.M_is_factor && !work->method->is_cg;
     pk_solve solves[PK_WIDTH];
     for (int k = 0; k < count; k++) {
         solves[k] = (pk_solve){
             .last_step = INFINITY,
             .estimated_at = -1,
             .solution = {.least_ritz = INFINITY,
-                         .maxiter = requests[k].maxiter,
+                         .maxiter = refines && !requests[k].callers_maxiter
+                                        ? pk_min(MOST_REFINEMENTS, requests[k].maxiter)
+                                        : requests[k].maxiter,
                          .request = &requests[k],
                          .it = {.space = {context, work->system.A->type, work->system.A->rows},
                                 .work = work,

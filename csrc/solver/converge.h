@@ -14,6 +14,7 @@ typedef struct {
      * PK_UNDECIDED; or else the reason to end. */
     pk_reason (*correct)(void *state, pk_solution *);
     void *state;
+    bool stops_if_indefinite; /* since another method can then take over */
 } pk_control;
 
 /* For 1 to PK_WIDTH right-hand sides. Several may not have an `iterate` observer. */

@@ -42,8 +42,10 @@ static bool is_asymmetric_on(const pk_iteration *it, const pk_operator *A, doubl
 /* Asymmetry that the solve's vectors never meet, as in identity rows, does no harm. */
 pk_reason pk_test_symmetry(pk_iteration *it)
 {
-    pk_iteration_settle(it);
     const pk_workspace *work = it->work;
+    if (work->method->serves == PK_ANY_SYMMETRY)
+        return PK_UNDECIDED;
+    pk_iteration_settle(it);
     const pk_krylov *v = &work->krylov;
     const pk_operator *A = work->krylov.A;
     unit_product(it, A, v->p, v->q);
@@ -148,7 +150,7 @@ static pk_reason reason_for_bad_rz(const pk_iteration *it)
  * on a sound system, however CG's own residual jumps about. */
 pk_reason pk_diagnose_stall(pk_iteration *it)
 {
-    if (it->trend.gain >= 4 * it->trend.last_gain)
+    if (it->work->method->serves == PK_ANY_SYMMETRY || it->trend.gain >= 4 * it->trend.last_gain)
         return PK_UNDECIDED;
     pk_reason asymmetry = pk_test_symmetry(it);
     if (asymmetry != PK_UNDECIDED || it->trend.gain >= 1.01 * it->trend.last_gain)
@@ -158,10 +160,31 @@ pk_reason pk_diagnose_stall(pk_iteration *it)
     return it->state.progress.indefinite ? PK_INDEFINITE : PK_UNDECIDED;
 }
 
+/* Of a method that asks nothing of A's eigenvalues. */
+static pk_reason general_failure(pk_iteration *it, bool has_restarted)
+{
+    const pk_progress *progress = &it->state.progress;
+    double epsilon = pk_epsilon(it->space.type);
+    if (progress->halt &&
+        (it->trend.least <= 1000 * epsilon || (has_restarted && it->trend.least <= sqrt(epsilon))))
+        return PK_STAGNATED;
+    if (relative_product_norm(it, it->work->krylov.r) <= 1000 * epsilon &&
+        !(it->work->method->serves & PK_UNSYMMETRIC))
+        return PK_INCONSISTENT; /* a null vector of a Hermitian A is outside its range */
+    pk_reason asymmetry = pk_test_symmetry(it);
+    if (asymmetry != PK_UNDECIDED)
+        return asymmetry;
+    if (progress->halt == PK_ORTHOGONAL)
+        return PK_BAD_PRECONDITIONER;
+    return progress->halt ? PK_BROKE_DOWN : PK_MAXITER;
+}
+
 pk_reason pk_diagnose_failure(pk_iteration *it, bool has_restarted)
 {
     const pk_progress *progress = &it->state.progress;
     pk_iteration_settle(it);
+    if (!it->work->method->is_cg)
+        return general_failure(it, has_restarted);
     double epsilon = pk_epsilon(it->space.type);
     bool broke_down = progress->halt == PK_BREAKDOWN || progress->halt == PK_ORTHOGONAL;
     if (broke_down && (has_restarted || it->trend.least <= sqrt(epsilon))) {

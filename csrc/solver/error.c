@@ -15,6 +15,8 @@ static double hidden_eigenvalue(const pk_solution *x)
 {
     pk_workspace *work = x->it.work;
     const pk_system *system = &work->system;
+    if (!work->method->is_cg)
+        return work->inverse_norm > 0 ? 1 / work->inverse_norm : 1;
     if (!system->A->local_rows)
         return INFINITY;
     if (!work->knows_hidden)
@@ -79,9 +81,11 @@ static double amplification(pk_solution *x, double scaled)
     const pk_iteration *it = &x->it;
     if (x->amplification > 0)
         return MARGIN * x->amplification;
+    if (pk_needs_inverse_norm(it->work))
+        return it->work->inverse_norm > 0 ? MARGIN * it->work->inverse_norm : NAN;
     if (it->made == 0 && !it->work->system.M_is_complete)
         return NAN;
-    int64_t count = it->made - x->trusted_from;
+    int64_t count = it->work->method->is_cg ? it->made - x->trusted_from : 0;
     if (count > 0 && pk_agree(it->space.context))
         x->least_ritz =
             fmin(x->least_ritz,
@@ -106,9 +110,12 @@ pk_error pk_estimate_error(pk_solution *x, double left)
     double epsilon = pk_epsilon(it->space.type), scaled = x->at_x.scaled_r;
     double allowed = fmax(ERROR_PER_RTOL * x->request->rtol, 16 * epsilon) * x->at_x.x;
 
+    if (isinf(it->work->inverse_norm))
+        return (pk_error){.estimate = x->at_x.x, .negligible = INFINITY, .is_final = true};
+
     /* A has no one solution. Where x is nearly free of the null vectors, that is no cause to warn.
      */
-    if (system->M_is_shifted && !pk_is_singular(system)) {
+    if (system->M_is_shifted && it->work->method->is_cg && !pk_is_singular(system)) {
         double estimate = scaled > 0 ? amplification(x, scaled) * scaled : 0,
                hidden = hidden_eigenvalue(x);
         if (hidden > 0 && hidden < 4096 * epsilon) /* weak links, which the shift has outweighed */
@@ -141,7 +148,7 @@ pk_error pk_estimate_error(pk_solution *x, double left)
     pk_error error = {
         .scaled = scaled, .negligible = negligible, .amplification = amplification(x, scaled)};
     bool follows_recurrence = pk_iteration_residual(it) > x->at_x.r / 2;
-    double smoothed = error.amplification * smoothing(&it->trend);
+    double smoothed = error.amplification * (it->work->method->is_cg ? smoothing(&it->trend) : 1);
     error.estimate = (follows_recurrence ? smoothed : error.amplification) * scaled;
     error.needed = fmin(depth, allowed / smoothed);
     if (left < scaled) { /* the rest of r is the rounding of x */

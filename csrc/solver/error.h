@@ -17,6 +17,12 @@ typedef struct {
 
 } pk_error;
 
+/* CG's steps show how far a residual may be magnified, and so does a complete factor. */
+static inline bool pk_needs_inverse_norm(const pk_workspace *work)
+{
+    return !work->method->is_cg && !work->system.M_is_complete;
+}
+
 /* For the x whose residual is in q. If x has just taken a correction that started from its true
  * residual, `left` is the scaled residual that this left of that; else it is infinite. */
 pk_error pk_estimate_error(pk_solution *x, double left);

@@ -22,7 +22,10 @@ void pk_iteration_start(pk_iteration *it, const void *residual, double norm, dou
     for (int v = 1; v <= work->method->carried; v++)
         if (&k->vector[v] != &k->r)
             pk_vector_zero(it->space, k->vector[v]);
-    work->method->start(k, pow(target * it->scale, 2), &it->state);
+    it->state = (pk_state){
+        .progress = {.rr = pow(norm * it->scale, 2), .target = pow(target * it->scale, 2)}};
+    if (work->method->start)
+        work->method->start(k, it->state.progress.target, &it->state);
     it->has_best = false;
     it->best_residual = norm / it->b_norm;
 }
@@ -30,7 +33,10 @@ void pk_iteration_start(pk_iteration *it, const void *residual, double norm, dou
 void pk_iteration_resume(pk_iteration *it, double target)
 {
     it->state.progress.target = pow(target * it->scale, 2);
-    it->work->method->resume(&it->state);
+    if (it->work->method->resume)
+        it->work->method->resume(&it->state);
+    else
+        it->state.progress.halt = PK_RUNNING;
 }
 
 static void clear_log(pk_iteration *it)
@@ -93,7 +99,8 @@ void pk_iteration_unshare(pk_iteration *it)
 void pk_iteration_settle(pk_iteration *it)
 {
     pk_iteration_unshare(it);
-    it->work->method->settle(it->space.context, &it->work->krylov, &it->state);
+    if (it->work->method->settle)
+        it->work->method->settle(it->space.context, &it->work->krylov, &it->state);
 }
 
 static void append(pk_context *context, pk_history *history, pk_step step)
@@ -131,7 +138,10 @@ void pk_iteration_record(pk_iteration *it, pk_step step)
     trend->latest = step.rr;
     trend->least = fmin(trend->least, step.rr);
     trend->gain += pow(trend->first / step.rr, 2);
-    trend->rz *= step.beta == 0 ? 1 : fabs(step.beta);
+    if (it->work->method->is_cg)
+        trend->rz *= step.beta == 0 ? 1 : fabs(step.beta);
+    else
+        trend->rz = pow(step.rr / trend->first, 2);
     trend->rz_gain += 1 / trend->rz;
 }
 
@@ -175,7 +185,7 @@ int pk_iteration_record_log(pk_iteration *it)
         keep_if_best(it, previous);
         progress->halt = PK_RUNNING;
     }
-    if (!progress->halt && it->made % PK_MAX_STEPS == 0)
+    if (!progress->halt && it->made % PK_MAX_STEPS == 0 && !it->work->method->basis_size)
         keep_if_best(it, it->trend.latest);
     return count;
 }

@@ -11,7 +11,8 @@
 typedef struct {
     double first, latest, least;
     double gain, last_gain; /* the sum of (first / residual)^2; and at the last checkpoint */
-    double rz, rz_gain;     /* r.Mr, relative to the first; and the same sum for it */
+    double rz, rz_gain; /* CG's r.Mr or another method's r.r, relative to the first; and the same
+                           sum for it */
     double last_fallen, last_remaining, last_growth; /* as forecast at the last checkpoint */
 } pk_trend;
 

@@ -11,7 +11,7 @@ const char *pk_reason_name(pk_reason reason)
         [PK_STAGNATED] = "stagnated",         [PK_STOPPED] = "stopped",
         [PK_NOT_SYMMETRIC] = "not_symmetric", [PK_INDEFINITE] = "indefinite",
         [PK_INCONSISTENT] = "inconsistent",   [PK_BAD_PRECONDITIONER] = "bad_preconditioner",
-        [PK_NOT_FINITE] = "not_finite"};
+        [PK_NOT_FINITE] = "not_finite",       [PK_BROKE_DOWN] = "breakdown"};
     return names[reason];
 }
 
@@ -23,13 +23,15 @@ void pk_explain(pk_reason reason, double residual, pk_type type, char *out, size
         [PK_NOT_SYMMETRIC] = "A is not symmetric.",
         [PK_INDEFINITE] = "A is indefinite, with eigenvalues of both signs.",
         [PK_BAD_PRECONDITIONER] =
-            "M is not symmetric and definite, as CG needs (an incomplete LU is not)."};
+            "M is not symmetric and definite, as CG and MINRES need (an incomplete LU is not)."};
     char reached[64];
     (void)snprintf(reached, sizeof reached, "a relative residual of %.1e", residual);
     if (reason == PK_MAXITER)
         (void)snprintf(out, size, "The iterations ran out at %s.", reached);
     else if (reason == PK_STAGNATED)
         (void)snprintf(out, size, "Rounding in %s allows no better than %s.", TYPES[type], reached);
+    else if (reason == PK_BROKE_DOWN)
+        (void)snprintf(out, size, "The method broke down at %s.", reached);
     else if (reason == PK_STOPPED)
         (void)snprintf(out, size, "The callback stopped the solve at %s.", reached);
     else if (reason == PK_INCONSISTENT)

@@ -2,10 +2,13 @@
 
 #include "core/clock.h"
 #include "core/memory.h"
+#include "core/ranks.h"
 #include "solver/guess.h"
 #include "solver/refine.h"
 
 #include <string.h>
+
+enum { RESTART = 30 };
 
 struct pk_plan {
     pk_auto solver;
@@ -49,8 +52,13 @@ pk_plan *pk_plan_create(pk_context *context, const pk_system *system,
         solver->stage = (pk_stage){.system = *system, .M_is_local = options->M_is_local};
         solver->stage.system.reused &= !plan->single; /* the host only checks x */
         solver->options = options->precond;
-        pk_auto_start(context, solver, options->M, earlier ? &earlier->solver : NULL,
-                      earlier && pk_plan_needs_new_M(earlier), plan->single);
+        double n = pk_sum_over_ranks(context, (double)A->rows);
+        solver->stage.restart =
+            (int)fmax(1, fmin(fmin(n, INT32_MAX / 4),
+                              options->restart > 0 ? (double)options->restart : RESTART));
+        pk_auto_start(context, solver, options->method ? options->method : "cg", options->M,
+                      earlier ? &earlier->solver : NULL, earlier && pk_plan_needs_new_M(earlier),
+                      plan->single);
         if (!solver->choice.is_auto || plan->single) /* else A may never be worth tuning */
             pk_stage_prepare(context, &solver->stage);
     }
@@ -98,7 +106,8 @@ static void solve_some(pk_context *context, pk_plan *plan, bool is_alone, int64_
             given[k].has_guess && pk_vector_norm(space, given[k].x) != 0;
     }
     const pk_operator *A = pk_plan_system(plan)->A;
-    bool projects = is_alone && may_project(given) && !has_factor(plan);
+    bool projects =
+        is_alone && may_project(given) && !has_factor(plan) && solver->stage.method->is_cg;
     if (projects && !context->failed)
         pk_guess_start(context, &plan->guesses, A, requests);
     bool needs_host[PK_WIDTH];
@@ -167,10 +176,10 @@ void pk_plan_destroy(pk_plan *plan)
 {
     if (!plan)
         return;
-    pk_auto_forget(&plan->solver);
-    if (plan->backend) /* it has none if another rank failed at the start */
+    if (plan->backend) { /* it has none if another rank failed at the start */
         pk_guess_give_up(&plan->guesses, plan->backend);
-    pk_stage_free(&plan->solver.stage);
+        pk_auto_free(&plan->solver, plan->backend);
+    }
     for (int64_t k = 0; k < plan->history_count; k++)
         pk_free(plan->histories[k].steps);
     pk_free(plan->histories);

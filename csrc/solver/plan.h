@@ -8,6 +8,8 @@
 typedef struct pk_plan pk_plan;
 
 typedef struct {
+    const char *method; /* "auto", or the name of a Krylov method; CG by default */
+    int64_t restart;    /* for GMRES; 0 for the default */
     /* "none", "auto", or a name in the registry. If the system has its M, what to call that. */
     const char *M;
     bool M_is_local;            /* each rank made the system's M alone */

@@ -23,7 +23,7 @@ static bool meets_atol(const pk_solution *x)
     return x->request->atol > 0 && x->at_x.r <= x->request->atol;
 }
 
-static bool judges_error(const pk_solution *x)
+bool pk_judges_error(const pk_solution *x)
 {
     return x->request->promises_answer && !x->x_is_zero && !meets_atol(x);
 }
@@ -52,7 +52,7 @@ static double scaled_tolerance(const pk_solution *x)
 static double step_tolerance(const pk_solve *solve)
 {
     const pk_solution *x = &solve->solution;
-    if (!judges_error(x) || !x->request->is_warm || x->request->callers_rtol ||
+    if (!pk_judges_error(x) || !x->request->is_warm || x->request->callers_rtol ||
         !(solve->error.amplification > 0))
         return INFINITY;
     return fmax(PK_STEP_RTOL * x->longest_step / solve->error.amplification, rounding_of(x));
@@ -103,7 +103,7 @@ static pk_reason restart(pk_solve *solve, double tolerance)
     pk_solution *x = &solve->solution;
     pk_iteration *it = &x->it;
     void *r = it->work->krylov.q;
-    if (judges_error(x))
+    if (pk_judges_error(x))
         pk_sharpen_residual(x);
     if (it->work->row_scales && x->at_x.r <= x->tolerance / 2) /* what is dropped stays in that */
         drop_settled_rows(it, r, fmin(tolerance, solve->error.negligible) / 4);
@@ -123,7 +123,7 @@ static pk_reason restart(pk_solve *solve, double tolerance)
 static void estimate_error(pk_solve *solve, double left)
 {
     pk_solution *x = &solve->solution;
-    solve->error = judges_error(x)
+    solve->error = pk_judges_error(x)
                        ? pk_estimate_error(x, left)
                        : (pk_error){.estimate = NAN, .negligible = INFINITY, .is_small = true};
     solve->estimated_at = x->it.made;
@@ -133,7 +133,7 @@ static void estimate_error(pk_solve *solve, double left)
 static bool meets_plain_test(const pk_solve *solve)
 {
     const pk_solution *x = &solve->solution;
-    return x->at_x.r <= x->tolerance || (judges_error(x) && !x->request->callers_rtol &&
+    return x->at_x.r <= x->tolerance || (pk_judges_error(x) && !x->request->callers_rtol &&
                                          pk_is_at_rounding(x, solve->error.is_small));
 }
 
@@ -152,15 +152,15 @@ static pk_reason judge(pk_solve *solve, bool may_go_on, bool may_resume)
         tolerance = fmin(tolerance, scaled / 10);
     else if (scaled <= tolerance)
         return PK_CONVERGED;
-    if (!x->request->callers_maxiter)
-        x->maxiter = MORE_ITERATIONS * x->request->maxiter;
+    if (!x->request->callers_maxiter && !x->is_polishing)
+        x->maxiter *= MORE_ITERATIONS;
     if (!may_go_on || it->made == x->maxiter)
         return may_go_on ? PK_MAXITER : PK_STAGNATED;
 
     /* What lies below the rounding of x may be outside A's range, and gets a restart of its own. */
     x->is_polishing = true;
-    solve->is_below_rounding = judges_error(x) && scaled <= 32 * rounding_of(x);
-    if (judges_error(x) && !solve->is_below_rounding)
+    solve->is_below_rounding = pk_judges_error(x) && scaled <= 32 * rounding_of(x);
+    if (pk_judges_error(x) && !solve->is_below_rounding)
         tolerance = fmax(tolerance, 8 * rounding_of(x));
     bool has_drifted =
         !may_resume || solve->is_below_rounding || !(scaled_norm_of_recurrence(it) > scaled / 2);
@@ -196,8 +196,8 @@ bool pk_has_met_null_vector(pk_solve *solve, pk_reason reason)
     const pk_hidden *hidden = &x->it.work->hidden;
     bool may_be_real = hidden->is_indefinite ||
                        (hidden->isolated > 0 && hidden->isolated < 1024 * NULL_EIGENVALUE);
-    if (!solve->is_below_rounding || !has_broken_down || may_be_real ||
-        pk_is_single(x->it.space.type) || x->at_x.r > x->tolerance)
+    if (!x->it.work->method->is_cg || !solve->is_below_rounding || !has_broken_down ||
+        may_be_real || pk_is_single(x->it.space.type) || x->at_x.r > x->tolerance)
         return false;
     solve->estimated_at = -1;
     return true;
@@ -257,11 +257,12 @@ static bool is_as_good_as_direct(const pk_solve *solve)
 /* Rounding may pass for a fault, once the residual is small. */
 bool pk_is_near(const pk_solution *x, pk_reason reason)
 {
-    bool is_breakdown = reason == PK_INCONSISTENT || reason == PK_INDEFINITE;
+    bool is_breakdown =
+        reason == PK_INCONSISTENT || reason == PK_INDEFINITE || reason == PK_BROKE_DOWN;
     bool may_be_rounding =
         reason == PK_STAGNATED || (is_breakdown && x->at_x.r <= x->at_zero.r / 100);
     return (x->at_x.r <= x->tolerance && isfinite(x->at_x.r)) ||
-           (may_be_rounding && judges_error(x) && !x->request->callers_rtol);
+           (may_be_rounding && pk_judges_error(x) && !x->request->callers_rtol);
 }
 
 bool pk_is_answer(pk_solve *solve, pk_reason reason)
@@ -273,13 +274,13 @@ bool pk_is_answer(pk_solve *solve, pk_reason reason)
     if (!pk_is_near(x, reason))
         return false;
     if (solve->estimated_at != x->it.made) {
-        if (judges_error(x))
+        if (pk_judges_error(x))
             pk_measure(x, x->request->x);
         estimate_error(solve, INFINITY);
     }
     if (reason == PK_SLOW && x->at_x.scaled_r > scaled_tolerance(x))
         return false;
-    if (!judges_error(x)) {
+    if (!pk_judges_error(x)) {
         solve->is_doubtful = x->at_x.scaled_r > fmax(scaled_tolerance(x),
                                                      sqrt(x->request->rtol) * x->at_zero.scaled_r);
         return true;

@@ -22,6 +22,8 @@ typedef struct {
     bool is_doubtful;
 } pk_solve;
 
+bool pk_judges_error(const pk_solution *x);
+
 pk_reason pk_polish(pk_solve *solve, bool may_resume); /* q holds x's residual */
 pk_reason pk_polish_at_target(pk_solve *solve);
 

@@ -33,13 +33,24 @@ static bool fits_single(pk_context *context, const pk_operator *A)
     return misfits[0] == 0;
 }
 
-/* A factor and the caller's own functions would run on the host anyway. */
+static bool runs_cg(pk_context *context, const pk_operator *A, const char *method)
+{
+    if (strcmp(method, "auto") != 0)
+        return pk_method_named(method) == &pk_cg_method;
+    pk_class found = pk_classify(context, A);
+    pk_backend_free(context->backend, found.fixed_rows);
+    return found.symmetry == PK_MAY_BE_DEFINITE;
+}
+
+/* A factor and the caller's own functions would run on the host anyway. Only CG's error can be
+ * judged from the corrections alone. */
 bool pk_suits_mixed_precision(pk_context *context, const pk_backend *device, const pk_operator *A,
-                              const pk_operator *M, const char *M_name)
+                              const pk_operator *M, const char *M_name, const char *method)
 {
     const pk_precond_kind *kind = pk_precond_named(M_name);
-    return pk_backend_for(device, A->type) != device && !(kind && kind->is_factor) &&
-           fits_single(context, A) && (!M || fits_single(context, M));
+    return pk_backend_for(device, A->type) != device &&
+           !(kind && (kind->is_factor || kind->is_general)) && fits_single(context, A) &&
+           (!M || fits_single(context, M)) && runs_cg(context, A, method);
 }
 
 typedef struct {
@@ -114,6 +125,7 @@ static void record(refinement *self, const pk_outcome *inner)
                                                             stage->preconditioner) != 0))
             count = ++seen->stage_count;
         seen->stages[count - 1].preconditioner = stage->preconditioner;
+        seen->stages[count - 1].method = stage->method;
         seen->stages[count - 1].iterations += stage->iterations;
     }
 }

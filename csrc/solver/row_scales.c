@@ -34,23 +34,31 @@ static void measure(pk_space space, const void *product, double extremes[2])
     pk_max_over_ranks(space.context, extremes, 2);
 }
 
+void *pk_random_signs(pk_space space, const void *scales)
+{
+    int64_t first = pk_share_of(space.context, space.n).first, size = pk_sizeof(space.type);
+    void *host =
+        scales ? pk_vector_download(space, scales) : pk_alloc(space.context, space.n, size);
+    for (int64_t i = 0; pk_ok(space.context) && i < space.n; i++) {
+        double noise = pk_noise(first + i), scale = scales ? pk_get(space.type, host, i).re : 1;
+        pk_set(space.type, host, i, (pk_number){(noise / 2 + copysign(0.5, noise)) / scale, 0});
+    }
+    return pk_backend_adopt(space.context, host, space.n * size);
+}
+
 bool pk_probe_row_scales(pk_context *context, pk_workspace *work)
 {
     const pk_operator *A = work->system.A;
     pk_space space = {context, A->type, A->rows};
     if (work->row_scales || work->is_probed)
         return false;
-    int64_t first = pk_share_of(context, space.n).first, bytes = space.n * pk_sizeof(space.type);
-    void *host = pk_alloc(context, bytes, 1);
-    for (int64_t i = 0; host && i < space.n; i++)
-        pk_set(space.type, host, i,
-               (pk_number){pk_noise(first + i) / 2 + copysign(0.5, pk_noise(first + i)), 0});
-    void *probe = work->probed_scales = pk_backend_adopt(context, host, bytes);
+    int64_t bytes = space.n * pk_sizeof(space.type);
+    void *probe = work->probed_scales = pk_random_signs(space, NULL);
     if (pk_agree(context))
         pk_operator_multiply(context, A, probe, work->scratch);
 
     double extremes[2] = {0};
-    host = pk_vector_download(space, work->scratch);
+    void *host = pk_vector_download(space, work->scratch);
     measure(space, host, extremes);
     bool has_heavy_rows = extremes[0] * extremes[1] > HEAVY && isfinite(extremes[0]);
     for (int64_t i = 0; has_heavy_rows && pk_ok(context) && i < space.n; i++) {

@@ -1,6 +1,7 @@
 /* What a solve is asked and what it answers. The layers of this folder, from the top down, are
- * plan, guess, refine, auto, choice, reuse, stage, converge, polish, error, diagnose, solution,
- * iterate, columns and workspace. None calls upward. Every call that has a context is collective.
+ * plan, guess, refine, auto, choice, reuse, stage, inverse_norm, converge, polish, error, diagnose,
+ * solution, iterate, columns and workspace. None calls upward. Every call that has a context is
+ * collective.
  */
 #ifndef PK_SOLVER_H
 #define PK_SOLVER_H
@@ -9,14 +10,14 @@
 #include "core/stopping.h"
 
 /* Reasons that no plan ends with. Stored results hold the numbers of the others. */
-#define PK_SLOW ((pk_reason)(PK_NOT_FINITE + 1)) /* so the next stage is to go on */
-#define PK_UNDECIDED ((pk_reason)(PK_NOT_FINITE + 2))
+#define PK_SLOW ((pk_reason)(PK_BROKE_DOWN + 1)) /* so the next stage is to go on */
+#define PK_UNDECIDED ((pk_reason)(PK_BROKE_DOWN + 2))
 
 /* A or M is at fault, so more iterations would not help. */
 static inline bool pk_is_fault(pk_reason reason)
 {
     return reason == PK_NOT_SYMMETRIC || reason == PK_INDEFINITE || reason == PK_INCONSISTENT ||
-           reason == PK_BAD_PRECONDITIONER || reason == PK_NOT_FINITE;
+           reason == PK_BAD_PRECONDITIONER || reason == PK_NOT_FINITE || reason == PK_BROKE_DOWN;
 }
 
 static inline pk_reason pk_reason_for(pk_verdict verdict)
@@ -44,7 +45,9 @@ typedef struct {
     int64_t nullity;
     const pk_operator *projector; /* or NULL. It takes further null vectors out of x, in place. */
     double null_error; /* |A z| / (|A| |z|) for null vectors, if that is above rounding */
-    const void *inverse_diagonal; /* for the scaled residual; or NULL */
+    const void *inverse_diagonal; /* for the scaled residual: of the diagonal under CG, else of the
+                                     rows' sizes; or NULL */
+    const void *fixed_rows;       /* as in pk_class */
     bool M_is_factor;             /* of A as it is now */
     bool M_is_complete;           /* a factor of A itself, from which nothing hides */
     bool M_is_shifted;            /* a factor that has found A singular */
@@ -88,11 +91,12 @@ typedef struct {
     pk_history *history; /* a plan supplies this */
 } pk_request;
 
-enum { PK_MOST_STAGES = 6 };
+enum { PK_MOST_STAGES = 8 };
 
 typedef struct {
     const char *preconditioner;
     int64_t iterations;
+    const char *method;
 } pk_stage_report;
 
 typedef struct {
@@ -105,8 +109,9 @@ typedef struct {
     bool is_doubtful;   /* it has converged, but the error or the scaled residual is too large */
     bool wants_factor;  /* it is doubtful or has failed, where rounding may be the cause */
     bool is_inaccurate; /* it has failed for its error alone */
-    bool was_stopped;   /* by the observer, though it may have converged too */
-    bool starts_afresh; /* the next stage is to drop x */
+    bool needs_small_error; /* an answer was promised, and neither b = 0 nor atol excuses it */
+    bool was_stopped;       /* by the observer, though it may have converged too */
+    bool starts_afresh;     /* the next stage is to drop x */
     int threads;
     const char *layout;
     int64_t bytes;    /* that an iteration moves on this rank, by count */

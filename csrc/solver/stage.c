@@ -2,6 +2,9 @@
 
 #include "core/ranks.h"
 #include "precond/jacobi.h"
+#include "solver/error.h"
+#include "solver/inverse_norm.h"
+#include "sparse/classify.h"
 
 #include <string.h>
 
@@ -21,19 +24,46 @@ void pk_stage_build(pk_context *context, pk_stage *stage, const pk_precond_kind 
         pk_precond_drop_cache(&stage->built.cache);
 }
 
-void pk_stage_prepare(pk_context *context, pk_stage *stage)
+static void drop_scales(pk_stage *stage)
+{
+    pk_operator_destroy(stage->scales);
+    stage->scales = NULL;
+    stage->system.inverse_diagonal = NULL;
+}
+
+void pk_stage_use(pk_stage *stage, const pk_krylov_method *method)
+{
+    if (stage->method == method)
+        return;
+    pk_stage_drop_workspace(stage);
+    drop_scales(stage);
+    stage->method = method;
+}
+
+/* Only a definite matrix is sure to show its rows' scales on its diagonal. */
+static pk_operator *find_scales(pk_context *context, const pk_stage *stage)
 {
     const pk_operator *A = stage->system.A, *M = stage->built.op;
+    if (!stage->method->is_cg)
+        return A->local_rows
+                   ? pk_jacobi_of_diagonal(context, A->type, A->rows, pk_row_sizes(context, A))
+                   : NULL;
+    if (!A->diagonal)
+        return NULL;
+    return M && M->inverse_diagonal ? pk_operator_share(M) : pk_jacobi(context, A);
+}
+
+void pk_stage_prepare(pk_context *context, pk_stage *stage)
+{
     if (stage->work || context->failed)
         return;
-    if (A->diagonal && !stage->jacobi) {
-        stage->jacobi = M && M->inverse_diagonal ? pk_operator_share(M) : pk_jacobi(context, A);
-        stage->system.inverse_diagonal = stage->jacobi ? stage->jacobi->inverse_diagonal : NULL;
-    }
+    if (!stage->scales)
+        stage->scales = find_scales(context, stage);
+    stage->system.inverse_diagonal = stage->scales ? stage->scales->inverse_diagonal : NULL;
     pk_system system = stage->system;
     system.reused |= stage->kind && stage->kind->tunes;
     if (!context->failed)
-        stage->work = pk_workspace_create(context, &system, &pk_cg_method);
+        stage->work = pk_workspace_create(context, &system, stage->method, stage->restart);
 }
 
 void pk_stage_guess(pk_context *context, const pk_stage *stage, const pk_request *request)
@@ -55,23 +85,47 @@ static void append(pk_context *context, const pk_stage *stage, const pk_request 
                    pk_outcome last, pk_outcome *whole)
 {
     bool is_semidefinite = /* since it has a factor */
-        stage->kind && stage->kind->is_factor && stage->built.op && !stage->built.is_stale;
+        stage->system.M_is_factor && stage->method->is_cg;
     if (is_semidefinite && (last.reason == PK_INDEFINITE || last.reason == PK_STAGNATED))
         last.reason = last.residual > 0.1 ? PK_INCONSISTENT : PK_STAGNATED;
     bool has_failed =
         pk_is_fault(last.reason) || (last.reason == PK_MAXITER && !request->callers_maxiter);
-    if ((whole->stage_count > 0 || is_semidefinite) && has_failed && last.residual > 1) {
+    if ((whole->stage_count > 0 || stage->system.M_is_factor) && has_failed && last.residual > 1) {
         const pk_operator *A = stage->system.A; /* it went astray before it was found out */
         pk_vector_zero((pk_space){context, A->type, A->rows}, request->x);
         last.residual = last.scaled_residual = 1;
         last.error = NAN;
     }
     memcpy(last.stages, whole->stages, sizeof last.stages);
-    last.stages[whole->stage_count] = (pk_stage_report){pk_stage_name(stage), last.iterations};
+    last.stages[whole->stage_count] =
+        (pk_stage_report){pk_stage_name(stage), last.iterations, stage->method->name};
     last.stage_count = whole->stage_count + 1;
     last.iterations += whole->iterations;
     last.shared += whole->shared;
     *whole = last;
+}
+
+/* The first x that converges is what calls for the norm of A^-1. It is then judged again, and
+ * improved if it must be. */
+static void judge_again(pk_context *context, pk_stage *stage, const pk_control *control,
+                        pk_request request, pk_outcome *outcome)
+{
+    pk_workspace *work = stage->work;
+    int64_t made = outcome->iterations;
+
+    if (outcome->reason != PK_CONVERGED || !outcome->needs_small_error)
+        return;
+    if (work->inverse_norm == 0)
+        work->inverse_norm = pk_estimate_inverse_norm(context, work, made);
+    bool was_stopped = outcome->was_stopped;
+    request.has_guess = true;
+    request.is_warm = false;
+    request.maxiter = was_stopped ? 0 : request.maxiter - (request.callers_maxiter ? made : 0);
+    request.callers_maxiter |= was_stopped;
+    if (!context->failed)
+        pk_converge(context, work, control, 1, &request, outcome);
+    outcome->iterations += made;
+    outcome->was_stopped |= was_stopped;
 }
 
 void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *control, int count,
@@ -90,8 +144,12 @@ void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *cont
         wholes[open++] = &outcomes[k];
     }
     pk_stage_prepare(context, stage);
-    if (open > 0 && !context->failed)
-        pk_converge(context, stage->work, control, open, requests, results);
+    if (open == 0 || context->failed)
+        return;
+    bool is_provisional = pk_needs_inverse_norm(stage->work) && stage->work->inverse_norm == 0;
+    pk_converge(context, stage->work, control, open, requests, results);
+    for (int k = 0; is_provisional && k < open && !context->failed; k++)
+        judge_again(context, stage, control, requests[k], &results[k]);
     for (int k = 0; k < open && !context->failed; k++)
         append(context, stage, &requests[k], results[k], wholes[k]);
 }
@@ -111,5 +169,5 @@ void pk_stage_free(pk_stage *stage)
 {
     pk_stage_drop_workspace(stage);
     pk_precond_free(&stage->built);
-    pk_operator_destroy(stage->jacobi);
+    drop_scales(stage);
 }

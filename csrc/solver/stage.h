@@ -7,10 +7,12 @@
 
 typedef struct {
     pk_system system;
+    const pk_krylov_method *method;
+    int restart;                 /* of a method that has one */
     bool M_is_local;             /* each rank made the caller's M alone */
     const pk_precond_kind *kind; /* NULL if M is none, or the caller's own */
     pk_precond built;            /* empty unless it was built here */
-    pk_operator *jacobi;         /* which owns the system's inverse diagonal; or NULL */
+    pk_operator *scales;         /* which owns the system's inverse diagonal; or NULL */
     pk_workspace *work;          /* NULL until it is needed */
 } pk_stage;
 
@@ -19,6 +21,7 @@ typedef struct {
 void pk_stage_build(pk_context *context, pk_stage *stage, const pk_precond_kind *kind,
                     const pk_precond_options *options);
 
+void pk_stage_use(pk_stage *stage, const pk_krylov_method *method);
 void pk_stage_prepare(pk_context *context, pk_stage *stage); /* its workspace */
 
 void pk_stage_guess(pk_context *context, const pk_stage *stage,

@@ -24,7 +24,7 @@ static void permute_preconditioner(pk_space space, pk_workspace *work, const pk_
 {
     pk_krylov *k = &work->krylov;
     pk_operator *M = work->system.M;
-    const pk_form *own = M && M->definite && M->tune ? M->tune(M, space.context) : NULL;
+    const pk_form *own = M && M->is_built_in && M->tune ? M->tune(M, space.context) : NULL;
     if (k->inverse_diagonal) {
         work->permuted_diagonal = pk_vector_alloc(space);
         pk_vector_gather(space, work->order, k->inverse_diagonal, work->permuted_diagonal);
@@ -55,8 +55,29 @@ void pk_workspace_tune(pk_context *context, pk_workspace *work, bool is_running,
     pk_agree(context);
 }
 
+/* Those that may never be touched come last. */
+static void allocate_vectors(pk_space space, pk_workspace *work)
+{
+    const pk_krylov_method *method = work->method;
+    pk_krylov *k = &work->krylov;
+    pk_basis_size basis = method->basis_size ? method->basis_size(k) : (pk_basis_size){0};
+    int count = 0;
+    work->vectors =
+        pk_vectors_alloc(space, method->carried + 3 + pk_needs_z(method, k) + basis.vectors);
+    k->small = basis.vectors > 0 ? pk_alloc(space.context, basis.small_bytes, 1) : NULL;
+    if (!pk_ok(space.context))
+        return;
+    void **vector = work->vectors.vector;
+    for (; count <= method->carried; count++)
+        k->vector[count] = vector[count];
+    work->scratch = vector[count++];
+    k->z = pk_needs_z(method, k) ? vector[count++] : NULL;
+    work->best = vector[count++];
+    k->basis = vector + count;
+}
+
 pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
-                                  const pk_krylov_method *method)
+                                  const pk_krylov_method *method, int restart)
 {
     const pk_operator *A = system->A, *M = system->M;
     pk_space space = {context, A->type, A->rows};
@@ -69,13 +90,9 @@ pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
         work->krylov = (pk_krylov){.A = A,
                                    .M = M && !M->inverse_diagonal ? M : NULL,
                                    .inverse_diagonal = M ? M->inverse_diagonal : NULL,
-                                   .width = 1};
-        int count = pk_vector_count(method, &work->krylov);
-        work->vectors = pk_vectors_alloc(space, count + 2);
-        for (int v = 0; v < count; v++)
-            work->krylov.vector[v] = pk_vectors_at(&work->vectors, v);
-        work->scratch = pk_vectors_at(&work->vectors, count);
-        work->best = pk_vectors_at(&work->vectors, count + 1);
+                                   .width = 1,
+                                   .restart = restart};
+        allocate_vectors(space, work);
     }
     int64_t bytes = A->bytes + (M ? M->bytes : 0) + 10 * A->rows * pk_sizeof(A->type);
     double totals[4] = {A->magnitude, (double)bytes, 1};
@@ -83,8 +100,11 @@ pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
     if (work && !context->failed) {
         work->krylov.magnitude = totals[0];
         work->bytes_per_rank = totals[1] / totals[2];
-        if (system->reused || !A->tune)
-            pk_workspace_tune(context, work, false, false);
+        work->is_tuned =
+            system->M_is_factor && !method->is_cg; /* a step or two will not repay it */
+        if (!work->is_tuned && (system->reused || !A->tune || method->basis_size))
+            pk_workspace_tune(context, work, false,
+                              false); /* a basis cannot be taken along later */
     }
     if (context->failed) {
         pk_workspace_destroy(work);
@@ -98,6 +118,7 @@ void pk_workspace_destroy(pk_workspace *work)
     if (!work)
         return;
     pk_vectors_free(&work->vectors, work->backend);
+    pk_free(work->krylov.small);
     pk_backend_free(work->backend, work->permuted_diagonal);
     pk_backend_free(work->backend, work->probed_scales);
     pk_forms_free(&work->wide.forms, work->backend);

@@ -33,13 +33,14 @@ typedef struct {
     void *probed_scales;
     bool is_probed, knows_hidden;
     pk_hidden hidden;
+    double inverse_norm; /* as in inverse_norm.h; 0 until it is known */
 
     pk_multivectors wide; /* made by the first solve that gains from them */
     int fewest_columns;   /* with which one does; 0 until that is known */
 } pk_workspace;
 
 pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
-                                  const pk_krylov_method *method);
+                                  const pk_krylov_method *method, int restart);
 
 /* Move to A's tuned form. If it `is_running`, the vectors are taken along. */
 void pk_workspace_tune(pk_context *context, pk_workspace *work, bool is_running, bool has_best);

@@ -9,8 +9,17 @@ from typing import Any
 from pykernels._errors import ConvergenceError
 from pykernels._result import Result, warn_if_doubtful, warn_unless_expected
 from pykernels._solve.once import solve_once
-from pykernels._solve.options import Options, refuse_keywords
+from pykernels._solve.options import Method, Options, refuse_keywords
 from pykernels.mpi._shortcut import solve_on
+
+
+def run(
+    A: Any, b: Any, x0: Any, options: Options, M: Any, backend: Any, comm: Any, nullspace: Any
+) -> Result:
+    """A call that promises an answer takes several columns, and the others take one."""
+    solver = solve_once if comm is None else partial(solve_on, comm)
+    flat = not options.promises_answer
+    return solver(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=flat)
 
 
 def cg(
@@ -42,9 +51,8 @@ def cg(
     """
     if unknown:
         refuse_keywords("cg", unknown)
-    run = solve_once if comm is None else partial(solve_on, comm)
     options = Options(rtol, atol, maxiter, callback, progress)
-    result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=True)
+    result = run(A, b, x0, options, M, backend, comm, nullspace)
     warn_unless_expected(result, maxiter)
     return result
 
@@ -57,6 +65,7 @@ def solve(
     rtol: float | None = None,
     atol: float = 0.0,
     maxiter: int | None = None,
+    method: str = "auto",
     M: Any = "auto",
     callback: Callable[[Any], object] | None = None,
     backend: str | None = None,
@@ -67,17 +76,18 @@ def solve(
 ) -> Any:
     """The x of A x = b, in the shape of b, or `ConvergenceError`.
 
-    The arguments are those of `cg`, but b may have several columns.
+    A may be any square matrix. The arguments are those of `cg`, but b may have several columns, and
+    `method` may name "cg", "minres", "bicgstab" or "gmres".
     `rtol` is 1e-8 by default, or 1e-5 in single precision. The residual must meet it, and
     the estimated relative error of x must be at most `1000 * rtol`. Where rounding prevents that,
     x is returned with an `AccuracyWarning`.
     """
     if unknown:
         refuse_keywords("solve", unknown)
-    run = solve_once if comm is None else partial(solve_on, comm)
-    options = Options(rtol, atol, maxiter, callback, progress, promises_answer=True)
-    result = run(A, b, x0, options, M=M, backend=backend, nullspace=nullspace, flat=False)
-    return accepted(result)
+    options = Options(
+        rtol, atol, maxiter, callback, progress, promises_answer=True, method=Method(method)
+    )
+    return accepted(run(A, b, x0, options, M, backend, comm, nullspace))
 
 
 def accepted(result: Result) -> Any:

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -17,7 +18,7 @@ from pykernels._result import Result, warn_unless_expected
 from pykernels._runtime.space import choose_space
 from pykernels._solve.call import Call
 from pykernels._solve.operators import Operators
-from pykernels._solve.options import Options
+from pykernels._solve.options import Method, Options
 from pykernels._solve.system import System
 from pykernels.mpi._distribute import distribute
 from pykernels.mpi._shortcut import Spread, ranks_to_spread_over
@@ -26,7 +27,7 @@ from pykernels.mpi._shortcut import Spread, ranks_to_spread_over
 class Solver:
     """A system's layout, preconditioner, halo plan and workspace, built once.
 
-    The arguments are those of `cg`. A is copied. Threads that share a solver take turns.
+    The arguments are those of `solve`. A is copied. Threads that share a solver take turns.
     """
 
     def __init__(
@@ -36,6 +37,8 @@ class Solver:
         backend: str | None = None,
         comm: Any = None,
         nullspace: Any = None,
+        *,
+        method: str = "auto",
     ) -> None:
         self._lock, self._busy = threading.RLock(), False
         self._users: list[int] = []  # the process of each thread that has a turn, or waits for one
@@ -49,7 +52,7 @@ class Solver:
         with self._ranks.together():
             if isinstance(source, Explicit):
                 source = Copy.of(source, choose_space(backend, [source.space]))
-            self._operators = operators = Operators(source, M, nullspace)
+            self._operators = operators = Operators(source, M, nullspace, Method(method))
             if operators.nullspace is not None and not isinstance(operators.nullspace, str):
                 operators.nullspace = operators.nullspace.copy()
             self._space = operators.space_for(backend)
@@ -107,7 +110,8 @@ class Solver:
         operators = self._operators
         A = operators.A.own.matrix if isinstance(operators.A, Copy) else operators.A
         backend = self._space.backend.name
-        return type(self), (A, operators.M_as_given, backend, None, operators.nullspace)
+        make = partial(type(self), method=operators.method.name)
+        return make, (A, operators.M_as_given, backend, None, operators.nullspace)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -15,19 +15,21 @@ from pykernels._runtime.cpu import BEST_CPU
 _NUMBERS = {Reason(name): number for number, name in enumerate(_core.reason_names())}
 _CONVERGED = _core.explain(_NUMBERS[Reason.CONVERGED], 0.0, np.empty(0))
 _CURES = {
-    Reason.INDEFINITE: "check its assembly, or use scipy.sparse.linalg.minres",
+    Reason.INDEFINITE: "check its assembly, or use pykernels.solve or pykernels.minres",
     Reason.INCONSISTENT: (
         'fix a boundary value, or pass nullspace="constant" or the null vectors as nullspace='
     ),
-    Reason.BAD_PRECONDITIONER: 'try M="jacobi"',
+    Reason.BAD_PRECONDITIONER: 'try M="jacobi", or use pykernels.gmres',
+    Reason.BREAKDOWN: "use pykernels.solve with its defaults, or check whether A is singular",
     Reason.NOT_FINITE: "rescale A and b, and check what any matrix-free A or M returns",
 }
 
 
-def explain(reason: Reason, residual: float, A: Source, dtype: DType, preconditioner: str) -> str:
+def explain(reason: Reason, A: Source, dtype: DType, outcome: _core.Outcome) -> str:
     if reason is Reason.CONVERGED:
         return _CONVERGED
-    cause = _core.explain(_NUMBERS[reason], residual, np.empty(0, dtype)).removesuffix(".")
+    preconditioner = outcome.stages[-1][0]
+    cause = _core.explain(_NUMBERS[reason], outcome.residual, np.empty(0, dtype)).removesuffix(".")
     match reason:
         case Reason.MAXITER:
             stronger = 'M="auto"' if preconditioner == "none" else "a stronger preconditioner"
@@ -44,7 +46,7 @@ def explain(reason: Reason, residual: float, A: Source, dtype: DType, preconditi
 def _where_not_symmetric(A: Source, dtype: DType) -> str:
     found, mirror = A.asymmetry(), "the conjugate of " if dtype.kind == "c" else ""
     cure = "eliminate boundary values from the columns as well as the rows"
-    otherwise = "or use scipy.sparse.linalg.gmres"
+    otherwise = "or use pykernels.solve or pykernels.gmres"
     if not found:
         return f"; {cure}, {otherwise}"
     if found.missing_triangle:
@@ -55,7 +57,7 @@ def _where_not_symmetric(A: Source, dtype: DType) -> str:
             f": its {found.missing_triangle} triangle is missing; add it with {line}, {otherwise}"
         )
     if found.is_symmetric:
-        cure = "it is complex symmetric, which CG cannot solve; use scipy.sparse.linalg.qmr"
+        cure = "it is complex symmetric, so check for a missing conjugate"
     elif found.may_be_misnumbered:
         cure = "check the numbering, since every rank must give its columns their global numbers"
     pair = found.row, found.column
@@ -67,7 +69,7 @@ def explain_doubt(outcome: _core.Outcome, reason: Reason, dtype: DType) -> str:
         return outcome.doubt
     if reason is Reason.CONVERGED and not math.isnan(outcome.error):
         cure = "solve in double precision" if is_single(dtype) else "reformulate or rescale it"
-    elif outcome.stages[-1][0] == "cholesky":
+    elif outcome.stages[-1][0] in ("cholesky", "ldl", "lu"):
         cure = "raise maxiter, or give a larger rtol"
     else:
         cure = 'raise maxiter, or try M="auto" or a stronger preconditioner'

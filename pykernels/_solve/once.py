@@ -20,6 +20,6 @@ def solve_once(
     started, source = perf_counter(), as_source(A, "A")
     with source.ranks.together():
         options = options.checked()
-        operators = Operators(source, M, nullspace)
+        operators = Operators(source, M, nullspace, options.method)
         call = Call(operators, b, x0, options, backend, flat)
         return System(operators, call.space, call.dtype, call.wrap, started).solve(call)

@@ -11,6 +11,7 @@ from pykernels._operators.sources import Source, as_source
 from pykernels._precond.built import NAMES
 from pykernels._runtime.space import Space, choose_space, named_space
 from pykernels._solve.nullspace import checked_nullspace, describe
+from pykernels._solve.options import METHODS, Method
 from pykernels._vectors.kinds import spaces_of
 
 
@@ -24,12 +25,14 @@ def _as_preconditioner(M: Any, A: Source) -> Source:
 
 
 class Operators:
-    __slots__ = ("A", "M", "M_name", "n", "nullspace")
+    __slots__ = ("A", "M", "M_name", "method", "n", "nullspace")
 
-    def __init__(self, A: Source, M: Any, nullspace: Any) -> None:
+    def __init__(self, A: Source, M: Any, nullspace: Any, method: Method) -> None:
         if A.shape[0] != A.shape[1]:
             raise ValueError(f"A must be square, not of shape {A.shape}")
-        self.A, self.n = A, A.local_shape[0]
+        if not isinstance(method.name, str) or method.name not in METHODS:
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method.name!r}")
+        self.A, self.n, self.method = A, A.local_shape[0], method
         self.M: Source | None = None  # unless the caller has built it
         if M is None:
             self.M_name = "none"
@@ -45,7 +48,7 @@ class Operators:
     def with_matrix(self, A: Source, anew: bool) -> Operators:
         """For new values. A built-in M is refreshed, or built `anew`."""
         M = self.M.refreshed(A, anew) if self.M else self.M_as_given
-        return Operators(A, M, self.nullspace)
+        return Operators(A, M, self.nullspace, self.method)
 
     @property
     def M_as_given(self) -> Source | str | None:
@@ -73,4 +76,10 @@ class Operators:
     def shared_facts(self) -> dict[str, Any]:
         """What every rank must have alike."""
         M = None if self.M_name == "none" else self.M_name
-        return {"M": f"an object ({M})" if self.M else M, "nullspace": describe(self.nullspace)}
+        return {
+            "M": f"an object ({M})" if self.M else M,
+            "nullspace": describe(self.nullspace),
+            "method": self.method.name,
+            "restart": self.method.restart,
+            "check": bool(self.method.checks_symmetry),
+        }

@@ -51,6 +51,16 @@ class Request(NamedTuple):
     may_project: bool
 
 
+class Method(NamedTuple):
+    name: str
+    restart: int = 0  # of GMRES; 0 for the default
+    checks_symmetry: bool = False
+
+
+CG = Method("cg")
+METHODS = ("auto", *_core.method_names())
+
+
 class Options(NamedTuple):
     rtol: float | None  # None: by the precision
     atol: float
@@ -59,6 +69,8 @@ class Options(NamedTuple):
     progress: bool = False
     promises_answer: bool = False  # so the error of x is judged, and not only its residual
     may_project: bool = False  # with no guess, it may start from earlier solutions
+    callback_gets_residual: bool = False  # in the place of x
+    method: Method = CG  # of a system that is set up for this solve
 
     def checked(self) -> Options:
         """From what the caller gave."""

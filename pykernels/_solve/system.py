@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 from pykernels import _core
 from pykernels._arrays import COMPLEX64, FLOAT32, DType, is_single
@@ -21,7 +24,7 @@ from pykernels._solve.messages import (
 )
 from pykernels._solve.nullspace import COMPONENTS, nullspace_in_c
 from pykernels._solve.operators import Operators
-from pykernels._solve.options import Request
+from pykernels._solve.options import CG, Request
 from pykernels._solve.progress import ProgressBar
 from pykernels._vectors.kinds import Wrap, as_matrix
 
@@ -38,6 +41,12 @@ class _LatestWrap:
 
 def _is_beyond_device(space: Space, dtype: DType) -> bool:
     return not space.backend.on_host and space.backend.keeps_on_host(dtype)
+
+
+def _require_hermitian(space: Space, **handles: object) -> None:
+    for name, handle in handles.items():
+        if handle and "symmetric" in _core.symmetry(space.call(), handle)[0]:
+            raise ValueError(f"{name} is not Hermitian, as MINRES needs: use gmres or bicgstab")
 
 
 class System:
@@ -79,12 +88,14 @@ class System:
         )
         self.knows_components = isinstance(given, str)
         M_handle = M.native(space, dtype, self.latest) if M else None
+        if operators.method.checks_symmetry:
+            _require_hermitian(space, A=self.handle, M=M_handle)
         self.single: System | None = None  # takes the steps, on a device that lacks this type
         if not space.backend.on_host and _core.suits_mixed_precision(
-            space.call(), self.handle, operators.M_name, M_handle
+            space.call(), self.handle, operators.M_name, M_handle, operators.method.name
         ):
             self.single = System(
-                Operators(self.A, operators.M_as_given, None),
+                Operators(self.A, operators.M_as_given, None, CG),
                 space,
                 COMPLEX64 if dtype.kind == "c" else FLOAT32,
                 wrap,
@@ -104,6 +115,8 @@ class System:
             single_entries=is_single(self.A.dtype or dtype),
             expects_updates=reused,
             earlier=earlier.plan if earlier else None,
+            method=operators.method.name,
+            restart=operators.method.restart,
         )
         self.setup_seconds = perf_counter() - started
 
@@ -140,6 +153,17 @@ class System:
         if callback is None and not call.options.progress:
             return _core.solve(space.call(), self.plan, call.bs, xs, request)
         bar = ProgressBar(request.rtol, len(xs)) if call.options.progress else None
+        latest = [math.nan]
+
+        def show_progress(column: int, iterations: int, residual: float) -> None:
+            latest[0] = np.float64(residual)
+            if bar:
+                bar.show(column, iterations, residual)
+
+        def show_iterate(x: Any) -> None:
+            if callback:
+                callback(latest[0] if call.options.callback_gets_residual else call.wrap(x))
+
         try:
             outcomes = _core.solve(
                 space.call(),
@@ -148,8 +172,8 @@ class System:
                 xs,
                 request,
                 make=partial(space.backend.empty, call.n, call.dtype),
-                iterate=None if callback is None else lambda x: callback(call.wrap(x)),
-                progress=bar.show if bar else None,
+                iterate=None if callback is None else show_iterate,
+                progress=show_progress if bar or call.options.callback_gets_residual else None,
             )
             if bar:
                 for j, outcome in enumerate(outcomes):
@@ -172,6 +196,7 @@ class System:
             "threads": outcome.threads,
             "ranks": call.space.ranks.size,
             "preconditioner": preconditioner,
+            "method": outcome.method,
             "layout": outcome.layout,
             "setup_seconds": self.setup_seconds + outcome.setup_seconds,
             "solve_seconds": outcome.solve_seconds,
@@ -202,4 +227,4 @@ class System:
             found = nullspace_in_c(COMPONENTS, A, self.handle, call.space, call.dtype)
             if (parts := _core.nullspace_parts(found)) > 1 and not self.knows_components:
                 return explain_components(parts)
-        return explain(reason, outcome.residual, A, call.dtype, outcome.stages[-1][0])
+        return explain(reason, A, call.dtype, outcome)

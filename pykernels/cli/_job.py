@@ -21,7 +21,7 @@ from pykernels._result import Result, warn_if_doubtful
 from pykernels._runtime.backends import default_backend, get_backend
 from pykernels._runtime.ranks import Ranks
 from pykernels._solve.once import solve_once
-from pykernels._solve.options import Options
+from pykernels._solve.options import Method, Options
 
 PICTURES = ".png", ".svg", ".pdf"
 
@@ -98,7 +98,12 @@ def solve(options: argparse.Namespace, ranks: Ranks) -> Solved:
     on_terminal = bool(sys.stderr and sys.stderr.isatty())
     with ranks.together():
         settings = Options(
-            options.rtol, 0.0, options.maxiter, progress=on_terminal, promises_answer=True
+            options.rtol,
+            0.0,
+            options.maxiter,
+            progress=on_terminal,
+            promises_answer=True,
+            method=Method(options.method),
         ).checked()
         backend = default_backend() if options.backend is None else get_backend(options.backend)
         if is_root:

@@ -26,7 +26,7 @@ NOTES = {  # on messages that speak to a Python program
 FIELDS = (
     *("converged", "info", "reason", "message", "iterations", "residual", "discarded"),
     *("scaled_residual", "condition", "backend", "threads", "ranks", "preconditioner", "layout"),
-    *("setup_seconds", "solve_seconds"),
+    *("method", "setup_seconds", "solve_seconds"),
 )
 
 
@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="X", help="write x here: .npy, .npz, .mat, .mtx, .txt or .csv")
     add("--rtol", metavar="R", type=float, help="default: 1e-8, or 1e-5 in single precision")
     add("--maxiter", metavar="N", type=int, help="default: 10 times the rows")
+    add("--method", metavar="NAME", default="auto", help="auto, cg, minres, bicgstab or gmres")
     add("-M", choices=_preconditioners(), default="auto", help="the preconditioner (default: auto)")
     add("--backend", metavar="B", help="serial, openmp, threads, cuda or opencl")
     add(

@@ -63,7 +63,9 @@ class Spread:
         """run(b, x0, options) solves on the shares."""
         checked, D = options.checked(), self.D
         b, x0 = self.share(b, "b"), self.share(x0, "x0")
-        if any(self.ranks.gather_all(checked.callback is not None)):
+        if any(
+            self.ranks.gather_all(bool(checked.callback) and not checked.callback_gets_residual)
+        ):
             callback = checked.callback or (lambda x: None)
             checked = checked._replace(callback=lambda x: callback(D.gather(x, None)))
         result = run(b, x0, checked)

@@ -1,8 +1,9 @@
-"""cg in the place of SciPy's: the same iteration counts, and SciPy's own tests."""
+"""Our methods in the place of SciPy's: the same iteration counts, and SciPy's own tests."""
 
 import copy
 import importlib
 import inspect
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -57,13 +58,22 @@ def run(test, *arguments):
     test(*arguments, **{name: one_system[name] for name in one_system if name in wanted})
 
 
+@pytest.fixture(params=["cg", "minres", "bicgstab", "gmres"])
+def method(request, theirs, monkeypatch):
+    """Ours, which also takes the place of SciPy's in their tests' comparisons."""
+    monkeypatch.setattr(theirs, request.param, getattr(pk, request.param))
+    return getattr(pk, request.param)
+
+
+@pytest.mark.filterwarnings("ignore::pykernels.ConvergenceWarning")
 @pytest.mark.parametrize("name", ["maxiter", "convergence", "precond_dummy", "x0_equals_Mb"])
-def test_their_cases(theirs, name):
-    cases = [copy.copy(case) for case in theirs.cases if case.solver is sla.cg]
+def test_their_cases(theirs, method, name):
+    cases = [copy.copy(c) for c in theirs.cases if c.solver is getattr(sla, method.__name__)]
     assert cases
     for case in cases:
-        case.solver = pk.cg
-        run(getattr(theirs, f"test_{name}"), case)
+        case.solver = method
+        with suppress(pytest.skip.Exception):  # of this case alone
+            run(getattr(theirs, f"test_{name}"), case)
 
 
 @pytest.mark.parametrize(
@@ -78,14 +88,34 @@ def test_their_cases(theirs, name):
     ],
     ids=lambda call: "-".join(map(str, call)),
 )
-def test_their_solver_checks(theirs, call):
+def test_their_solver_checks(theirs, method, call, monkeypatch):
     name, *arguments = call
-    run(getattr(theirs, f"test_{name}"), pk.cg, *arguments)
+    monkeypatch.setattr(theirs, "minres", sla.minres)  # ours has atol, so none is skipped
+    run(getattr(theirs, f"test_{name}"), method, *arguments)
 
 
 @pytest.mark.parametrize("name", ["poisson1d", "poisson2d"])
-def test_their_exact_preconditioner(theirs, monkeypatch, name):
+def test_their_exact_preconditioner(theirs, method, monkeypatch, name):
     (case,) = (case for case in theirs.IterativeParams().cases if case.name == name)
-    monkeypatch.setattr(theirs, "_SOLVERS", [pk.cg])
-    vars(case).update(solver=pk.cg, casename=name, convergence=True)  # as SciPy 1.18 reads them
+    monkeypatch.setattr(theirs, "_SOLVERS", [method])
+    vars(case).update(solver=method, casename=name, convergence=True, skip=[])  # for SciPy 1.18
     run(theirs.test_precond_inverse, case)
+
+
+@pytest.mark.filterwarnings("ignore::pykernels.ConvergenceWarning", "ignore::DeprecationWarning")
+def test_their_gmres_checks(theirs, monkeypatch):
+    monkeypatch.setattr(theirs, "gmres", pk.gmres)
+    checks = inspect.getmembers(theirs.TestGMRES(), lambda f: inspect.ismethod(f))
+    assert len(checks) > 5
+    for _, check in checks:
+        run(check)
+
+
+@pytest.mark.usefixtures("theirs")
+def test_their_minres_checks(monkeypatch):
+    module = importlib.import_module("scipy.sparse.linalg._isolve.tests.test_minres")
+    monkeypatch.setattr(module, "minres", pk.minres)
+    checks = [check for name, check in vars(module).items() if name.startswith("test_")]
+    assert len(checks) > 5
+    for check in checks:
+        run(check)

@@ -299,6 +299,7 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
 }
 
 const pk_precond_kind pk_amg_kind = {.name = "amg",
+                                     .suits = PK_MAY_BE_DEFINITE,
                                      .needs = PK_NEEDS_ENTRIES,
                                      .tunes = true,
                                      .build = build,

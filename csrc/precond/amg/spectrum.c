@@ -26,9 +26,11 @@ pk_spectrum pk_amg_spectrum(pk_context *context, const pk_operator *A, const pk_
                    .inverse_diagonal = M->inverse_diagonal,
                    .width = 1};
     k.r = random_vector(space, rows);
-    for (int v = 0; v < pk_vector_count(cg, &k); v++)
+    for (int v = 0; v <= cg->carried; v++)
         if (&k.vector[v] != &k.r)
             pk_vector_zero(space, k.vector[v] = pk_vector_alloc(space));
+
+    k.z = k.M ? pk_vector_alloc(space) : NULL;
 
     pk_step log[PK_MAX_STEPS];
     pk_state state;
@@ -40,6 +42,7 @@ pk_spectrum pk_amg_spectrum(pk_context *context, const pk_operator *A, const pk_
         pk_take_steps(context, cg, &k, &state, steps - made);
         goes_on = state.progress.halt == PK_SPIKE;
     }
+    pk_backend_free(context->backend, k.z);
     for (int v = 0; v < PK_MOST_VECTORS; v++)
         pk_backend_free(context->backend, k.vector[v]);
     return pk_lanczos_spectrum(log, made);

@@ -316,6 +316,7 @@ static pk_precond_cache *retire(pk_context *context, const pk_precond *M)
 }
 
 const pk_precond_kind pk_cholesky_kind = {.name = "cholesky",
+                                          .suits = PK_MAY_BE_DEFINITE,
                                           .needs = PK_NEEDS_ENTRIES,
                                           .is_factor = true,
                                           .build = build,
