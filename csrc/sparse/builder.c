@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { SMALLEST_PAGE = 1 << 10, LARGEST_PAGE = 330000 }; /* entries: two huge pages */
@@ -122,19 +121,12 @@ void pk_sort_keys(uint64_t *keys, int64_t count)
         }
 }
 
-static int compare_columns(const void *left, const void *right)
-{
-    return *(const int32_t *)left - *(const int32_t *)right;
-}
+enum { FEW = 32, LANES = 8 };
 
-void pk_sort_columns(int32_t *columns, int64_t count)
+/* Each column's place is the number of smaller ones. */
+static void sort_by_rank(int32_t *columns, int64_t count)
 {
-    enum { SHORT = 256, LANES = 8 };
-    if (count > SHORT) {
-        qsort(columns, (size_t)count, sizeof *columns, compare_columns);
-        return;
-    }
-    int32_t given[SHORT + LANES];
+    int32_t given[FEW + LANES];
     memcpy(given, columns, (size_t)count * sizeof *columns);
     memset(given + count, 0, LANES * sizeof *given);
     for (int64_t first = 0; first < count; first += LANES) {
@@ -148,4 +140,31 @@ void pk_sort_columns(int32_t *columns, int64_t count)
         for (int64_t lane = 0; lane < pk_min(LANES, count - first); lane++)
             columns[ranks[lane]] = given[first + lane];
     }
+}
+
+/* Quicksort with no branch on the data. The pivot is the mean, which leaves neither part empty, and
+ * the larger part is looped on, which bounds the stack. */
+void pk_sort_columns(int32_t *columns, int64_t count)
+{
+    while (count > FEW) {
+        int64_t sum = 0, low = 0;
+        for (int64_t k = 0; k < count; k++)
+            sum += columns[k];
+        int64_t mean = sum / count;
+        for (int64_t k = 0; k < count; k++) {
+            int32_t column = columns[k];
+            columns[k] = columns[low];
+            columns[low] = column;
+            low += column <= mean;
+        }
+        if (2 * low > count) {
+            pk_sort_columns(columns + low, count - low);
+            count = low;
+        } else {
+            pk_sort_columns(columns, low);
+            columns += low;
+            count -= low;
+        }
+    }
+    sort_by_rank(columns, count);
 }
