@@ -42,9 +42,10 @@ static inline bool pk_node_walk_next(pk_node_walk *walk)
     walk->column = pk_node_of(least, walk->size);
     for (int r = 0; r < walk->size; r++) {
         int64_t k = walk->block[r].begin = walk->block[r].end;
-        while (k < walk->ends[r] && columns[k] < (walk->column + 1) * walk->size)
-            k++;
-        walk->block[r].end = k;
+        int64_t end = pk_min(k + walk->size, walk->ends[r]); /* right if the block is full */
+        while (end > k && columns[end - 1] >= (walk->column + 1) * walk->size)
+            end--;
+        walk->block[r].end = end;
     }
     return least != INT32_MAX;
 }

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { SAMPLE_STEP = 61 }; /* rows, to tell whether it is worth reading them all */
+
 typedef struct {
     pk_layout base;
     pk_diagonals storage;
@@ -16,12 +18,13 @@ typedef struct {
     const pk_diagonals *storage;
 } build_task;
 
-/* The distances below the diagonal at which A has entries, increasing. False if too many. */
-static bool find_offsets(const pk_csr *A, pk_diagonals *storage)
+/* The distances below the diagonal at which every step-th row has entries, increasing. False if
+ * they are too many. */
+static bool find_offsets(const pk_csr *A, int64_t step, pk_diagonals *storage)
 {
     int32_t *offsets = storage->offsets;
     storage->count = 1;
-    for (int64_t i = 0; i < A->rows; i++) {
+    for (int64_t i = 0; i < A->rows; i += step) {
         int d = storage->count - 1;
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1] && A->columns[k] < i; k++) {
             int32_t offset = (int32_t)(i - A->columns[k]);
@@ -72,7 +75,7 @@ static pk_layout_fit fit(const pk_layout_kind *kind, const pk_layout_query *quer
     (void)kind;
     const pk_csr *A = query->A;
     pk_diagonals storage = {0};
-    if (query->scattered || !find_offsets(A, &storage))
+    if (query->scattered || !find_offsets(A, SAMPLE_STEP, &storage))
         return PK_NO_FIT;
     return storage.count * A->rows * pk_sizeof(A->type) <= query->most_bytes ? PK_FITS : PK_NO_FIT;
 }
@@ -85,7 +88,7 @@ static pk_layout *build(const pk_layout_kind *kind, pk_context *context, const p
     int64_t size = pk_sizeof(A->type), line = 64 / size;
     pk_diagonals storage = {.n = A->rows,
                             .stride = (pk_ceil_div(A->rows, 2 * line) * 2 + 9) * line};
-    if (!find_offsets(A, &storage))
+    if (!find_offsets(A, 1, &storage))
         return NULL;
     diagonals_layout *layout = pk_layout_create(context, kind, sizeof *layout, view);
     if (!layout)

@@ -65,36 +65,56 @@ static void set_column(const pk_half_chunk *chunk, char *columns, int64_t at, in
         ((uint32_t *)columns)[at] = (uint32_t)(column - chunk->first_column);
 }
 
-/* Padding is spread over the chunk's own columns, so that its sums do not wait for each other. */
-static void fill_chunk(const pk_csr_view *A, pk_range rows, const pk_half *half,
-                       pk_half_chunk *chunk)
+/* Row i takes every PK_HALF_HEIGHT-th place of `lane`. If it is reordered, no branch could foresee
+ * which entries are below the diagonal: each is written, and the next overwrites one that is not.
+ * Returns the first place left over. */
+PK_SPECIALISED int64_t fill_lane(const pk_csr_view *A, pk_type type, int64_t i, const pk_half *half,
+                                 const pk_half_chunk *chunk, pk_range lane)
 {
-    pk_type type = A->csr->type;
     void *values = pk_at(type, half->values, chunk->values);
-    char *columns = half->columns + chunk->columns;
-    int64_t start = 0, spare = rows.begin;
-    for (int place = 0; place < PK_CHUNK; place++) {
-        int64_t i = rows.begin + chunk->rows[place], at = start + place % PK_HALF_HEIGHT;
-        int64_t end = start + (int64_t)PK_HALF_HEIGHT * chunk->widths[place / PK_HALF_HEIGHT];
-        pk_range row = i < rows.end ? pk_view_row(A, i) : (pk_range){0, 0};
-        chunk->rows[place] =
-            i < rows.end ? chunk->rows[place] : 0; /* which adds zero to that one */
-        for (int64_t k = row.begin; k < row.end; k++) {
-            int32_t column = pk_view_column(A, k);
-            if (column == i)
-                pk_move(type, half->diagonal, i, A->csr->values, k);
-            if (column < i) {
-                pk_move(type, values, at, A->csr->values, k);
-                set_column(chunk, columns, at, column);
-                at += PK_HALF_HEIGHT;
-            }
+    pk_range row = pk_view_row(A, i);
+    int64_t at = lane.begin, diagonal = -1;
+    for (int64_t k = row.begin; k < row.end && (A->position || diagonal < 0); k++) {
+        int32_t column = pk_view_column(A, k);
+        diagonal = column == i ? k : diagonal;
+        if (at < lane.end) {
+            pk_move(type, values, at, A->csr->values, k);
+            set_column(chunk, half->columns + chunk->columns, at, column);
+            at += (column < i) * PK_HALF_HEIGHT;
         }
-        for (; at < end; at += PK_HALF_HEIGHT) {
-            pk_set(type, values, at, (pk_number){0, 0});
-            spare = spare + 1 < rows.end ? spare + 1 : rows.begin;
-            set_column(chunk, columns, at, spare);
-        }
+    }
+    if (diagonal >= 0)
+        pk_move(type, half->diagonal, i, A->csr->values, diagonal);
+    return at;
+}
+
+/* The rows are read in their own order, which can be prefetched. Padding is spread over the chunk's
+ * own columns, so that its sums do not wait for each other. */
+PK_SPECIALISED void fill_chunk(pk_csr_view A, pk_type type, pk_range rows, pk_half half,
+                               pk_half_chunk *chunk)
+{
+    const pk_csr csr = *A.csr;
+    const pk_half_chunk own = *chunk; /* copies, which no store can change */
+    A.csr = &csr;
+    pk_range lanes[PK_CHUNK];
+    for (int64_t place = 0, start = 0; place < PK_CHUNK; place++) {
+        int64_t end = start + (int64_t)PK_HALF_HEIGHT * own.widths[place / PK_HALF_HEIGHT];
+        lanes[own.rows[place]] = (pk_range){start + place % PK_HALF_HEIGHT, end};
         start = place % PK_HALF_HEIGHT == PK_HALF_HEIGHT - 1 ? end : start;
+    }
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        pk_view_prefetch(&A, i);
+        lanes[i - rows.begin].begin = fill_lane(&A, type, i, &half, &own, lanes[i - rows.begin]);
+    }
+    for (int64_t place = 0, spare = rows.begin; place < PK_CHUNK; place++) {
+        pk_range left = lanes[own.rows[place]];
+        for (int64_t at = left.begin; at < left.end; at += PK_HALF_HEIGHT) {
+            pk_set(type, half.values, own.values + at, (pk_number){0, 0});
+            spare = spare + 1 < rows.end ? spare + 1 : rows.begin;
+            set_column(&own, half.columns + own.columns, at, spare);
+        }
+        if (rows.begin + own.rows[place] >= rows.end)
+            chunk->rows[place] = 0; /* which adds zero to that one */
     }
 }
 
@@ -109,7 +129,10 @@ static void fill_chunks(pk_team *team, void *argument)
         pk_range rows = pk_layout_rows(base, (pk_range){c, c + 1});
         memset(pk_at(type, half->diagonal, rows.begin), 0,
                (size_t)((rows.end - rows.begin) * pk_sizeof(type)));
-        fill_chunk(task->A, rows, half, &half->chunks[c]);
+        if (type == PK_FLOAT32)
+            fill_chunk(*task->A, PK_FLOAT32, rows, *half, &half->chunks[c]);
+        else
+            fill_chunk(*task->A, PK_FLOAT64, rows, *half, &half->chunks[c]);
         base->chunks[c].reads_from = half->chunks[c].first_column;
         base->chunks[c].reads_to = (int32_t)rows.end;
     }

@@ -97,6 +97,14 @@ static int64_t write_runs(slice_rows *slice, int64_t limit, char *record)
     return width;
 }
 
+PK_SPECIALISED void set_offset(void *offsets, bool near, int64_t at, int64_t offset)
+{
+    if (near)
+        ((int16_t *)offsets)[at] = (int16_t)offset;
+    else
+        ((int32_t *)offsets)[at] = (int32_t)offset;
+}
+
 /* Short rows are padded with zeros, on a column that the slice reads anyway. */
 PK_SPECIALISED void write_lanes(const slice_rows *slice, pk_type type, bool near, char *record)
 {
@@ -105,17 +113,13 @@ PK_SPECIALISED void write_lanes(const slice_rows *slice, pk_type type, bool near
     int64_t height = slice->height, size = slice->longest * height, first = slice->first;
     void *offsets = pk_at(type, record, size);
     memset(record, 0, (size_t)(size * pk_sizeof(type)));
+    for (int64_t at = 0, padding = slice->reads.begin - first; at < size; at++)
+        set_offset(offsets, near, at, padding);
     for (int lane = 0; lane < height; lane++) {
-        int64_t k = slice->row[lane].begin, end = slice->row[lane].end, column = slice->reads.begin;
-        for (int64_t at = lane; at < size; at += height, k++) {
-            if (k < end) {
-                pk_move(type, record, at, csr.values, k);
-                column = pk_view_column(&A, k);
-            }
-            if (near)
-                ((int16_t *)offsets)[at] = (int16_t)(column - first);
-            else
-                ((int32_t *)offsets)[at] = (int32_t)(column - first);
+        pk_range row = slice->row[lane];
+        for (int64_t k = row.begin, at = lane; k < row.end; k++, at += height) {
+            pk_move(type, record, at, csr.values, k);
+            set_offset(offsets, near, at, pk_view_column(&A, k) - first);
         }
     }
 }
