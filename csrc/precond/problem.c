@@ -108,9 +108,12 @@ void pk_problem_reorder(pk_context *context, pk_problem *problem, const int32_t 
     pk_share own = A->own;
     pk_rows_free(A);
     pk_free(places);
-    pk_free(problem->diagonal);
     *A = pk_rows_owning(permuted, own, ghosts);
-    problem->diagonal = pk_csr_new_diagonal(context, &permuted);
+    double *diagonal = pk_alloc(context, n, sizeof *diagonal);
+    for (int64_t i = 0; diagonal && i < n; i++)
+        diagonal[i] = problem->diagonal[order[i]];
+    pk_free(problem->diagonal);
+    problem->diagonal = diagonal;
     pk_agree(context);
 }
 

@@ -52,22 +52,30 @@ pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A)
     return (pk_csr){PK_FLOAT64, A->cols, A->rows, task.offsets, task.columns, task.values};
 }
 
-static void permute_rows(pk_team *team, pk_builder *builder, pk_range rows, const void *argument)
+typedef struct {
+    const pk_csr_view *A;
+    const int64_t *offsets;
+    int32_t *columns;
+    double *values;
+} permutation;
+
+static void permute_rows(pk_team *team, void *argument)
 {
-    const pk_csr_view *A = argument;
+    const permutation *task = argument;
+    const pk_csr_view *A = task->A;
+    const double *values = A->csr->values;
+    pk_range rows = pk_team_share(team, A->csr->rows);
     double *by_column = pk_alloc(team->context, A->csr->cols, sizeof *by_column);
     for (int64_t i = rows.begin; by_column && i < rows.end && (i % 4096 || pk_team_poll(team));
          i++) {
         pk_view_prefetch(A, i);
         pk_range from = pk_view_row(A, i);
         int64_t length = from.end - from.begin;
-        pk_row row = pk_builder_row(builder, i, length);
-        if (!row.values)
-            break;
-        for (int64_t k = 0; k < length; k++) {
+        pk_row row = {task->columns + task->offsets[i], task->values + task->offsets[i]};
+        for (int64_t k = 0; k < length; k++)
             row.columns[k] = pk_view_column(A, from.begin + k);
-            by_column[row.columns[k]] = ((const double *)A->csr->values)[from.begin + k];
-        }
+        for (int64_t k = 0; k < length; k++)
+            by_column[row.columns[k]] = values[from.begin + k];
         pk_sort_columns(row.columns, length);
         for (int64_t k = 0; k < length; k++)
             row.values[k] = by_column[row.columns[k]];
@@ -78,8 +86,20 @@ static void permute_rows(pk_team *team, pk_builder *builder, pk_range rows, cons
 pk_csr pk_csr_permute(pk_context *context, const pk_csr_view *A)
 {
     const pk_csr *csr = A->csr;
-    return pk_csr_build(context, pk_csr_threads(context, csr), csr->rows, 1, csr->cols,
-                        permute_rows, A);
+    int64_t *offsets = pk_alloc(context, csr->rows + 1, sizeof *offsets);
+    if (!offsets)
+        return (pk_csr){0};
+    offsets[0] = 0;
+    for (int64_t i = 0; i < csr->rows; i++)
+        offsets[i + 1] = offsets[i] + pk_view_row(A, i).end - pk_view_row(A, i).begin;
+    permutation task = {.A = A, .offsets = offsets};
+    task.columns = pk_alloc(context, offsets[csr->rows], sizeof *task.columns);
+    task.values = pk_alloc(context, offsets[csr->rows], sizeof *task.values);
+    pk_run_on_host(context, pk_csr_threads(context, csr), permute_rows, &task);
+    pk_csr permuted = {PK_FLOAT64, csr->rows, csr->cols, offsets, task.columns, task.values};
+    if (!pk_ok(context))
+        pk_csr_free(&permuted);
+    return permuted;
 }
 
 /* a + ib becomes the block [a -b; b a]. */
