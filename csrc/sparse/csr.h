@@ -63,6 +63,14 @@ static inline pk_range pk_view_row(const pk_csr_view *view, int64_t i)
     return (pk_range){view->csr->offsets[row], view->csr->offsets[row + 1]};
 }
 
+/* Ask for a short row of a matrix in double, which is soon to be read out of turn. */
+PK_SPECIALISED void pk_csr_prefetch(const pk_csr *A, int64_t i)
+{
+    __builtin_prefetch(A->columns + A->offsets[i]);
+    __builtin_prefetch((const double *)A->values + A->offsets[i]);
+    __builtin_prefetch((const double *)A->values + A->offsets[i + 1]);
+}
+
 /* Reordered rows lie anywhere: ask for those that follow row i. Unless it is inlined first,
  * GCC takes a function that only prefetches to have no effect, and drops the call. */
 static inline __attribute__((always_inline)) void pk_view_prefetch(const pk_csr_view *view,

@@ -94,6 +94,8 @@ static void find_roots(pk_team *team, void *argument)
         bool grows = g->grid->is_finest && g->grid->node_size == 1 && SMALLEST_RING <= count &&
                      count <= LARGEST_RING;
         for (int64_t k = 0; grows && k < count; k++)
+            pk_csr_prefetch(g->N, ring[k]);
+        for (int64_t k = 0; grows && k < count; k++)
             claim_neighbours(g, part, ring[k], root, beyond);
     }
 }

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-enum { AHEAD = 16 }; /* entries of R */
+enum { AHEAD = 32 }; /* entries of R */
 enum { TURN = 64 };  /* groups between looks at the other threads */
 
 typedef struct {
@@ -16,24 +16,22 @@ typedef struct {
     _Atomic int64_t *room; /* in entries */
 } product;
 
-/* Short rows all over a large matrix: waiting for each in turn would take most of the time. */
-PK_SPECIALISED void prefetch_row(const pk_csr *B, int64_t i)
-{
-    int64_t first = B->offsets[i];
-    __builtin_prefetch(B->columns + first);
-    __builtin_prefetch((const double *)B->values + first);
-    __builtin_prefetch((const double *)B->values + B->offsets[i + 1]);
-}
-
-PK_SPECIALISED void prefetch_for(const pk_amg_factors *task, int64_t k)
+/* Short rows all over large arrays: waiting for each in turn would take half of the time. */
+PK_SPECIALISED void prefetch_for(const pk_amg_factors *task, int64_t k, const pk_accumulator *RA,
+                                 int group)
 {
     if (k + 2 * AHEAD >= pk_csr_entries(&task->R))
         return;
-    int32_t far = task->R.columns[k + 2 * AHEAD], near = task->R.columns[k + AHEAD];
+    int64_t far = task->R.columns[k + 2 * AHEAD], near = task->R.columns[k + AHEAD];
     __builtin_prefetch(task->A.offsets + far);
-    __builtin_prefetch(task->P.offsets + pk_min(far, task->P.rows));
-    __builtin_prefetch(task->diagonal + pk_min(far, task->owned));
-    prefetch_row(&task->A, near);
+    pk_csr_prefetch(&task->A, near);
+    if (far >= task->owned || near >= task->owned)
+        return;
+    __builtin_prefetch(task->diagonal + far);
+    __builtin_prefetch(RA->sums + far * group);
+    __builtin_prefetch(RA->is_met + far);
+    __builtin_prefetch(task->P.offsets + far);
+    pk_csr_prefetch(&task->P, near);
 }
 
 /* sums += factors (row i of B), whose columns come `step` at a time */
@@ -61,7 +59,7 @@ PK_SPECIALISED void sum_group(const pk_amg_factors *task, int group, int64_t g, 
     RA->count = RAP->count = 0;
     for (int64_t k = begin; k < begin + length; k++) {
         int32_t i = R->columns[k];
-        prefetch_for(task, k);
+        prefetch_for(task, k, RA, group);
         for (int r = 0; r < group; r++) {
             factors[r] = ((const double *)R->values)[k + r * length];
             terms[r] += i < task->owned ? factors[r] * factors[r] * fabs(task->diagonal[i]) : 0;
@@ -69,7 +67,7 @@ PK_SPECIALISED void sum_group(const pk_amg_factors *task, int group, int64_t g, 
         add_row(RA, group, 1, factors, &task->A, i);
     }
     for (int64_t k = 0; k < RA->count; k++)
-        prefetch_row(&task->P, RA->columns[k]);
+        pk_csr_prefetch(&task->P, RA->columns[k]);
     for (int64_t k = 0; k < RA->count; k++) {
         pk_accumulator_take(RA, RA->columns[k], group, factors);
         add_row(RAP, group, group, factors, &task->P, RA->columns[k]);

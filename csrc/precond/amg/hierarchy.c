@@ -266,6 +266,14 @@ static void choose_nodes(pk_context *context, pk_amg_cache *cache, pk_operator *
     cache->position = position ? pk_alloc_copy(context, position, A->rows, sizeof *position) : NULL;
 }
 
+/* The layout that A was reordered for. If it stores half, A has been found symmetric, and the
+ * finest level is spared that test. In A's own order, slices may repeat once they are rounded. */
+static const pk_layout_kind *reordered_layout(pk_context *context, pk_operator *A)
+{
+    const pk_layout_kind *kind = pk_layout_kind_of(A->tune(A, context)->op);
+    return kind && kind->stores_half ? kind : NULL;
+}
+
 static void build(pk_context *context, pk_operator *A, const pk_precond_options *options,
                   pk_precond *M)
 {
@@ -281,6 +289,8 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
         choose_nodes(context, cache, A, &problem, options);
     if (pk_agree(context))
         pk_problem_reorder(context, &problem, cache->position, cache->block_size);
+    if (pk_ok(context) && problem.position && !options->earlier)
+        cache->levels[0].layout = reordered_layout(context, A);
     if (!context->failed) {
         pk_amg_grid finest = pk_amg_finest_grid(context, &problem, options, cache->block_size);
         choose_precision(&h, &finest, A->type);

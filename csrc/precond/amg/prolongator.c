@@ -17,6 +17,16 @@ typedef struct {
     int size, count, kept;
 } shape;
 
+/* A coupling below this may reach another aggregate. */
+PK_SPECIALISED double threshold(const pk_csr *N, int64_t node, double fraction)
+{
+    const double *couplings = N->values;
+    double least = 0;
+    for (int64_t link = N->offsets[node]; link < N->offsets[node + 1]; link++)
+        least = couplings[link] < least ? couplings[link] : least;
+    return fraction * least;
+}
+
 /* Sum the node's rows of A B by aggregate. */
 PK_SPECIALISED void add_rows(const pk_amg_smoothing *task, shape s, int64_t node,
                              pk_accumulator *sums)
@@ -24,28 +34,29 @@ PK_SPECIALISED void add_rows(const pk_amg_smoothing *task, shape s, int64_t node
     const pk_csr *A = &task->grid->A.csr, *N = task->couplings;
     const int32_t *aggregate_of = task->Q->aggregate_of;
     const double *values = A->values, *couplings = N->values, *B = task->Q->B;
-    pk_range links = {N->offsets[node], N->offsets[node + 1]};
     int32_t own = aggregate_of[node];
     int64_t next[PK_MAX_NODE];
-    double least = 0;
+    double least = threshold(N, node, s.size == 1 ? WIDENS : WIDENS_BLOCKS);
     for (int r = 0; r < s.size; r++)
         next[r] = A->offsets[node * s.size + r];
-    for (int64_t link = links.begin; link < links.end; link++)
-        least = couplings[link] < least ? couplings[link] : least;
-    least *= s.size == 1 ? WIDENS : WIDENS_BLOCKS;
-    for (int64_t link = links.begin; link < links.end; link++) {
+    for (int64_t link = N->offsets[node]; link < N->offsets[node + 1]; link++) {
         int32_t other = N->columns[link], aggregate = aggregate_of[other];
         int32_t widens = -(int32_t)((aggregate >= 0) & (couplings[link] < least));
         double *restrict sum =
             pk_accumulator_at(sums, own ^ (widens & (own ^ aggregate)), s.size * s.count);
         for (int r = 0; r < s.size; r++) {
             int64_t k = s.size == 1 ? link : next[r], end = A->offsets[node * s.size + r + 1];
+            double part[PK_MAX_NODE]; /* in registers */
+            for (int c = 0; c < s.count; c++)
+                part[c] = sum[r * s.count + c];
             for (; s.size == 1 ? k == link : k < end && A->columns[k] < (other + 1) * s.size; k++) {
                 const double *b = B + (int64_t)A->columns[k] * s.count;
                 double value = aggregate < 0 ? 0 : values[k];
                 for (int c = 0; c < s.count; c++)
-                    sum[r * s.count + c] += value * b[c];
+                    part[c] += value * b[c];
             }
+            for (int c = 0; c < s.count; c++)
+                sum[r * s.count + c] = part[c];
             next[r] = k;
         }
     }
@@ -77,17 +88,16 @@ static int64_t narrow(pk_accumulator sums, int width)
     return WIDEST;
 }
 
-/* From row r of the sums. */
+/* From row r of the sums. `places` are the aggregates' once they are sorted. */
 PK_SPECIALISED void write_row(const pk_amg_smoothing *task, shape s, int64_t node, int r,
-                              const pk_accumulator *sums, pk_row row)
+                              const pk_accumulator *sums, const int32_t *places, pk_row row)
 {
     int64_t i = node * s.size + r;
     const double *own = task->Q->B + i * s.count;
     double diagonal = task->grid->diagonal[i];
     double factor = diagonal > 0 ? -task->damping / diagonal : 0;
     for (int64_t k = 0; k < sums->count; k++) {
-        int64_t aggregate = sums->columns[k];
-        int64_t at = s.kept * pk_rank_among(sums->columns, sums->count, sums->columns[k]);
+        int64_t aggregate = sums->columns[k], at = (int64_t)s.kept * places[k];
         double *sum = sums->sums + (aggregate * s.size + r) * s.count, smoothed[PK_MAX_NODE];
         for (int c = 0; c < s.count; c++) {
             smoothed[c] = factor * sum[c] + (k == 0 ? own[c] : 0);
@@ -120,10 +130,13 @@ PK_SPECIALISED void smooth(pk_team *team, pk_builder *builder, pk_range nodes,
             add_rows(task, s, node, &sums);
         if (sums.count > WIDEST)
             sums.count = narrow(sums, width);
+        int32_t places[WIDEST];
+        for (int k = 0; k < sums.count; k++)
+            places[k] = pk_rank_among(sums.columns, sums.count, sums.columns[k]);
         for (int r = 0; r < s.size; r++) {
             pk_row row = pk_builder_row(builder, node * s.size + r, sums.count * s.kept);
             if (row.values)
-                write_row(task, s, node, r, &sums, row);
+                write_row(task, s, node, r, &sums, places, row);
         }
     }
     pk_accumulator_free(&sums);
@@ -139,6 +152,8 @@ static void make_rows(pk_team *team, pk_builder *builder, pk_range nodes, const 
         smooth(team, builder, nodes, task, (shape){s.size, 3, s.kept});
     else if (s.count == 6)
         smooth(team, builder, nodes, task, (shape){s.size, 6, s.kept});
+    else if (s.count == 3 + PK_WIDTH) /* a body's translations, and the slow errors */
+        smooth(team, builder, nodes, task, (shape){s.size, 3 + PK_WIDTH, s.kept});
     else
         smooth(team, builder, nodes, task, s);
 }
