@@ -20,20 +20,24 @@ typedef struct {
     int32_t width, below;
     int32_t parent; /* -1 for a root */
     int32_t descendants;
-    int32_t first, last_row; /* the latter is the node that it has last been given */
-    int64_t rows, filled;
+    int32_t first;
+    int32_t last_row, filled; /* the node that it has last been given, and its rows so far */
+    int32_t in_trunk;         /* the first such group from this one up; or -1 */
+    int64_t rows;
     double entries; /* of its subtree */
 } group;
 
 typedef struct {
     const pk_ordering *ordering;
+    pk_analysis *out;
     int32_t count;
     group *groups;     /* in postorder */
     int32_t *group_of; /* each place in the tree */
     int32_t *sequence; /* of the groups in L */
     int32_t trunk;     /* where it starts in that */
     double branch_entries;
-    int32_t *column_of; /* each place's first */
+    int32_t *column_of;     /* each place's first */
+    int32_t *group_of_node; /* it takes over that array */
 } grouping;
 
 static int32_t weight_at(const pk_ordering *ordering, int32_t place)
@@ -117,7 +121,7 @@ static int64_t number_columns(grouping *g, pk_analysis *out)
     }
     for (int32_t j = 0; j < ordering->graph.nodes; j++) {
         group *self = &g->groups[g->group_of[j]];
-        g->column_of[j] = self->first + (int32_t)self->filled;
+        g->column_of[j] = self->first + self->filled;
         self->filled += weight_at(ordering, j);
     }
     for (int32_t i = 0; i < ordering->n; i++) {
@@ -127,32 +131,85 @@ static int64_t number_columns(grouping *g, pk_analysis *out)
     return rows;
 }
 
-/* A node's rows are in every group on the way up from an earlier neighbour's to its own. Taking
- * the nodes in order leaves each group's rows sorted. */
-static void list_rows(grouping *g, pk_analysis *out)
+/* Give a node's rows to the groups from `at` up to `last`, as far as they lack them. */
+static inline void climb(const grouping *g, int32_t at, int32_t last, bool in_trunk, int32_t row,
+                         int32_t weight)
 {
-    const pk_ordering *ordering = g->ordering;
-    const pk_graph *graph = &ordering->graph;
-    int32_t *group_of_node = g->column_of;
-    for (int32_t node = 0; node < graph->nodes; node++)
-        group_of_node[node] = g->group_of[ordering->tree.position[node]];
-    for (group *self = g->groups; self < g->groups + g->count; self++) {
-        self->last_row = -1;
-        self->filled = self->rows;
+    for (group *self; (uint32_t)at <= (uint32_t)last; at = self->parent) {
+        self = &g->groups[at];
+        if ((self->in_trunk == at) != in_trunk || self->last_row == row)
+            return;
+        int32_t *rows = g->out->rows + self->rows + self->filled;
+        self->last_row = row;
+        self->filled += weight;
+        for (int32_t t = 0; t < weight; t++)
+            rows[t] = row + t;
     }
-    for (int32_t row = 0, weight; row < ordering->n; row += weight) {
-        int32_t node = ordering->node_of[out->order[row]], own = group_of_node[node];
+}
+
+/* A node's rows are in every group on the way up from an earlier neighbour's to its own. Taking
+ * the nodes in order leaves each group's rows sorted. This gives `rows` to those of `groups` that
+ * are in the trunk, or to the others. */
+PK_SPECIALISED void hand_out(const grouping *g, pk_range rows, pk_range groups, bool in_trunk)
+{
+    const pk_graph *graph = &g->ordering->graph;
+    for (int32_t row = (int32_t)rows.begin, weight; row < rows.end; row += weight) {
+        int32_t node = g->ordering->node_of[g->out->order[row]], own = g->group_of_node[node];
+        int32_t last = (int32_t)pk_min(own, groups.end - 1);
         weight = graph->weights[node];
-        for (int32_t k = graph->offsets[node]; k <= graph->offsets[node + 1]; k++) {
-            int32_t at = k < graph->offsets[node + 1] ? group_of_node[graph->neighbours[k]] : own;
-            for (; 0 <= at && at <= own && g->groups[at].last_row != row;
-                 at = g->groups[at].parent) {
-                g->groups[at].last_row = row;
-                for (int32_t t = 0; t < weight; t++)
-                    out->rows[g->groups[at].filled++] = row + t;
-            }
+        if (own >= groups.begin)
+            climb(g, own, last, in_trunk, row, weight);
+        for (int32_t k = graph->offsets[node]; k < graph->offsets[node + 1]; k++) {
+            int32_t at = g->group_of_node[graph->neighbours[k]];
+            if (groups.begin <= at && at <= last)
+                climb(g, in_trunk ? g->groups[at].in_trunk : at, last, in_trunk, row, weight);
         }
     }
+}
+
+static bool tops_a_branch(const grouping *g, const group *self)
+{
+    return self->parent < 0 || is_in_trunk(g, self->parent);
+}
+
+/* The first place of the sequence, from `k` on, where a subtree of a branch starts. */
+static int32_t start_of_subtree(const grouping *g, int64_t k)
+{
+    while (0 < k && k < g->trunk && !tops_a_branch(g, &g->groups[g->sequence[k - 1]]))
+        k++;
+    return (int32_t)k;
+}
+
+/* Each thread takes some whole subtrees, whose rows are their own columns and the trunk's. */
+static void list_rows(pk_team *team, void *argument)
+{
+    const grouping *g = argument;
+    pk_range trunk = {g->out->trunk_column, g->out->n}, share = pk_team_share(team, g->trunk);
+    int32_t begin = start_of_subtree(g, share.begin), end = start_of_subtree(g, share.end);
+    if (begin < end) {
+        pk_range groups = {g->sequence[begin], g->sequence[end - 1] + 1};
+        const group *first = &g->groups[groups.begin], *last = &g->groups[groups.end - 1];
+        hand_out(g, (pk_range){first->first, last->first + last->width}, groups, false);
+        hand_out(g, trunk, groups, false);
+    }
+    if (team->index == 0)
+        hand_out(g, trunk, (pk_range){0, g->count}, true);
+}
+
+static void find_rows(pk_context *context, grouping *g)
+{
+    g->group_of_node = g->column_of;
+    for (int32_t node = 0; node < g->ordering->graph.nodes; node++)
+        g->group_of_node[node] = g->group_of[g->ordering->tree.position[node]];
+    for (int32_t k = g->count - 1; k >= 0; k--) {
+        group *self = &g->groups[k];
+        self->last_row = -1;
+        self->filled = 0;
+        self->in_trunk = is_in_trunk(g, k)  ? k
+                         : self->parent < 0 ? -1
+                                            : g->groups[self->parent].in_trunk;
+    }
+    pk_run_on_host(context, g->out->parts, list_rows, g);
 }
 
 static void add_supernodes(const group *self, pk_analysis *out)
@@ -208,7 +265,7 @@ static void cut_supernodes(pk_context *context, const grouping *g, pk_analysis *
     for (int32_t k = 0; k < g->trunk; k++) {
         const group *self = &g->groups[g->sequence[k]];
         add_supernodes(self, out);
-        if (self->parent >= 0 && !is_in_trunk(g, self->parent))
+        if (!tops_a_branch(g, self))
             continue;
         pk_branch *branch = &out->branches[out->branch_count];
         branch->entries += self->entries;
@@ -271,7 +328,7 @@ pk_analysis *pk_analyse(pk_context *context, const pk_ordering *ordering)
     self->order = pk_alloc(context, self->n, sizeof *self->order);
     self->position = pk_alloc(context, self->n, sizeof *self->position);
 
-    grouping g = {.ordering = ordering, .branch_entries = (double)INT64_MAX};
+    grouping g = {.ordering = ordering, .out = self, .branch_entries = (double)INT64_MAX};
     if (self->parts > 1)
         g.branch_entries = self->entries / (BRANCHES_PER_PART * self->parts);
     form_groups(context, &g);
@@ -280,7 +337,7 @@ pk_analysis *pk_analyse(pk_context *context, const pk_ordering *ordering)
     if (g.column_of)
         self->rows = pk_alloc(context, number_columns(&g, self), sizeof *self->rows);
     if (self->rows && g.column_of) {
-        list_rows(&g, self);
+        find_rows(context, &g);
         cut_supernodes(context, &g, self);
     }
     pk_free(g.groups);

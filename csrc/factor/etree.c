@@ -4,6 +4,9 @@
 
 #include "core/memory.h"
 
+#include <math.h>
+#include <string.h>
+
 static void invert(const int32_t *order, int32_t count, int32_t *position)
 {
     for (int32_t j = 0; j < count; j++)
@@ -16,6 +19,7 @@ static void find_parents(const pk_graph *graph, pk_etree *tree, int32_t *ancesto
     for (int32_t i = 0; i < graph->nodes; i++) {
         int32_t node = tree->order[i];
         tree->parent[i] = ancestor[i] = -1;
+        tree->below[i] = 0;
         for (int32_t k = graph->offsets[node]; k < graph->offsets[node + 1]; k++)
             for (int32_t j = tree->position[graph->neighbours[k]]; j < i;) {
                 int32_t next = ancestor[j];
@@ -29,11 +33,18 @@ static void find_parents(const pk_graph *graph, pk_etree *tree, int32_t *ancesto
     }
 }
 
+static void move_to_places(int32_t *values, const int32_t *place, int32_t count, int32_t *work)
+{
+    for (int32_t j = 0; j < count; j++)
+        work[place[j]] = values[j];
+    memcpy(values, work, (size_t)count * sizeof *values);
+}
+
 /* Renumber, so that each subtree is consecutive. From the roots down, each node takes the last
  * free place in its parent's stretch. */
 static void postorder(int32_t count, pk_etree *tree, int32_t *size, int32_t *place)
 {
-    int32_t *last_free = tree->below, last_root = count - 1;
+    int32_t *last_free = tree->position, last_root = count - 1;
     for (int32_t j = 0; j < count; j++)
         size[j] = 1;
     for (int32_t j = 0; j < count; j++)
@@ -45,13 +56,12 @@ static void postorder(int32_t count, pk_etree *tree, int32_t *size, int32_t *pla
         *last -= size[j];
         last_free[j] = place[j] - 1;
     }
-    for (int32_t j = 0; j < count; j++) {
-        size[place[j]] = tree->parent[j] < 0 ? -1 : place[tree->parent[j]];
-        tree->position[tree->order[j]] = place[j];
-    }
     for (int32_t j = 0; j < count; j++)
-        tree->parent[j] = size[j];
-    invert(tree->position, count, tree->order);
+        tree->parent[j] = tree->parent[j] < 0 ? -1 : place[tree->parent[j]];
+    move_to_places(tree->parent, place, count, size);
+    move_to_places(tree->below, place, count, size);
+    move_to_places(tree->order, place, count, size);
+    invert(tree->order, count, tree->position);
 }
 
 /* Row i of L is the union of the paths from its earlier neighbours up to i. So give its weight to
@@ -61,7 +71,6 @@ static void count_columns(const pk_graph *graph, pk_etree *tree, int32_t *set, i
     for (int32_t j = 0; j < graph->nodes; j++) {
         set[j] = j;
         previous[j] = -1;
-        tree->below[j] = 0;
     }
     for (int32_t j = 0; j < graph->nodes; j++) {
         int32_t node = tree->order[j];
@@ -80,27 +89,48 @@ static void count_columns(const pk_graph *graph, pk_etree *tree, int32_t *set, i
             set[j] = tree->parent[j];
             tree->below[tree->parent[j]] += tree->below[j];
         }
-        tree->entries += pk_supernode_entries(graph->weights[node], tree->below[j]);
-        tree->flops += pk_supernode_flops(graph->weights[node], tree->below[j]);
     }
 }
 
-pk_etree pk_etree_of(pk_context *context, const pk_graph *graph, int32_t *order)
+pk_etree pk_etree_alloc(pk_context *context, int64_t nodes)
+{
+    pk_etree tree = {.order = pk_alloc(context, nodes, sizeof(int32_t)),
+                     .position = pk_alloc(context, nodes, sizeof(int32_t)),
+                     .parent = pk_alloc(context, nodes, sizeof(int32_t)),
+                     .below = pk_alloc(context, nodes, sizeof(int32_t))};
+    if (!pk_ok(context))
+        pk_etree_free(&tree);
+    return tree;
+}
+
+void pk_etree_find(pk_context *context, const pk_graph *graph, pk_etree *tree)
 {
     int64_t n = graph->nodes;
-    pk_etree tree = {.order = order,
-                     .position = pk_alloc(context, n, sizeof *order),
-                     .parent = pk_alloc(context, n, sizeof *order),
-                     .below = pk_alloc(context, n, sizeof *order)};
     int32_t *work = pk_alloc(context, 2 * n, sizeof *work);
     if (work) {
-        invert(order, graph->nodes, tree.position);
-        find_parents(graph, &tree, work);
-        postorder(graph->nodes, &tree, work, work + n);
-        count_columns(graph, &tree, work, work + n);
+        invert(tree->order, graph->nodes, tree->position);
+        find_parents(graph, tree, work);
+        postorder(graph->nodes, tree, work, work + n);
+        count_columns(graph, tree, work, work + n);
     }
     pk_free(work);
-    return tree;
+}
+
+void pk_etree_finish(pk_context *context, const pk_graph *graph, pk_etree *tree)
+{
+    int64_t n = graph->nodes;
+    int32_t *work = tree->order ? pk_alloc(context, 2 * n, sizeof *work) : NULL;
+    if (!work) {
+        pk_etree_free(tree);
+        tree->flops = INFINITY;
+        return;
+    }
+    postorder(graph->nodes, tree, work, work + n);
+    for (int32_t j = 0; j < n; j++) {
+        tree->entries += pk_supernode_entries(graph->weights[tree->order[j]], tree->below[j]);
+        tree->flops += pk_supernode_flops(graph->weights[tree->order[j]], tree->below[j]);
+    }
+    pk_free(work);
 }
 
 void pk_etree_free(pk_etree *tree)

@@ -89,6 +89,32 @@ def test_large_on_threads(name, threads, cpu_backend):
     assert_array_equal(pk.Cholesky(pk.Matrix(A, cpu_backend)) @ B, F @ B)
 
 
+PLANES = {
+    "five points": lambda: P(230),
+    "nodes of two": lambda: with_blocks(grid((400, 60)), 2),
+    "scattered": lambda: shuffled(grid((600, 250))),
+}
+
+
+@pytest.mark.parametrize("name", PLANES)
+def test_a_plane_is_ordered_in_parts_whatever_the_threads(name):
+    A = PLANES[name]()
+    b, found = random(A.shape[0]), set()
+    for threads in 1, 2, 5:
+        with on_threads(threads):
+            F = pk.Cholesky(A)
+            assert residual(A, F @ b, b) < 1e-10
+        found.add((F.nnz, work_of(F)))
+    assert len(found) == 1
+
+
+@pytest.mark.parametrize("width", [1, 7])
+def test_a_long_band_hardly_fills(width):
+    n, offsets = 50_000, range(-width, width + 1)
+    A = sp.diags_array([99.0 if k == 0 else 1.0 for k in offsets], offsets=offsets, shape=(n, n))
+    assert pk.Cholesky(A).nnz < 1.2 * sp.tril(A).nnz
+
+
 def test_a_solid_is_dissected(threads):
     line = sp.diags_array([1.0, 4.0, 1.0], offsets=[-1, 0, 1], shape=(19, 19))
     A = with_blocks(shuffled(sp.kron(sp.kron(line, line), line, "csr")), 3)
@@ -111,10 +137,12 @@ def test_the_fill_is_near_superlus(A):
     assert pk.Cholesky(A).nnz < 1.25 * theirs
 
 
-def test_size_and_work_grow_as_a_dissections_do():
-    small, large = pk.Cholesky(P(100)), pk.Cholesky(P(316))
-    assert large.nnz < 16 * small.nnz
-    assert work_of(large) < 50 * work_of(small)
+@pytest.mark.parametrize("m", [100, 316])
+def test_size_and_work_grow_as_a_dissections_do(m):
+    """George's takes 31/4 m^2 log m entries and 829/42 m^3 flops."""
+    F = pk.Cholesky(P(m))
+    assert F.nnz < 4.2 * m**2 * np.log2(m)
+    assert work_of(F) < 829 / 42 * m**3
 
 
 @pytest.mark.parametrize("hub", [0, 200_000, 399_999])

@@ -90,38 +90,57 @@ static void find_leaders(pk_team *team, void *argument)
     }
 }
 
-/* Nodes are numbered as their rows come, or as `order` has them. Leaves each one's leader in
- * `rows`, and returns how many there are. */
-static int32_t number_nodes(const pattern *self, const int32_t *order, int32_t *number,
-                            int32_t *rows)
+/* The leaders, in the order in which they have become nodes. */
+typedef struct {
+    int32_t *number; /* of each leader's node; -1 until it has one */
+    int32_t *rows, count;
+} numbering;
+
+static int32_t number_of(numbering *nodes, int32_t leader)
 {
-    int32_t count = 0;
-    for (int64_t k = 0; k < self->count; k++) {
-        int32_t i = order ? order[k * self->size] / self->size : (int32_t)k;
-        if (self->leader[i] == i)
-            rows[number[i] = count++] = i;
-    }
-    for (int64_t i = 0; i < self->count; i++)
-        number[i] = number[self->leader[i]];
-    return count;
+    if (nodes->number[leader] < 0)
+        nodes->rows[nodes->number[leader] = nodes->count++] = leader;
+    return nodes->number[leader];
 }
 
-/* Returns whether each edge has been found from both ends, by a hash that is 0 if so. */
-static bool list_neighbours(const pattern *self, const int32_t *number, const int32_t *rows,
-                            int32_t *last_seen, pk_graph *graph)
+/* An ordering reads all over the graph, so the nodes of a scattered matrix wait for a search to
+ * number them. A row far longer than the mean would put them all in one level, so it goes last. */
+static void start_numbering(const pattern *self, int32_t count, numbering *nodes)
+{
+    bool by_levels = pk_is_scattered(self->A, self->size);
+    int64_t longest = 64 + 16 * pk_csr_entries(self->A) / pk_max(1, self->A->rows * self->size);
+    for (int32_t i = 0; i < self->count; i++) {
+        nodes->number[i] = -1;
+        if (self->leader[i] == i && !by_levels)
+            number_of(nodes, i);
+        else if (self->leader[i] == i && self->lengths[i] > longest)
+            nodes->rows[nodes->number[i] = --count] = i;
+    }
+}
+
+/* A node is numbered when it is first met, so the search is breadth first. Returns whether each
+ * edge has been found from both ends, by a hash that is 0 if so. */
+static bool list_neighbours(const pattern *self, numbering *nodes, int32_t *last_seen,
+                            pk_graph *graph)
 {
     uint64_t balance = 0;
+    const int32_t *rows = nodes->rows;
     int32_t ends = graph->offsets[0] = 0;
     memset(last_seen, -1, (size_t)graph->nodes * sizeof *last_seen);
-    for (int32_t node = 0; node < graph->nodes; node++) {
-        if (node + 16 < graph->nodes) {
+    for (int32_t node = 0, root = 0; node < graph->nodes; node++) {
+        while (node == nodes->count && root < self->count)
+            number_of(nodes, self->leader[root++]);
+        if (node + 16 < nodes->count) {
             __builtin_prefetch(&self->A->offsets[(int64_t)rows[node + 16] * self->size]);
+            __builtin_prefetch(&self->lengths[rows[node + 16]]);
             __builtin_prefetch(row_of(self, rows[node + 8]));
         }
         const int32_t *row = row_of(self, rows[node]);
         last_seen[node] = node;
         for (const int32_t *end = row + self->lengths[rows[node]]; row < end; row++) {
-            int32_t other = graph->neighbours[ends] = number[*row];
+            if (nodes->number[*row] < 0)
+                nodes->number[*row] = number_of(nodes, self->leader[*row]);
+            int32_t other = graph->neighbours[ends] = nodes->number[*row];
             ends += last_seen[other] != node;
             last_seen[other] = node;
         }
@@ -167,16 +186,6 @@ static void symmetrise(pk_context *context, pk_graph *graph, int32_t *work)
     *graph = both;
 }
 
-/* An ordering reads all over the graph, so it is much faster where neighbours are numbered alike.
- */
-static int32_t *order_if_scattered(pk_context *context, const pk_csr *A, int size)
-{
-    int32_t *order = pk_is_scattered(A, size) ? pk_alloc(context, A->rows, sizeof *order) : NULL;
-    if (order)
-        pk_order_by_levels(context, A, size, order);
-    return order;
-}
-
 pk_graph pk_graph_of(pk_context *context, const pk_csr *A, int32_t *node_of)
 {
     pattern self = {.A = A, .size = block_size(A)};
@@ -184,26 +193,30 @@ pk_graph pk_graph_of(pk_context *context, const pk_csr *A, int32_t *node_of)
     if (self.size > 1)
         self.own_columns = pk_alloc(context, pk_csr_entries(A), sizeof *self.own_columns);
     self.columns = self.size > 1 ? self.own_columns : A->columns;
-    int32_t *order = order_if_scattered(context, A, self.size);
     int32_t *arrays = pk_alloc(context, 5 * n, sizeof *arrays);
     pk_graph graph = {0};
     if (arrays) {
-        int32_t *number = arrays, *rows = arrays + n, *work = arrays + 2 * n;
+        numbering nodes = {.number = arrays, .rows = arrays + n};
+        int32_t *work = arrays + 2 * n, count = 0;
         self.hashes = (uint32_t *)work;
         self.lengths = arrays + 3 * n;
         self.leader = arrays + 4 * n;
         pk_run_on_host(context, pk_csr_threads(context, A), find_leaders, &self);
-        int32_t nodes = number_nodes(&self, order, number, rows);
-        for (int32_t node = 0; node < nodes; node++)
-            ends += self.lengths[rows[node]];
-        graph = pk_graph_alloc(context, nodes, ends);
-        if (graph.weights && !list_neighbours(&self, number, rows, work, &graph))
+        for (int64_t i = 0; pk_ok(context) && i < n; i++) {
+            self.leader[i] = self.leader[self.leader[i]];
+            count += self.leader[i] == i;
+            ends += self.leader[i] == i ? self.lengths[i] : 0;
+        }
+        graph = pk_graph_alloc(context, count, ends);
+        if (graph.weights)
+            start_numbering(&self, count, &nodes);
+        if (graph.weights && !list_neighbours(&self, &nodes, work, &graph))
             symmetrise(context, &graph, work);
         for (int64_t i = 0; graph.weights && i < A->rows; i++)
-            graph.weights[node_of[i] = number[pk_node_of((int32_t)i, self.size)]]++;
+            graph.weights[node_of[i] =
+                              nodes.number[self.leader[pk_node_of((int32_t)i, self.size)]]]++;
     }
     pk_free(self.own_columns);
-    pk_free(order);
     pk_free(arrays);
     return graph;
 }

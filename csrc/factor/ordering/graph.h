@@ -32,11 +32,6 @@ typedef struct {
     double steps; /* of its own, each of which reads one entry of a list */
 } pk_effort;
 
-/* minimum_degree.c. With `stages`, no node goes before one of an earlier stage. Returns false if it
- * has given up. */
-bool pk_order_by_minimum_degree(pk_context *context, const pk_graph *graph, const uint8_t *stages,
-                                pk_effort most, int32_t *order);
-
 /* dissection.c. The stages of a nested dissection: its domains, then ever larger separators. */
 uint8_t *pk_dissect(pk_context *context, const pk_graph *graph);
 

@@ -2,6 +2,7 @@
 #include "factor/ordering/ordering.h"
 
 #include "core/memory.h"
+#include "factor/ordering/minimum_degree.h"
 
 #include <math.h>
 
@@ -9,17 +10,6 @@
  * on solids save a third to two thirds of the work. */
 static const double DISSECTION_FLOPS = 16e3;
 static const double MOST_SAVING = 3;
-
-/* It has no order if it has given up. */
-static pk_etree try_order(pk_context *context, const pk_graph *graph, const uint8_t *stages,
-                          pk_effort most)
-{
-    int32_t *order = pk_alloc(context, graph->nodes, sizeof *order);
-    if (order && pk_order_by_minimum_degree(context, graph, stages, most, order))
-        return pk_etree_of(context, graph, order);
-    pk_free(order);
-    return (pk_etree){.flops = INFINITY};
-}
 
 pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
                            double useful_flops)
@@ -31,12 +21,12 @@ pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
         return result;
     pk_order_method method = PK_MINIMUM_DEGREE;
     double price = DISSECTION_FLOPS * (pk_graph_ends(&result.graph) + result.graph.nodes);
-    result.tree = try_order(context, &result.graph, NULL, most);
+    result.tree = pk_order_by_minimum_degree(context, &result.graph, NULL, most);
     double hoped = result.tree.flops / MOST_SAVING + price;
     if (result.tree.order && result.tree.flops > 2.5 * price && hoped <= useful_flops) {
         uint8_t *stages = pk_dissect(context, &result.graph);
-        pk_etree other =
-            try_order(context, &result.graph, stages, (pk_effort){result.tree.flops, INFINITY});
+        pk_etree other = pk_order_by_minimum_degree(context, &result.graph, stages,
+                                                    (pk_effort){result.tree.flops, INFINITY});
         bool is_better = other.flops < result.tree.flops;
         pk_etree_free(is_better ? &result.tree : &other);
         result.tree = is_better ? other : result.tree;
@@ -56,11 +46,14 @@ pk_ordering pk_dense_ordering(pk_context *context, int64_t n)
                           .n = n,
                           .node_of = pk_alloc_zeros(context, n, sizeof(int32_t)),
                           .graph = pk_graph_alloc(context, n > 0, 0)};
-    if (result.graph.weights && n > 0) {
+    result.tree = pk_etree_alloc(context, n > 0);
+    if (result.tree.order && n > 0) {
         result.graph.offsets[0] = result.graph.offsets[1] = 0;
         result.graph.weights[0] = (int32_t)n;
+        result.tree.order[0] = 0;
+        pk_etree_find(context, &result.graph, &result.tree);
     }
-    result.tree = pk_etree_of(context, &result.graph, pk_alloc_zeros(context, 1, sizeof(int32_t)));
+    pk_etree_finish(context, &result.graph, &result.tree);
     return result;
 }
 
