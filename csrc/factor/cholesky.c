@@ -66,7 +66,7 @@ static void load_sparse(const worker *self, const pk_supernode_block *rows)
     const pk_symmetric *A = self->task->A;
     const pk_work_block *block = &self->block;
     const int32_t *columns = A->sparse->columns, last = rows->rows[rows->count - 1];
-    const double *values = A->sparse->values;
+    const double *values = A->sparse->values, *scale = self->task->factor->scale;
     bool is_single = pk_is_single(self->task->factor->type);
     for (int32_t c = 0; c < rows->width; c++) {
         int32_t j = analysis->order[block->first + c];
@@ -76,7 +76,7 @@ static void load_sparse(const worker *self, const pk_supernode_block *rows)
             int32_t row = analysis->position[columns[k]];
             if (row < least || row > last)
                 continue;
-            double value = values[k] * A->scale[j] * A->scale[columns[k]];
+            double value = values[k] * scale[block->first + c] * scale[row];
             int64_t at = self->place[row] * block->stride + c;
             if (is_single)
                 ((float *)block->values)[at] = (float)value;

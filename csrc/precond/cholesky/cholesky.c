@@ -44,7 +44,7 @@ static void analyse(builder *b, pk_type type)
 {
     pk_cholesky_cache *cache = b->cache;
     const pk_symmetric *A = &b->entries.A;
-    uint64_t pattern = pk_entries_hash_pattern(&b->entries);
+    uint64_t pattern = pk_entries_hash_pattern(b->context, &b->entries);
     if (cache->analysis && cache->analysis->pattern == pattern)
         return;
     pk_analysis_destroy(cache->analysis);
@@ -271,7 +271,7 @@ static void build_anew(builder *b, pk_operator *A, pk_precond *M)
     pk_factor *factor = NULL;
     if (pk_agree(context)) {
         pk_membership membership = pk_leave_ranks(context);
-        b->asymmetry = pk_entries_even_out(context, &b->entries);
+        b->asymmetry = pk_entries_even_out(context, &b->entries, b->options->exact);
         if (pk_ok(context))
             factor = b->options->exact ? exact_factor(b) : factor_for_cg(b);
         pk_rejoin_ranks(context, membership);

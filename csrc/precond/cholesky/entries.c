@@ -9,6 +9,7 @@ static const double LEAST_SKEW = 1e-11; /* of the probe, whose own sums are roun
 
 typedef struct {
     const pk_entries *entries;
+    bool seeks_lone;
     double *probes; /* two for each row */
     double skew[PK_MAX_THREADS];
     pk_asymmetry worst[PK_MAX_THREADS];
@@ -61,14 +62,14 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
 }
 
 /* u.Bv - v.Bu for two random vectors, which is about the norm of B - B^T. B has each entry of A
- * over the lesser of its two diagonal entries, so that a heavy row hides nothing; plus its sign, so
- * that even a tiny entry shows if it has no mirror image. */
+ * over the lesser of its two diagonal entries, so that a heavy row hides nothing; and may add its
+ * sign, so that even a tiny entry shows if it has no mirror image. */
 static void probe(pk_team *team, void *argument)
 {
     comparison *task = argument;
     const pk_csr *A = &task->entries->whole;
     const double *values = A->values, *scale = task->entries->scale;
-    double *probes = task->probes, skew = 0;
+    double *probes = task->probes, skew = 0, sign = task->seeks_lone;
     pk_range rows = pk_team_share(team, A->rows);
     for (int64_t k = 2 * rows.begin; k < 2 * rows.end; k++)
         probes[k] = pk_noise(k);
@@ -78,7 +79,8 @@ static void probe(pk_team *team, void *argument)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
             int64_t j = A->columns[k];
             double larger = scale[i] > scale[j] ? scale[i] : scale[j];
-            double entry = values[k] * larger * larger + ((values[k] > 0) - (values[k] < 0));
+            double entry =
+                values[k] * larger * larger + copysign(values[k] != 0 ? sign : 0, values[k]);
             Au += entry * probes[2 * j];
             Av += entry * probes[2 * j + 1];
         }
@@ -103,6 +105,18 @@ static void note_side(pk_asymmetry *worst, int parts, int64_t i, int64_t j, doub
         *(j < i ? &worst->has_lower : &worst->has_upper) = true;
 }
 
+/* Where row j has column i, or -1. A thread's i only grows, so each search of a row goes on from
+ * the entries that the last has `passed`. */
+static int64_t find_mirror(const pk_csr *A, int64_t i, int64_t j, int32_t *passed)
+{
+    int64_t at = A->offsets[j] + passed[j], end = A->offsets[j + 1];
+    while (at < end && A->columns[at] < i)
+        at++;
+    bool is_there = at < end && A->columns[at] == i;
+    passed[j] = (int32_t)(at - A->offsets[j]) + is_there;
+    return is_there ? at : -1;
+}
+
 static void compare_sparse(pk_team *team, void *argument)
 {
     comparison *task = argument;
@@ -110,9 +124,10 @@ static void compare_sparse(pk_team *team, void *argument)
     const double *values = A->values, *scale = task->entries->scale;
     pk_asymmetry worst = {0};
     pk_range rows = pk_team_share(team, A->rows);
-    for (int64_t i = rows.begin; i < rows.end; i++)
+    int32_t *passed = pk_alloc_zeros(team->context, A->rows, sizeof *passed);
+    for (int64_t i = rows.begin; passed && i < rows.end; i++)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            int64_t j = A->columns[k], at = pk_csr_find(A, j, i);
+            int64_t j = A->columns[k], at = find_mirror(A, i, j, passed);
             double value = values[k], mirror = at < 0 ? 0 : values[at];
             /* An entry with no mirror image is dropped, so its own row must not miss it. */
             double other = at < 0 && scale[i] > scale[j] ? scale[i] : scale[j];
@@ -126,6 +141,21 @@ static void compare_sparse(pk_team *team, void *argument)
             note_side(&worst, task->entries->problem.parts, i, j, value);
         }
     task->worst[team->index] = worst;
+    pk_free(passed);
+}
+
+/* Whether these rows of column j are as row j has them. This is the quick look, for doubles. */
+static bool is_mirrored(const pk_dense *A, pk_range rows, int64_t j)
+{
+    const double *values = A->values;
+    if (A->type != PK_FLOAT64)
+        return false;
+    bool is_same = true;
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        __builtin_prefetch(&values[(j + 8) * A->cols + i]);
+        is_same &= values[i * A->cols + j] == values[j * A->cols + i];
+    }
+    return is_same;
 }
 
 static void compare_dense(pk_team *team, void *argument)
@@ -139,7 +169,9 @@ static void compare_dense(pk_team *team, void *argument)
     bool has_pair = false;
     for (int64_t first = (int64_t)team->index * BAND; first < A->n && pk_team_poll(team);
          first += (int64_t)team->size * BAND)
-        for (int64_t j = 0, end = pk_min(A->n, first + BAND); j < end; j++)
+        for (int64_t j = 0, end = pk_min(A->n, first + BAND); j < end; j++) {
+            if (has_pair && is_mirrored(A->dense, (pk_range){first, end}, j))
+                continue;
             for (int64_t i = first; i < end; i++) {
                 double value = pk_dense_real_entry(A->dense, i, j),
                        mirror = pk_dense_real_entry(A->dense, j, i);
@@ -154,14 +186,15 @@ static void compare_dense(pk_team *team, void *argument)
                 note_side(&worst, parts, i, j, value);
                 note_side(&worst, parts, j, i, mirror);
             }
+        }
     worst.has_lower |= has_pair;
     worst.has_upper |= has_pair;
     task->worst[team->index] = worst;
 }
 
-pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries)
+pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool seeks_lone)
 {
-    comparison task = {.entries = entries};
+    comparison task = {.entries = entries, .seeks_lone = seeks_lone};
     int64_t n = entries->A.n;
     int threads = entries->A.dense ? pk_threads_for(context, n * n)
                                    : pk_csr_threads(context, &entries->whole);
@@ -214,14 +247,30 @@ void pk_entries_multiply_gaps(const pk_entries *entries, bool only_lone, const d
     }
 }
 
-uint64_t pk_entries_hash_pattern(const pk_entries *entries)
+typedef struct {
+    const pk_csr *A;
+    _Atomic uint64_t sum; /* of integers, so in any order */
+} hashing;
+
+static void hash_rows(pk_team *team, void *argument)
+{
+    hashing *task = argument;
+    const pk_csr *A = task->A;
+    pk_range rows = pk_team_share(team, A->rows);
+    uint64_t sum = 0;
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
+            sum += pk_hash(i << 32 | A->columns[k]);
+    task->sum += sum;
+}
+
+uint64_t pk_entries_hash_pattern(pk_context *context, const pk_entries *entries)
 {
     const pk_csr *A = entries->A.sparse;
-    uint64_t hash = pk_hash(A ? entries->A.n : -entries->A.n);
-    for (int64_t i = 0; A && i < A->rows; i++)
-        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
-            hash += pk_hash(i << 32 | A->columns[k]);
-    return hash;
+    hashing task = {A, pk_hash(A ? entries->A.n : -entries->A.n)};
+    if (A)
+        pk_run_on_host(context, pk_csr_threads(context, A), hash_rows, &task);
+    return task.sum;
 }
 
 void pk_entries_free(pk_entries *entries)

@@ -31,14 +31,15 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
 
 /* A pair that differs by rounding becomes its pk_evened. Of any other sparse pair, both become the
  * smaller: that drops the columns which were kept beside a boundary value's identity row. Of a
- * dense A that has such a pair, the lower half is read. */
-pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries);
+ * dense A that has such a pair, the lower half is read. Unless `seeks_lone`, a sparse A is left as
+ * it is if all its gaps are tiny, even where one of a pair is zero. */
+pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool seeks_lone);
 
 /* y = (A - its evened form) x, if there was a gap. */
 void pk_entries_multiply_gaps(const pk_entries *entries, bool only_lone, const double *x,
                               double *y);
 
-uint64_t pk_entries_hash_pattern(const pk_entries *entries);
+uint64_t pk_entries_hash_pattern(pk_context *context, const pk_entries *entries);
 
 /* All but the problem. */
 void pk_entries_free(pk_entries *entries);

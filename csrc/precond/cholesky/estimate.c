@@ -85,7 +85,7 @@ static void order(pk_context *context, const pk_operator *A, double flops, doubl
         if (ordering.method && facts[IS_TOO_LARGE] == 0)
             cache->analysis = pk_analyse(context, &ordering);
         if (cache->analysis)
-            cache->analysis->pattern = pk_entries_hash_pattern(&entries);
+            cache->analysis->pattern = pk_entries_hash_pattern(context, &entries);
         pk_ordering_free(&ordering);
         pk_rejoin_ranks(context, membership);
     }
