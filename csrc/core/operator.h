@@ -51,6 +51,9 @@ struct pk_operator {
 
     /* Optional. Takes the place of `apply` outside a team, where x may have any scale. */
     void (*multiply)(const pk_operator *, pk_context *, const void *x, void *y);
+    /* Optional. The same for `count` columns on the host, which x and y hold row after row. */
+    void (*multiply_columns)(const pk_operator *, pk_context *, int64_t count, const void *x,
+                             void *y);
     /* Optional. Write the diagonal to host memory. */
     void (*diagonal)(const pk_operator *, pk_context *, void *out);
     /* Optional. This rank's entries, on the host, for a preconditioner's set-up. */

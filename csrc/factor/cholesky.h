@@ -70,6 +70,10 @@ void pk_factor_destroy(pk_factor *factor);
 /* cholesky_solve.c. y = A^-1 x in double, on the host, with a workspace of its own. */
 pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor);
 
+/* y = A^-1 x for `count` columns, which x and y hold row after row. They may be one array. */
+void pk_factor_solve_columns(pk_context *context, pk_factor *factor, int64_t count, const double *x,
+                             double *y);
+
 static inline pk_supernode_block pk_rows_of(const pk_factor *factor, const pk_supernode *node,
                                             int64_t begin, int64_t end)
 {

@@ -7,9 +7,13 @@
 #include "core/memory.h"
 #include "core/multivector.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
-enum { FEWEST_SHARED = 4096 }; /* entries of a supernode, to be worth two barriers */
+enum {
+    FEWEST_SHARED = 4096, /* entries of a supernode, to be worth two barriers */
+    WIDEST_BLOCK = 32,    /* columns: a supernode's own rows of them fit the first-level cache */
+};
 
 typedef struct {
     pk_operator op;
@@ -134,41 +138,75 @@ static void backward_in_trunk(const sweep *s, const pk_supernode *node)
     solve_triangle(s, node, true);
 }
 
-/* Into L's order, or out of it. */
-PK_SPECIALISED void permute(const sweep *s, int columns, bool inward, const double *x, double *y)
+/* Some of the columns of two arrays. */
+typedef struct {
+    const double *x;
+    double *y;
+    int64_t count, stride; /* of those columns, and of all */
+} block;
+
+PK_SPECIALISED void gather(const sweep *s, block b, int columns)
 {
     const double *scale = s->self->factor->scale;
-    const int32_t *source = inward ? s->analysis->order : s->analysis->position;
     pk_range rows = pk_team_share(s->team, s->analysis->n);
-    for (int64_t i = rows.begin; i < rows.end; i++)
-        for (int c = 0; c < columns; c++)
-            y[i * columns + c] =
-                scale[inward ? i : source[i]] * x[(int64_t)source[i] * columns + c];
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        const double *from = b.x + s->analysis->order[i] * b.stride;
+        double *to = s->self->y + i * columns;
+        for (int64_t c = 0; c < b.count; c++)
+            to[c] = scale[i] * from[c];
+        for (int64_t c = b.count; c < columns; c++)
+            to[c] = 0;
+    }
+}
+
+PK_SPECIALISED void scatter(const sweep *s, block b, int columns)
+{
+    pk_range rows = pk_team_share(s->team, s->analysis->n);
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        int64_t j = s->analysis->position[i];
+        double scale = s->self->factor->scale[j];
+        for (int64_t c = 0; c < b.count; c++)
+            b.y[i * b.stride + c] = scale * s->self->y[j * columns + c];
+    }
+}
+
+/* In place, on the workspace. */
+static void substitute(const sweep *s)
+{
+    const pk_analysis *analysis = s->analysis;
+    pk_team *team = s->team;
+    int64_t trunk_start = (int64_t)analysis->trunk_column * s->self->columns;
+    pk_team_barrier(team);
+    for (int part = team->index; part < analysis->parts; part += team->size)
+        sweep_branches(s, part, false);
+    pk_team_barrier(team);
+    add_parts(s, pk_team_share(team, s->self->op.rows - trunk_start), s->self->y + trunk_start);
+    pk_team_barrier(team);
+    for (int32_t k = analysis->trunk; k < analysis->count; k++)
+        forward_in_trunk(s, &analysis->supernodes[k]);
+    for (int32_t k = analysis->count - 1; k >= analysis->trunk; k--)
+        backward_in_trunk(s, &analysis->supernodes[k]);
+    pk_team_barrier(team);
+    for (int part = team->index; part < analysis->parts; part += team->size)
+        sweep_branches(s, part, true);
+    pk_team_barrier(team);
+}
+
+PK_SPECIALISED void solve(const inverse *self, pk_team *team, block b, int columns)
+{
+    sweep s = {self, self->factor->analysis, pk_kernels_of(team, self->factor->type), team};
+    gather(&s, b, columns);
+    substitute(&s);
+    scatter(&s, b, columns);
 }
 
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const inverse *self = (const inverse *)op;
-    const pk_analysis *analysis = self->factor->analysis;
-    sweep s = {self, analysis, pk_kernels_of(team, self->factor->type), team};
-    int64_t trunk_start = (int64_t)analysis->trunk_column * self->columns;
-    self->columns == 1 ? permute(&s, 1, true, x, self->y) : permute(&s, PK_WIDTH, true, x, self->y);
-    pk_team_barrier(team);
-    for (int part = team->index; part < analysis->parts; part += team->size)
-        sweep_branches(&s, part, false);
-    pk_team_barrier(team);
-    add_parts(&s, pk_team_share(team, op->rows - trunk_start), self->y + trunk_start);
-    pk_team_barrier(team);
-    for (int32_t k = analysis->trunk; k < analysis->count; k++)
-        forward_in_trunk(&s, &analysis->supernodes[k]);
-    for (int32_t k = analysis->count - 1; k >= analysis->trunk; k--)
-        backward_in_trunk(&s, &analysis->supernodes[k]);
-    pk_team_barrier(team);
-    for (int part = team->index; part < analysis->parts; part += team->size)
-        sweep_branches(&s, part, true);
-    pk_team_barrier(team);
-    self->columns == 1 ? permute(&s, 1, false, self->y, y)
-                       : permute(&s, PK_WIDTH, false, self->y, y);
+    if (self->columns == 1)
+        solve(self, team, (block){x, y, 1, 1}, 1);
+    else
+        solve(self, team, (block){x, y, PK_WIDTH, PK_WIDTH}, PK_WIDTH);
 }
 
 static void destroy(pk_operator *op)
@@ -182,6 +220,12 @@ static void destroy(pk_operator *op)
 
 static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
                                           pk_multi_forms *forms);
+
+static void multiply_columns(const pk_operator *op, pk_context *context, int64_t count,
+                             const void *x, void *y)
+{
+    pk_factor_solve_columns(context, ((const inverse *)op)->factor, count, x, y);
+}
 
 static pk_operator *create(pk_context *context, pk_factor *factor, int columns)
 {
@@ -197,6 +241,7 @@ static pk_operator *create(pk_context *context, pk_factor *factor, int columns)
                              .bytes = 2 * analysis->stored * pk_sizeof(factor->type) + 64 * rows,
                              .name = "cholesky",
                              .apply = apply,
+                             .multiply_columns = columns == 1 ? multiply_columns : NULL,
                              .on_multivectors = on_multivectors,
                              .destroy = destroy},
                       .factor = factor,
@@ -216,4 +261,56 @@ static const pk_operator *on_multivectors(const pk_operator *op, pk_context *con
 pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor)
 {
     return create(context, factor, 1);
+}
+
+typedef struct {
+    pk_factor *factor;
+    block all;
+    int columns;          /* of a block */
+    _Atomic int64_t next; /* column */
+    const inverse *shared;
+} blocked_solve;
+
+static block block_from(const blocked_solve *task, int64_t first)
+{
+    block all = task->all;
+    return (block){all.x + first, all.y + first, pk_min(task->columns, all.count - first),
+                   all.stride};
+}
+
+/* Each thread draws blocks and solves them alone, so none ever waits. */
+static void solve_apart(pk_team *team, void *argument)
+{
+    blocked_solve *task = argument;
+    pk_team alone = {.context = team->context, .size = 1, .backend = team->backend};
+    pk_operator *own = create(team->context, task->factor, task->columns);
+    for (int64_t first; own && pk_team_poll(team) &&
+                        (first = atomic_fetch_add(&task->next, task->columns)) < task->all.count;)
+        solve((const inverse *)own, &alone, block_from(task, first), task->columns);
+    pk_operator_destroy(own);
+}
+
+static void solve_together(pk_team *team, void *argument)
+{
+    const blocked_solve *task = argument;
+    solve(task->shared, team, block_from(task, task->next), task->columns);
+}
+
+/* The sums are the same either way, and whatever the width of a block. */
+void pk_factor_solve_columns(pk_context *context, pk_factor *factor, int64_t count, const double *x,
+                             double *y)
+{
+    int threads = pk_threads_for(context, count * factor->analysis->stored);
+    bool has_block_each = count >= (int64_t)threads * WIDEST_BLOCK;
+    blocked_solve task = {.factor = factor, .all = {x, y, count, count}};
+    task.columns = (int)pk_min(WIDEST_BLOCK, pk_ceil_div(count, PK_WIDTH) * PK_WIDTH);
+    if (has_block_each) {
+        pk_run_on_host(context, threads, solve_apart, &task);
+        return;
+    }
+    task.shared = (const inverse *)create(context, factor, task.columns);
+    threads = (int)pk_min(threads, factor->analysis->parts);
+    for (; task.next < count && pk_poll(context); task.next += task.columns)
+        pk_run_on_host(context, threads, solve_together, &task);
+    pk_operator_destroy((const pk_operator *)task.shared);
 }

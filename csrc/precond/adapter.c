@@ -88,6 +88,16 @@ static void multiply(const pk_operator *op, pk_context *context, const void *x, 
                &(product){op, unit, x, y});
 }
 
+/* Where the vectors need no conversion. It has no workspace, so threads need not take turns. */
+static void multiply_columns(const pk_operator *op, pk_context *context, int64_t count,
+                             const void *x, void *y)
+{
+    const adapter *self = ((const face *)op)->whole;
+    self->inner->multiply_columns(self->inner, context, count, x, y);
+    for (int64_t k = 0; self->scale != 1 && k < count * op->rows; k++)
+        ((double *)y)[k] *= self->scale;
+}
+
 static const pk_form *tune(pk_operator *op, pk_context *context)
 {
     (void)context;
@@ -139,6 +149,8 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                       .tune = tune,
                       .on_multivectors = on_multivectors,
                       .destroy = destroy};
+    if (inner->multiply_columns && type == PK_FLOAT64 && inner->type == type && !position)
+        op.multiply_columns = multiply_columns;
     *self = (adapter){.natural = {op, self, NULL},
                       .ordered = {op, self, NULL},
                       .inner = pk_operator_share(inner),

@@ -118,6 +118,30 @@ static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments)
     return py_call_end(&call) ? Py_NewRef(Py_None) : NULL;
 }
 
+/* x and y hold `count` columns, row after row. */
+static PyObject *multiply_columns(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    pk_operator *A;
+    py_view x, y;
+    long long count;
+    if (!PyArg_ParseTuple(arguments, "O&O&LO&O&", py_call_from, &call, py_operator_from, &A, &count,
+                          py_view_from, &x, py_view_from, &y) ||
+        !py_require(A && A->multiply_columns && count > 0) ||
+        !py_view_fits(&x, py_call_place(&call, A->type, count * A->cols)) ||
+        !py_view_fits(&y, py_call_place(&call, A->type, count * A->rows)))
+        return NULL;
+    py_call_begin(&call);
+    A->multiply_columns(A, &call.context, count, x.data, y.data);
+    return py_end_with_none(&call);
+}
+
+static PyObject *multiplies_columns(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    const pk_operator *op = PyCapsule_GetPointer(capsule, CAPSULE);
+    return op ? PyBool_FromLong(op->multiply_columns != NULL) : NULL;
+}
+
 /* x and y hold whole multivectors, one after another. */
 static PyObject *multiply_multivectors(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -156,6 +180,8 @@ PyMethodDef py_operator_methods[] = {
     {"sparse", sparse, METH_VARARGS, NULL},
     {"sparse_as_is", sparse_as_is, METH_VARARGS, NULL},
     {"multiply_multivectors", multiply_multivectors, METH_VARARGS, NULL},
+    {"multiply_columns", multiply_columns, METH_VARARGS, NULL},
+    {"multiplies_columns", multiplies_columns, METH_O, NULL},
     {"dense", dense, METH_VARARGS, NULL},
     {"multiply", multiply, METH_VARARGS, NULL},
     {"magnitude", magnitude, METH_O, NULL},

@@ -83,6 +83,13 @@ class _Product:
             space.map(Operation.COPY, space.convert(y, target.dtype), 0j, target)
         return y
 
+    def _multiply_columns(self, x: Array) -> Array:
+        given, y = np.require(x, self.dtype, "CAE"), np.empty(self.shape, self.dtype)
+        _core.multiply_columns(
+            self.space.call(), self.handle, x.shape[1], given.reshape(-1), y.reshape(-1)
+        )
+        return y
+
     def _multiply_multivectors(self, x: Array) -> Array:
         """In a multivector, each real of a row is followed by that of the other columns."""
         backend, (n, count), width = self.space.backend, x.shape, _core.WIDTH
@@ -110,7 +117,8 @@ class _Product:
             if result.shape != self.shape:
                 raise ValueError(f"matmat must return shape {self.shape}, not {result.shape}")
         elif self.A.prefers_multivectors and self.shape[1] > 2:
-            result = self._multiply_multivectors(x)
+            as_they_lie = _core.multiplies_columns(self.handle)
+            result = (self._multiply_columns if as_they_lie else self._multiply_multivectors)(x)
         else:
             result = np.empty(self.shape, self.dtype, order="F")
             for k in range(self.shape[1]):

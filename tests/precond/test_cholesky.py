@@ -115,6 +115,18 @@ def test_a_long_band_hardly_fills(width):
     assert pk.Cholesky(A).nnz < 1.2 * sp.tril(A).nnz
 
 
+@pytest.mark.parametrize("columns", [3, 8, 29, 64, 203])
+@pytest.mark.parametrize("pattern", [dense, graphs.diffusion])
+def test_many_columns_against_lapack(pattern, columns, threads):
+    rng = np.random.default_rng([chance.SEED, columns])
+    A = chance.pick(rng, 1, -1) * pattern(rng, 701, np.dtype(float))
+    B, F = rng.standard_normal((701, columns)), pk.Cholesky(A)
+    X = F @ B
+    assert error(X, np.linalg.solve(sp.csr_array(A).toarray(), B)) < 1e-12
+    assert_array_equal(F @ np.asfortranarray(B), X)
+    assert_array_equal(F @ B[:, -3:], X[:, -3:])
+
+
 def test_a_solid_is_dissected(threads):
     line = sp.diags_array([1.0, 4.0, 1.0], offsets=[-1, 0, 1], shape=(19, 19))
     A = with_blocks(shuffled(sp.kron(sp.kron(line, line), line, "csr")), 3)

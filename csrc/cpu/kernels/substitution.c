@@ -1,9 +1,11 @@
-/* Solves with a supernode of L. The vectors are in double whatever L's type, and have 1 or
- * PK_WIDTH columns. A row of L may be read a little past its end, where the values are finite. */
+/* Solves with a supernode of L. The vectors are in double whatever L's type, and have one
+ * column or a multiple of PK_WIDTH. A row of L may be read a little past its end, where the values
+ * are finite. */
 #include "cpu/kernels/variant.h"
 
 #if !PK_COMPLEX
-enum { STEP = PK_SIMD_BYTES / sizeof(double), GROUP = 4, ROW_VECTORS = PK_WIDTH / STEP };
+enum { STEP = PK_SIMD_BYTES / sizeof(double), GROUP = 4, HEIGHT = 6, DEPTH = 32 };
+enum { VECTORS = PK_SIMD_BYTES < 64 ? 2 : 1 }; /* in a row of a tile, which has HEIGHT */
 
 static inline pk_wide load_widened(const pk_real *from)
 {
@@ -71,29 +73,67 @@ static void forward_one(const pk_supernode_block *L, const double *own, double *
     }
 }
 
-static void forward_multivector(const pk_supernode_block *L, const double *own, double *y,
-                                int32_t first)
+/* Up to HEIGHT rows of a matrix a, with a(r, k) = rows[r][k step]; and those of a product. */
+typedef struct {
+    const pk_real *rows[HEIGHT];
+    double *out[HEIGHT];
+    int count;
+} slab;
+
+/* out[r] -= the sum over k < depth of a(r, k) x[index[k]], on rows of `columns` values. With no
+ * index, x's rows are taken as they come. Nearly all the flops of a wide solve are here. */
+PK_SPECIALISED void subtract_product(const slab *a, int64_t step, int depth, const double *x,
+                                     const int32_t *index, int64_t columns)
 {
-    for (int64_t i = 0; i < L->count; i += GROUP) {
-        const pk_real *rows[GROUP];
-        pk_wide sum[GROUP][ROW_VECTORS] = {{{0}}};
-        point_at_rows(L, i, rows);
-        for (int j = 0; j < L->width; j++)
-            for (int r = 0; r < GROUP; r++)
-                for (int v = 0; v < ROW_VECTORS; v++)
-                    sum[r][v] += (double)rows[r][j] * load(own + j * PK_WIDTH + v * STEP);
-        for (int r = 0; r < GROUP && i + r < L->count; r++)
-            for (int v = 0; v < ROW_VECTORS; v++) {
-                double *to = y + (int64_t)(L->rows[i + r] - first) * PK_WIDTH + v * STEP;
-                store(to, load(to) - sum[r][v]);
-            }
+    for (int c = 0; c < columns; c += VECTORS * STEP) {
+        pk_wide sum[HEIGHT][VECTORS] = {{{0}}};
+        for (int64_t k = 0; k < depth; k++) {
+            const double *row = x + (index ? index[k] : k) * columns + c;
+            for (int r = 0; r < HEIGHT; r++)
+                for (int v = 0; v < VECTORS; v++)
+                    sum[r][v] += (double)a->rows[r][k * step] * load(row + v * STEP);
+        }
+        for (int r = 0; r < HEIGHT; r++)
+            for (int v = 0; v < VECTORS && r < a->count; v++)
+                store(a->out[r] + c + v * STEP, load(a->out[r] + c + v * STEP) - sum[r][v]);
+    }
+}
+
+/* Its rows start `apart` reals from each other, and go to consecutive rows of `out`. Past the last
+ * of the `left`, that is repeated. */
+static inline slab slab_at(const pk_real *first, int64_t apart, int64_t left, double *out,
+                           int64_t columns)
+{
+    slab a = {.count = (int)pk_min(HEIGHT, left)};
+    for (int r = 0; r < HEIGHT; r++) {
+        a.rows[r] = first + pk_min(r, left - 1) * apart;
+        a.out[r] = out + pk_min(r, left - 1) * columns;
+    }
+    return a;
+}
+
+static inline void prefetch_stretch(const pk_real *from, int64_t count)
+{
+    for (int64_t k = 0; k < count; k += 64 / sizeof *from)
+        __builtin_prefetch(from + k);
+}
+
+static void forward_wide(const pk_supernode_block *L, int columns, const double *own, double *y,
+                         int32_t first)
+{
+    for (int64_t i = 0; i < L->count; i += HEIGHT) {
+        slab a = slab_at((const pk_real *)L->values + i * L->width, L->width, L->count - i, y, 0);
+        for (int r = 0; r < a.count; r++)
+            a.out[r] += (int64_t)(L->rows[i + r] - first) * columns;
+        prefetch_stretch(a.rows[0] + HEIGHT * L->width, HEIGHT * L->width);
+        subtract_product(&a, 1, L->width, own, NULL, columns);
     }
 }
 
 void PK_VARIANT(forward_rows)(const pk_supernode_block *L, int columns, const double *own,
                               double *y, int32_t first)
 {
-    (columns == 1 ? forward_one : forward_multivector)(L, own, y, first);
+    columns == 1 ? forward_one(L, own, y, first) : forward_wide(L, columns, own, y, first);
 }
 
 static void backward_one(const pk_supernode_block *L, const double *y, double *own)
@@ -119,57 +159,72 @@ static void backward_one(const pk_supernode_block *L, const double *y, double *o
         own[j] -= sum[j / STEP][j % STEP];
 }
 
-static void backward_multivector(const pk_supernode_block *L, const double *y, double *own)
+/* L is read down its columns, so only DEPTH rows at a time: they stay in the first-level cache. */
+static void backward_wide(const pk_supernode_block *L, int columns, const double *y, double *own)
 {
-    for (int64_t i = 0; i < L->count; i += GROUP) {
-        const pk_real *rows[GROUP];
-        pk_wide factor[GROUP][ROW_VECTORS] = {{{0}}};
-        point_at_rows(L, i, rows);
-        for (int r = 0; r < GROUP && i + r < L->count; r++)
-            for (int v = 0; v < ROW_VECTORS; v++)
-                factor[r][v] = load(y + (int64_t)L->rows[i + r] * PK_WIDTH + v * STEP);
-        for (int j = 0; j < L->width; j++)
-            for (int v = 0; v < ROW_VECTORS; v++) {
-                pk_wide rest = load(own + j * PK_WIDTH + v * STEP);
-                for (int r = 0; r < GROUP; r++)
-                    rest -= (double)rows[r][j] * factor[r][v];
-                store(own + j * PK_WIDTH + v * STEP, rest);
-            }
+    for (int64_t i = 0; i < L->count; i += DEPTH) {
+        const pk_real *rows = (const pk_real *)L->values + i * L->width;
+        for (int64_t j = 0; j < L->width; j += HEIGHT) {
+            slab a = slab_at(rows + j, 1, L->width - j, own + j * columns, columns);
+            prefetch_stretch(rows + DEPTH * (L->width + j), DEPTH * a.count);
+            subtract_product(&a, L->width, (int)pk_min(DEPTH, L->count - i), y, L->rows + i,
+                             columns);
+        }
     }
 }
 
 void PK_VARIANT(backward_rows)(const pk_supernode_block *L, int columns, const double *y,
                                double *own)
 {
-    (columns == 1 ? backward_one : backward_multivector)(L, y, own);
+    columns == 1 ? backward_one(L, y, own) : backward_wide(L, columns, y, own);
 }
 
 /* By columns of T or of its transpose, so that no sum waits for the one before. */
-PK_SPECIALISED void solve_triangle(const pk_real *T, int width, int columns, bool transposed,
-                                   double *restrict own)
+PK_SPECIALISED void triangle_one(const pk_real *T, int width, bool transposed, double *restrict own)
 {
     for (int step = 0; step < width; step++) {
         int j = transposed ? width - 1 - step : step;
-        double solved[PK_WIDTH];
-        for (int c = 0; c < columns; c++)
-            solved[c] = own[j * columns + c] *= T[j * width + j];
+        double solved = own[j] *= T[j * width + j];
         for (int i = transposed ? 0 : j + 1; i < (transposed ? j : width); i++)
-            for (int c = 0; c < columns; c++)
-                own[i * columns + c] -=
-                    (transposed ? T[j * width + i] : T[i * width + j]) * solved[c];
+            own[i] -= (transposed ? T[j * width + i] : T[i * width + j]) * solved;
+    }
+}
+
+/* HEIGHT rows at a time lose the product with all that is solved, and are then solved in turn. */
+PK_SPECIALISED void triangle_wide(const pk_real *T, int width, int64_t columns, bool transposed,
+                                  double *own)
+{
+    int across = transposed ? width : 1, down = transposed ? 1 : width;
+    for (int done = 0; done < width; done += HEIGHT) {
+        int count = (int)pk_min(HEIGHT, width - done);
+        int top = transposed ? width - done - count : done, solved = transposed ? width - done : 0;
+        if (done > 0) {
+            slab a = slab_at(T + top * down + solved * across, down, count, own + top * columns,
+                             columns);
+            subtract_product(&a, across, done, own + solved * columns, NULL, columns);
+        }
+        for (int step = 0; step < count; step++) {
+            int i = transposed ? top + count - 1 - step : top + step,
+                from = transposed ? i + 1 : top;
+            for (int c = 0; c < columns; c += STEP) {
+                pk_wide rest = load(own + i * columns + c);
+                for (int j = from; j < from + step; j++)
+                    rest -= (double)T[i * down + j * across] * load(own + j * columns + c);
+                store(own + i * columns + c, rest * (double)T[i * width + i]);
+            }
+        }
     }
 }
 
 void PK_VARIANT(triangle)(const void *T, int width, int columns, bool transposed, double *own)
 {
     for (int i = 0; width > 16 && i < width; i++) /* it is not read in order */
-        for (int j = 0; j <= i; j += 64 / sizeof(pk_real))
-            __builtin_prefetch((const pk_real *)T + i * width + j);
+        prefetch_stretch((const pk_real *)T + i * width, i + 1);
     if (columns > 1)
-        solve_triangle(T, width, PK_WIDTH, transposed, own);
+        triangle_wide(T, width, columns, transposed, own);
     else if (transposed)
-        solve_triangle(T, width, 1, true, own);
+        triangle_one(T, width, true, own);
     else
-        solve_triangle(T, width, 1, false, own);
+        triangle_one(T, width, false, own);
 }
 #endif
