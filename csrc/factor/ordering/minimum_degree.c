@@ -120,7 +120,6 @@ static void eliminate_parts(pk_team *team, void *argument)
 {
     elimination *e = argument;
     const pk_graph *graph = e->whole.q.graph;
-    pk_effort share = {e->most.flops, e->most.steps / e->count};
     for (int k; (k = e->next++) < e->count;) {
         part *self = &e->parts[k];
         pk_quotient *q = &self->q;
@@ -131,7 +130,7 @@ static void eliminate_parts(pk_team *team, void *argument)
         self->pivots = e->whole.pivots + q->begin;
         int32_t *left = NULL;
         if (pk_quotient_open(team->context, q, graph->offsets[q->end] - graph->offsets[q->begin])) {
-            eliminate(team, self, LEFT_INSIDE * (int64_t)start_part(e, self), share);
+            eliminate(team, self, LEFT_INSIDE * (int64_t)start_part(e, self), e->most);
             pk_quotient_settle(q);
             left = pk_alloc_copy(team->context, q->lists, q->used, sizeof *left);
         }
@@ -152,6 +151,7 @@ static void join_part(part *whole, const part *self, int32_t at)
     memmove(whole->pivots + whole->count, self->pivots, (size_t)self->count * sizeof(int32_t));
     whole->count += self->count;
     whole->flops += self->flops;
+    whole->gives_up |= self->gives_up;
     q->steps += self->q.steps;
     q->heaviest = (int32_t)pk_max(q->heaviest, self->q.heaviest);
 }
@@ -169,7 +169,6 @@ static void eliminate_rest(pk_team *team, void *argument)
         pk_quotient_close(&e->parts[k].q);
     }
     e->whole.q.weight_left = e->whole.weight;
-    e->whole.gives_up = e->whole.flops > e->most.flops;
     eliminate(team, &e->whole, 0, e->most);
 }
 
