@@ -36,7 +36,8 @@ typedef struct {
     int32_t *sequence; /* of the groups in L */
     int32_t trunk;     /* where it starts in that */
     double branch_entries;
-    int32_t *column_of;     /* each place's first */
+    int32_t *column_of;     /* each node's first */
+    int32_t *node_at;       /* each column of L */
     int32_t *group_of_node; /* it takes over that array */
 } grouping;
 
@@ -121,12 +122,13 @@ static int64_t number_columns(grouping *g, pk_analysis *out)
     }
     for (int32_t j = 0; j < ordering->graph.nodes; j++) {
         group *self = &g->groups[g->group_of[j]];
-        g->column_of[j] = self->first + self->filled;
+        g->column_of[ordering->tree.order[j]] = self->first + self->filled;
         self->filled += weight_at(ordering, j);
     }
     for (int32_t i = 0; i < ordering->n; i++) {
-        out->position[i] = g->column_of[ordering->tree.position[ordering->node_of[i]]]++;
-        out->order[out->position[i]] = i;
+        int32_t node = ordering->node_of[i], j = g->column_of[node]++;
+        out->order[out->position[i] = j] = i;
+        g->node_at[j] = node;
     }
     return rows;
 }
@@ -154,9 +156,13 @@ PK_SPECIALISED void hand_out(const grouping *g, pk_range rows, pk_range groups, 
 {
     const pk_graph *graph = &g->ordering->graph;
     for (int32_t row = (int32_t)rows.begin, weight; row < rows.end; row += weight) {
-        int32_t node = g->ordering->node_of[g->out->order[row]], own = g->group_of_node[node];
+        int32_t node = g->node_at[row], own = g->group_of_node[node];
         int32_t last = (int32_t)pk_min(own, groups.end - 1);
         weight = graph->weights[node];
+        if (row + 16 < rows.end) {
+            __builtin_prefetch(&graph->offsets[g->node_at[row + 16]]);
+            __builtin_prefetch(&graph->neighbours[graph->offsets[g->node_at[row + 8]]]);
+        }
         if (own >= groups.begin)
             climb(g, own, last, in_trunk, row, weight);
         for (int32_t k = graph->offsets[node]; k < graph->offsets[node + 1]; k++) {
@@ -333,6 +339,7 @@ pk_analysis *pk_analyse(pk_context *context, const pk_ordering *ordering)
         g.branch_entries = self->entries / (BRANCHES_PER_PART * self->parts);
     form_groups(context, &g);
     g.sequence = pk_alloc(context, g.count, sizeof *g.sequence);
+    g.node_at = pk_alloc(context, self->n, sizeof *g.node_at);
     g.column_of = pk_alloc(context, ordering->graph.nodes, sizeof *g.column_of);
     if (g.column_of)
         self->rows = pk_alloc(context, number_columns(&g, self), sizeof *self->rows);
@@ -343,6 +350,7 @@ pk_analysis *pk_analyse(pk_context *context, const pk_ordering *ordering)
     pk_free(g.groups);
     pk_free(g.group_of);
     pk_free(g.sequence);
+    pk_free(g.node_at);
     pk_free(g.column_of);
     list_updates(context, self);
     if (pk_ok(context))

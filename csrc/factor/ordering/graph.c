@@ -94,6 +94,7 @@ static void find_leaders(pk_team *team, void *argument)
 typedef struct {
     int32_t *number; /* of each leader's node; -1 until it has one */
     int32_t *rows, count;
+    bool by_levels;
 } numbering;
 
 static int32_t number_of(numbering *nodes, int32_t leader)
@@ -107,7 +108,7 @@ static int32_t number_of(numbering *nodes, int32_t leader)
  * number them. A row far longer than the mean would put them all in one level, so it goes last. */
 static void start_numbering(const pattern *self, int32_t count, numbering *nodes)
 {
-    bool by_levels = pk_is_scattered(self->A, self->size);
+    bool by_levels = nodes->by_levels = pk_is_scattered(self->A, self->size);
     int64_t longest = 64 + 16 * pk_csr_entries(self->A) / pk_max(1, self->A->rows * self->size);
     for (int32_t i = 0; i < self->count; i++) {
         nodes->number[i] = -1;
@@ -115,6 +116,19 @@ static void start_numbering(const pattern *self, int32_t count, numbering *nodes
             number_of(nodes, i);
         else if (self->leader[i] == i && self->lengths[i] > longest)
             nodes->rows[nodes->number[i] = --count] = i;
+    }
+}
+
+/* Each reads what was fetched for it eight rows before. */
+PK_SPECIALISED void prefetch_rows(const pattern *self, const numbering *nodes, const int32_t *next)
+{
+    __builtin_prefetch(&self->A->offsets[(int64_t)next[24] * self->size]);
+    __builtin_prefetch(&self->lengths[next[24]]);
+    __builtin_prefetch(row_of(self, next[16]));
+    for (const int32_t *j = row_of(self, next[8]), *end = j + self->lengths[next[8]]; j < end;
+         j++) {
+        __builtin_prefetch(&nodes->number[*j]);
+        __builtin_prefetch(&self->leader[*j]);
     }
 }
 
@@ -130,11 +144,8 @@ static bool list_neighbours(const pattern *self, numbering *nodes, int32_t *last
     for (int32_t node = 0, root = 0; node < graph->nodes; node++) {
         while (node == nodes->count && root < self->count)
             number_of(nodes, self->leader[root++]);
-        if (node + 16 < nodes->count) {
-            __builtin_prefetch(&self->A->offsets[(int64_t)rows[node + 16] * self->size]);
-            __builtin_prefetch(&self->lengths[rows[node + 16]]);
-            __builtin_prefetch(row_of(self, rows[node + 8]));
-        }
+        if (nodes->by_levels && node + 24 < nodes->count)
+            prefetch_rows(self, nodes, rows + node);
         const int32_t *row = row_of(self, rows[node]);
         last_seen[node] = node;
         for (const int32_t *end = row + self->lengths[rows[node]]; row < end; row++) {

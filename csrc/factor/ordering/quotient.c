@@ -100,6 +100,7 @@ static void add_to_clique(quotient *q, pivot *p, const int32_t *list, int32_t le
         int32_t i = list[k], weight = q->nodes[i].weight;
         if (weight <= 0)
             continue;
+        __builtin_prefetch(q->lists + q->nodes[i].start);
         q->nodes[i].weight = -weight;
         p->clique_weight += weight;
         p->clique[p->length++] = i;
@@ -115,12 +116,28 @@ static void absorb(node *element, const pivot *p)
     element->mark = 0;
 }
 
+/* Pivots lie far apart, so each would wait for memory. Those behind this one in its bucket are
+ * likely to be next: fetch the first one's neighbours, the second one's list, and the third. */
+PK_SPECIALISED void prefetch_pivots(const quotient *q, int32_t first)
+{
+    if (first == NONE)
+        return;
+    const node *self = &q->nodes[first];
+    for (int32_t k = 0; k < pk_min(self->length, 16); k++)
+        __builtin_prefetch(&q->nodes[q->lists[self->start + k]]);
+    if (self->next == NONE)
+        return;
+    __builtin_prefetch(q->lists + q->nodes[self->next].start);
+    __builtin_prefetch(q->nodes + q->nodes[self->next].next);
+}
+
 /* The union of the pivot's variables and its elements' cliques. */
 static pivot form_clique(quotient *q, int32_t chosen)
 {
     node *self = &q->nodes[chosen];
     pivot p = {.node = chosen, .weight = self->weight};
     dequeue(q, chosen);
+    prefetch_pivots(q, self->next);
     self->weight = 0;
     if (self->elements > 0 && q->capacity - q->used < pk_min(self->degree, q->end - q->begin))
         compact(q);
