@@ -4,12 +4,14 @@
 #include "sparse/builder.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double LEAST_SKEW = 1e-11; /* of the probe, whose own sums are rounded */
 
 typedef struct {
     const pk_entries *entries;
     bool seeks_lone;
+    _Atomic uint64_t balance;
     double *probes; /* two for each row */
     double skew[PK_MAX_THREADS];
     pk_asymmetry worst[PK_MAX_THREADS];
@@ -59,6 +61,23 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
     if (out->scale)
         choose_scale(out->scale, out->A.n);
     out->A.scale = out->scale;
+}
+
+/* Each entry adds a hash of its bits and its place, which its mirror image takes away again. */
+static void balance_pairs(pk_team *team, void *argument)
+{
+    comparison *task = argument;
+    const pk_csr *A = &task->entries->whole;
+    pk_range rows = pk_team_share(team, A->rows);
+    uint64_t balance = 0, bits;
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+            int64_t j = A->columns[k];
+            memcpy(&bits, (const double *)A->values + k, sizeof bits);
+            bits ^= pk_hash(pk_min(i, j) << 32 | pk_max(i, j));
+            balance += (uint64_t)((i > j) - (i < j)) * pk_hash((int64_t)bits);
+        }
+    task->balance += balance;
 }
 
 /* u.Bv - v.Bu for two random vectors, which is about the norm of B - B^T. B has each entry of A
@@ -208,7 +227,10 @@ pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool 
         for (int thread = 0; thread < threads; thread++)
             skew += task.skew[thread];
     }
-    if (!(fabs(skew) <= LEAST_SKEW)) {
+    if (!(fabs(skew) <=
+          LEAST_SKEW)) /* where rows differ much in scale, it may be the probe's own */
+        pk_run_on_host(context, threads, balance_pairs, &task);
+    if (task.balance != 0) {
         entries->evened = pk_alloc(context, pk_csr_entries(&entries->whole), sizeof(double));
         pk_run_on_host(context, threads, compare_sparse, &task);
         entries->uneven = entries->whole.values;
