@@ -91,7 +91,7 @@ def test_large_on_threads(name, threads, cpu_backend):
 
 PLANES = {
     "five points": lambda: P(230),
-    "nodes of two": lambda: with_blocks(grid((400, 60)), 2),
+    "nodes of two": lambda: with_blocks(grid((1200, 30)), 2),
     "scattered": lambda: shuffled(grid((600, 250))),
 }
 
@@ -106,6 +106,19 @@ def test_a_plane_is_ordered_in_parts_whatever_the_threads(name):
             assert residual(A, F @ b, b) < 1e-10
         found.add((F.nnz, work_of(F)))
     assert len(found) == 1
+
+
+def test_a_scattered_matrix_with_hubs_islands_and_stray_zeros():
+    """The search that numbers its nodes must meet each once."""
+    rng, n = np.random.default_rng(chance.SEED), 60_000
+    plane = sp.block_diag([grid((200, 200)), grid((100, 100)), sp.eye_array(10_000)]).tocoo()
+    hub = rng.choice(40_000, 3000, replace=False)
+    i = np.concatenate([plane.row, hub, 0 * hub, hub[:50]])
+    j = np.concatenate([plane.col, 0 * hub, hub, hub[50:100]])
+    values = np.concatenate([plane.data, np.full(6000, 1e-7), np.zeros(50)])
+    place = rng.permutation(n)
+    A, b = sp.csr_array((values, (place[i], place[j])), (n, n)), random(n)
+    assert residual(A, pk.Cholesky(A) @ b, b) < 1e-10
 
 
 @pytest.mark.parametrize("width", [1, 7])

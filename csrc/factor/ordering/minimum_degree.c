@@ -48,22 +48,24 @@ static int32_t most_neighbours(const pk_graph *graph)
     return (int32_t)fmin(16 + 10 * sqrt(n), 400 + 20.0 * pk_graph_ends(graph) / (1 + n));
 }
 
-/* A layer is the nodes of the first half that have a neighbour in the second. If that is hardly
- * more than one node's neighbours, the graph is a band, which fills least when it is taken from its
- * ends.
- */
+/* A layer is the nodes of the first half that have a neighbour in the second. Each cut adds a
+ * little fill, so parts are many layers thick; and more so for nodes of w unknowns, which take w^3
+ * times the flops but no longer to order. If a layer is hardly more than one node's neighbours, the
+ * graph is a band, which fills least when it is taken from its ends. */
 static int count_parts(const pk_graph *graph)
 {
     int32_t n = graph->nodes, layer = 0;
+    double least_part = 0;
     for (int32_t i = 0; i < n / 2; i++) {
         bool crosses = false;
         for (int32_t k = graph->offsets[i]; k < graph->offsets[i + 1]; k++)
             crosses |= graph->neighbours[k] >= n / 2;
         layer += crosses;
+        least_part += crosses ? THINNEST_PART * pow(graph->weights[i], 3) : 0;
     }
     int parts = 1;
     bool is_band = (int64_t)layer * n <= 4 * (int64_t)pk_graph_ends(graph);
-    while (!is_band && parts < MOST_PARTS && (int64_t)layer * THINNEST_PART * 2 * parts <= n)
+    while (!is_band && parts < MOST_PARTS && 2 * parts * least_part <= n)
         parts *= 2;
     return parts;
 }
