@@ -11,7 +11,6 @@ from typing import NamedTuple
 import families
 import numpy as np
 import table
-from numpy.typing import ArrayLike
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
 from timing import best_seconds
@@ -33,6 +32,7 @@ class Run(NamedTuple):
     iteration: float
     iterations: float  # for 8 digits, at the rate that was seen
     seconds: float  # infinite if it was stopped
+    bytes: float  # that an iteration moves
 
 
 class Sample(NamedTuple):
@@ -63,7 +63,13 @@ def run(A: csr_array, b: Vector, M: str) -> Run:
         digits = np.clip(-np.log10(min(result.history)), 0.5, 8)
         each, needed = result.solve_seconds / made, made * 8 / digits
         runs.append(
-            Run(result.setup_seconds, each, needed, seconds if result.converged else np.inf)
+            Run(
+                result.setup_seconds,
+                each,
+                needed,
+                seconds if result.converged else np.inf,
+                result._bytes,
+            )
         )
     return Run(*np.min(runs, axis=0))
 
@@ -77,7 +83,7 @@ def sample(A: csr_array, b: Vector) -> Sample:
     return Sample(A.shape[0], A.nnz, *survey, factor.nnz, flops, substitution, *runs)
 
 
-def weights(terms: list[ArrayLike], measured: Vector) -> list[float]:
+def weights(terms: list[Vector], measured: Vector) -> list[float]:
     """Of a sum of terms, by least squares in the relative error."""
     rows = np.transpose(terms) / measured[:, None]
     scales = np.linalg.norm(rows, axis=0)
@@ -92,8 +98,13 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     )
     jacobi, amg, factor = (Run(*np.transpose(runs)) for runs in columns[-3:])
     threads, mean = pk.get_threads(), geometric_mean
-    moved, is_solved = (12 * entries + 8 * n) / 2 + 80 * n, np.isfinite(jacobi.seconds)
-    per_byte, per_miss = weights([moved, np.maximum(0, moved - 2**24)], jacobi.iteration * threads)
+    is_solved = np.isfinite(jacobi.seconds)
+
+    def with_misses(moved: Vector) -> list[Vector]:
+        return [moved, np.maximum(0, moved - 2**24)]
+
+    per_byte, per_miss = weights(with_misses(jacobi.bytes), jacobi.iteration * threads)
+    product = np.dot([per_byte, per_miss], with_misses(6 * entries + 84 * n)) / threads
     amg_entry, amg_row = weights([coupling * entries, coupling * n], amg.setup * threads)
     terms = np.c_[np.ones(n.size), np.log(coupling), blind]
     base, power, penalty = np.linalg.lstsq(terms, np.log(amg.iterations))[0]
@@ -111,7 +122,7 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
         "AMG_SECONDS_PER_ENTRY": (amg_entry, "of its set-up, for a diffusion"),
         "AMG_SECONDS_PER_ROW": (amg_row, "likewise"),
         "AMG_PRODUCTS": (
-            mean(amg.iteration / jacobi.iteration),
+            mean(amg.iteration / product),
             "Jacobi's iterations to one of its",
         ),
         "AMG_ITERATIONS": (np.exp(base), "for 8 digits of a diffusion"),

@@ -343,6 +343,7 @@ def plan(
     earlier: object = None,
     method: str = "cg",
     restart: int = 0,
+    columns: int = 1,
 ) -> object: ...
 def solve(
     call: _Call,

@@ -42,6 +42,7 @@ static inline double pk_cores(double threads)
     return fmax(1, fmin(threads, 8));
 }
 
+enum { PK_FEW_SOLVES = 2 }; /* beyond which a factor in single precision costs more than it saves */
 enum { PK_CYCLE_STEPS = 40 }; /* of a preconditioner that works on levels */
 
 /* To move bytes, which are counted over all ranks, in some steps that each wait for the last. */

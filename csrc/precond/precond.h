@@ -21,6 +21,7 @@ typedef struct {
     bool needs_double;          /* a factor may not save time by single precision */
     bool exact;                 /* a factor is to be A's own, or else an error */
 
+    bool has_fixed_rows;             /* as in pk_class */
     bool may_be_general;             /* the method has no need of a definite M */
     bool may_be_stale;               /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */

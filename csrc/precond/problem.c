@@ -26,6 +26,29 @@ static void scale_values(pk_context *context, pk_rows *A, double scale)
     A->owns_values = true;
 }
 
+static bool is_lone(const pk_csr *A, int64_t i)
+{
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
+        if (A->columns[k] != i && ((const double *)A->values)[k] != 0)
+            return false;
+    return true;
+}
+
+/* A boundary value's row may have the other sign than the rest. Its residual is kept at zero, so a
+ * preconditioner may as well see it with theirs. */
+static void turn_lone_rows(pk_context *context, pk_problem *problem)
+{
+    const pk_csr *A = &problem->A.csr;
+    for (int64_t i = 0; i < A->rows && pk_ok(context); i++) {
+        if (problem->diagonal[i] >= 0 || !is_lone(A, i))
+            continue;
+        if (!problem->A.owns_values)
+            scale_values(context, &problem->A, 1);
+        if (pk_ok(context))
+            ((double *)A->values)[pk_csr_find(A, i, i)] = problem->diagonal[i] *= -1;
+    }
+}
+
 pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_options *options)
 {
     bool single = options->single_entries || pk_is_single(A->type);
@@ -46,13 +69,16 @@ pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
     int64_t n = problem.A.csr.rows;
     double votes = 0, *diagonal = problem.diagonal = pk_csr_new_diagonal(context, &problem.A.csr);
     for (int64_t i = 0; diagonal && i < n; i++)
-        votes += (diagonal[i] > 0) - (diagonal[i] < 0);
+        if (!options->has_fixed_rows || !is_lone(&problem.A.csr, i))
+            votes += (diagonal[i] > 0) - (diagonal[i] < 0);
     problem.sign = pk_sum_over_ranks(context, votes) < 0 ? -1 : 1;
     if (diagonal && problem.sign < 0) {
         scale_values(context, &problem.A, -1);
         for (int64_t i = 0; i < n; i++)
             diagonal[i] = -diagonal[i];
     }
+    if (options->has_fixed_rows)
+        turn_lone_rows(context, &problem);
     pk_agree(context);
     return problem;
 }

@@ -37,23 +37,26 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
                            "earlier",
                            "method",
                            "restart",
+                           "columns",
                            NULL};
     py_call call;
     pk_system system = {0};
     pk_plan_options options = {0};
-    long long restart = 0;
+    long long restart = 0, columns = 1;
     pk_nullspace *nullspace;
     int reused = 0, M_is_local = 0, single_entries = 0, expects_updates = 0;
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "O&O&sO&O&|O&$ppppO&sL", keys, py_call_from, &call,
-            py_operator_from, &system.A, &options.M, py_operator_from, &system.M, py_nullspace_from,
-            &nullspace, py_plan_from, &options.single, &reused, &M_is_local, &single_entries,
-            &expects_updates, py_plan_from, &options.earlier, &options.method, &restart) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&sO&O&|O&$ppppO&sLL", keys,
+                                     py_call_from, &call, py_operator_from, &system.A, &options.M,
+                                     py_operator_from, &system.M, py_nullspace_from, &nullspace,
+                                     py_plan_from, &options.single, &reused, &M_is_local,
+                                     &single_entries, &expects_updates, py_plan_from,
+                                     &options.earlier, &options.method, &restart, &columns) ||
         !py_require(system.A))
         return NULL;
     pk_nullspace_enter(nullspace, &system);
     system.reused = reused;
     options.restart = restart;
+    options.precond.needs_double = columns > PK_FEW_SOLVES;
     options.M_is_local = M_is_local;
     options.precond.single_entries = single_entries;
     options.precond.expects_updates = expects_updates;

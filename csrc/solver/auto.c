@@ -109,7 +109,7 @@ void pk_auto_start(pk_context *context, pk_auto *self, const char *method, const
                                .is_reused = self->options.expects_updates,
                                .model = pk_model_of(context, A)};
     classify(context, &self->choice, method, M);
-    stage->system.fixed_rows = self->choice.seen.fixed_rows;
+    self->options.has_fixed_rows = (stage->system.fixed_rows = self->choice.seen.fixed_rows);
     if (earlier && earlier->choice.seen.symmetry != self->choice.seen.symmetry)
         earlier = NULL;
     const pk_stage *before = earlier ? &earlier->stage : &(pk_stage){0};
@@ -278,7 +278,7 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
         if (!any_is_open || context->failed)
             return;
         pk_auto_build_next(context, self);
-        if (outcomes->stage_count == 0 || choice->symmetry != symmetry)
+        if (stage == 1 || choice->symmetry != symmetry)
             choose_first(context, self, columns_left, requests);
         pk_auto_build_next(context, self);
         symmetry = choice->symmetry;

@@ -44,7 +44,7 @@ static const pk_precond_kind *cheapest(pk_context *context, pk_choice *choice,
         return best;
     query.model = &choice->model;
     query.survey = survey_of(context, choice);
-    query.is_reused |= choice->is_reused;
+    query.is_reused |= choice->is_reused || query.solves > PK_FEW_SOLVES;
     for (int index = 0; index < PK_KINDS && !context->failed; index++) {
         const pk_precond_kind *kind = pk_precond_at(index);
         pk_candidate *candidate = &choice->candidates[index];

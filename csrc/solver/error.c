@@ -6,8 +6,6 @@
 #include "sparse/residual.h"
 
 static const double ERROR_PER_RTOL = 1000;
-static const double MARGIN =
-    3; /* since Ritz values and Rayleigh quotients lie above the eigenvalues */
 
 enum { FEW_ROWS = 1000 }; /* whose rounding may cancel by chance */
 
@@ -80,9 +78,9 @@ static double amplification(pk_solution *x, double scaled)
 {
     const pk_iteration *it = &x->it;
     if (x->amplification > 0)
-        return MARGIN * x->amplification;
+        return PK_ERROR_MARGIN * x->amplification;
     if (pk_needs_inverse_norm(it->work))
-        return it->work->inverse_norm > 0 ? MARGIN * it->work->inverse_norm : NAN;
+        return it->work->inverse_norm > 0 ? PK_ERROR_MARGIN * it->work->inverse_norm : NAN;
     if (it->made == 0 && !it->work->system.M_is_complete)
         return NAN;
     int64_t count = it->work->method->is_cg ? it->made - x->trusted_from : 0;
@@ -90,7 +88,8 @@ static double amplification(pk_solution *x, double scaled)
         x->least_ritz =
             fmin(x->least_ritz,
                  pk_lanczos_least(it->history->steps + it->history->count - count, count));
-    return MARGIN * preconditioner_gain(it, scaled) / (isinf(x->least_ritz) ? 1 : x->least_ritz);
+    return PK_ERROR_MARGIN * preconditioner_gain(it, scaled) /
+           (isinf(x->least_ritz) ? 1 : x->least_ritz);
 }
 
 /* Null vectors touch all rows, and are themselves rounded. A single-precision A has links that are
@@ -103,12 +102,17 @@ static double share_of_rounding(const pk_iteration *it, double hidden)
     return of_a_row / (pk_is_single(it->space.type) && hidden > 0 ? 1024 : 4);
 }
 
+double pk_allowed_error(const pk_solution *x)
+{
+    return fmax(ERROR_PER_RTOL * x->request->rtol, 16 * pk_epsilon(x->it.space.type)) * x->at_x.x;
+}
+
 pk_error pk_estimate_error(pk_solution *x, double left)
 {
     const pk_iteration *it = &x->it;
     const pk_system *system = &it->work->system;
     double epsilon = pk_epsilon(it->space.type), scaled = x->at_x.scaled_r;
-    double allowed = fmax(ERROR_PER_RTOL * x->request->rtol, 16 * epsilon) * x->at_x.x;
+    double allowed = pk_allowed_error(x);
 
     if (isinf(it->work->inverse_norm))
         return (pk_error){.estimate = x->at_x.x, .negligible = INFINITY, .is_final = true};
@@ -128,7 +132,7 @@ pk_error pk_estimate_error(pk_solution *x, double left)
 
     /* The residual of what may be hidden is sought to below the rounding of a single row. */
     double hidden = system->M_is_complete ? 1 : hidden_eigenvalue(x);
-    double depth = hidden * allowed / MARGIN, share = 0;
+    double depth = hidden * allowed / PK_ERROR_MARGIN, share = 0;
     bool has_few_rows = system->M_is_complete &&
                         pk_sum_over_ranks(it->space.context, (double)it->space.n) <= FEW_ROWS;
     if (has_few_rows || depth < epsilon * x->at_x.x) {

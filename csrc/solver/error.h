@@ -5,6 +5,10 @@
 
 #include "solver/solution.h"
 
+enum {
+    PK_ERROR_MARGIN = 3
+}; /* since Ritz values and Rayleigh quotients lie above the eigenvalues */
+
 /* All absolute. */
 typedef struct {
     double estimate;      /* NaN if there is none */
@@ -27,6 +31,7 @@ static inline bool pk_needs_inverse_norm(const pk_workspace *work)
  * residual, `left` is the scaled residual that this left of that; else it is infinite. */
 pk_error pk_estimate_error(pk_solution *x, double left);
 
+double pk_allowed_error(const pk_solution *x);
 bool pk_seems_ill_conditioned(const pk_solution *x); /* by A's entries */
 
 /* Recompute q beyond the working precision, if rounding may be much of it. */

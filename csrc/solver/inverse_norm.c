@@ -9,6 +9,7 @@
 #include "solver/row_scales.h"
 
 static const double RESIDUAL = 0.1;
+static const double MARGIN = 5; /* since w may by chance have little of the worst singular vector */
 
 double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t made)
 {
@@ -27,7 +28,7 @@ double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t
         pk_converge(context, work, &(pk_control){0}, 1, &request, &outcome);
     }
     bool is_solved = outcome.reason == PK_CONVERGED && !outcome.is_doubtful && !context->failed;
-    double norm = is_solved ? pk_vector_norm(space, request.x) : INFINITY;
+    double norm = is_solved ? MARGIN * pk_vector_norm(space, request.x) : INFINITY;
     pk_backend_free(context->backend, w);
     pk_backend_free(context->backend, request.x);
     pk_free(history.steps);

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/memory.h"
 #include "core/ranks.h"
+#include "solver/block.h"
 #include "solver/guess.h"
 #include "solver/refine.h"
 
@@ -91,13 +92,16 @@ static void solve_some(pk_context *context, pk_plan *plan, bool is_alone, int64_
     double started = pk_seconds() - solver->setup_seconds;
     pk_space space = {context, pk_plan_system(plan)->A->type, pk_plan_system(plan)->A->rows};
     int parts = pk_is_complex(space.type) ? 2 : 1;
+    bool counts_cycles = solver->stage.method->basis_size && !given->promises_answer; /* as SciPy */
+    int64_t cycle = counts_cycles ? pk_min(solver->stage.restart, 1000) : 1;
     pk_request requests[PK_WIDTH];
     for (int k = 0; k < count; k++) {
         requests[k] = given[k];
         requests[k].history = &histories[k];
-        histories[k].count = 0;
+        histories[k].count = pk_is_open(&outcomes[k]) ? 0 : histories[k].count;
         if (!given[k].callers_maxiter)
-            requests[k].maxiter = pk_default_maxiter((int64_t)solver->choice.model.rows / parts);
+            requests[k].maxiter =
+                cycle * pk_default_maxiter((int64_t)solver->choice.model.rows / parts);
         if (given[k].guess_is_Mb)
             pk_auto_build_next(context, solver);
         if (given[k].guess_is_Mb && !context->failed)
@@ -158,9 +162,23 @@ void pk_plan_solve(pk_context *context, pk_plan *plan, int64_t count, const pk_r
     if (count > plan->history_count)
         reserve_histories(context, plan, count);
     int width = requests->observer.iterate ? 1 : PK_WIDTH; /* which sees one column at a time */
-    for (int64_t k = 0; k < count && !context->failed; k += width)
-        solve_some(context, plan, count == 1, count - k, (int)pk_min(width, count - k),
-                   requests + k, plan->histories + k, outcomes + k);
+    double share = 0; /* of a block's time, for each of its columns */
+    for (int64_t k = 0; k < count && !context->failed; k += width) {
+        if (k % PK_BLOCK_COLUMNS == PK_WIDTH && !plan->single && !pk_has_ranks(context)) {
+            int columns =
+                (int)pk_min(PK_BLOCK_COLUMNS, count - k); /* the first few have settled M */
+            double started = pk_seconds();
+            pk_solve_block(context, &plan->solver.stage, columns, requests + k, plan->histories + k,
+                           outcomes + k);
+            share = (pk_seconds() - started) / columns;
+            pk_agree(context);
+        }
+        if (!context->failed)
+            solve_some(context, plan, count == 1, count - k, (int)pk_min(width, count - k),
+                       requests + k, plan->histories + k, outcomes + k);
+        for (int64_t c = k; c < pk_min(count, k + width); c++)
+            outcomes[c].solve_seconds += share;
+    }
     if (context->failed || has_factor(plan))
         pk_guess_give_up(&plan->guesses, plan->backend);
     for (; context->failed && plan; plan = plan->single)

@@ -48,6 +48,13 @@ static double scaled_tolerance(const pk_solution *x)
     return fmax(rtol * whole * share * share, rounding_of(x));
 }
 
+/* With room to spare, since the residual's own rounding has not been looked into. */
+bool pk_passes_at_once(const pk_solution *x, double error)
+{
+    return x->at_x.r <= x->tolerance && x->at_x.scaled_r <= scaled_tolerance(x) &&
+           (!pk_judges_error(x) || 10 * PK_ERROR_MARGIN * error <= pk_allowed_error(x));
+}
+
 /* For the step from a guess, which may be far smaller than x. */
 static double step_tolerance(const pk_solve *solve)
 {

@@ -24,6 +24,9 @@ typedef struct {
 
 bool pk_judges_error(const pk_solution *x);
 
+/* Whether an x from a complete factor meets every test. `error` is |M r|. */
+bool pk_passes_at_once(const pk_solution *x, double error);
+
 pk_reason pk_polish(pk_solve *solve, bool may_resume); /* q holds x's residual */
 pk_reason pk_polish_at_target(pk_solve *solve);
 

@@ -1,7 +1,7 @@
 /* What a solve is asked and what it answers. The layers of this folder, from the top down, are
- * plan, guess, refine, auto, choice, reuse, stage, inverse_norm, converge, polish, error, diagnose,
- * solution, iterate, columns and workspace. None calls upward. Every call that has a context is
- * collective.
+ * plan, block, guess, refine, auto, choice, reuse, stage, inverse_norm, converge, polish, error,
+ * diagnose, solution, iterate, columns and workspace. None calls upward. Every call that has a
+ * context is collective.
  */
 #ifndef PK_SOLVER_H
 #define PK_SOLVER_H

@@ -25,11 +25,10 @@ _CURES = {
 }
 
 
-def explain(reason: Reason, A: Source, dtype: DType, outcome: _core.Outcome) -> str:
+def explain(reason: Reason, residual: float, A: Source, dtype: DType, preconditioner: str) -> str:
     if reason is Reason.CONVERGED:
         return _CONVERGED
-    preconditioner = outcome.stages[-1][0]
-    cause = _core.explain(_NUMBERS[reason], outcome.residual, np.empty(0, dtype)).removesuffix(".")
+    cause = _core.explain(_NUMBERS[reason], residual, np.empty(0, dtype)).removesuffix(".")
     match reason:
         case Reason.MAXITER:
             stronger = 'M="auto"' if preconditioner == "none" else "a stronger preconditioner"

@@ -22,4 +22,5 @@ def solve_once(
         options = options.checked()
         operators = Operators(source, M, nullspace, options.method)
         call = Call(operators, b, x0, options, backend, flat)
-        return System(operators, call.space, call.dtype, call.wrap, started).solve(call)
+        system = System(operators, call.space, call.dtype, call.wrap, started, columns=len(call.bs))
+        return system.solve(call)

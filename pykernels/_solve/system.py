@@ -76,6 +76,7 @@ class System:
         *,
         reused: bool = False,
         earlier: System | None = None,
+        columns: int = 1,
     ) -> None:
         self.A, M = operators.A, operators.M
         self.latest = _LatestWrap()
@@ -117,6 +118,7 @@ class System:
             earlier=earlier.plan if earlier else None,
             method=operators.method.name,
             restart=operators.method.restart,
+            columns=columns,
         )
         self.setup_seconds = perf_counter() - started
 
@@ -227,4 +229,4 @@ class System:
             found = nullspace_in_c(COMPONENTS, A, self.handle, call.space, call.dtype)
             if (parts := _core.nullspace_parts(found)) > 1 and not self.knows_components:
                 return explain_components(parts)
-        return explain(reason, A, call.dtype, outcome)
+        return explain(reason, outcome.residual, A, call.dtype, outcome.stages[-1][0])

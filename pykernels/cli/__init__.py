@@ -18,7 +18,7 @@ COMMANDS = {"solve": solve, "doctor": doctor}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a subcommand, and return the exit status."""
-    parser = argparse.ArgumentParser(prog="pykernels", description="Conjugate gradients, in C.")
+    parser = argparse.ArgumentParser(prog="pykernels", description="A solver for sparse systems.")
     parser.add_argument("--version", action="version", version=f"pykernels {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():

@@ -112,7 +112,7 @@ def test_warning_gives_the_message_at_the_callers_line():
 )
 def test_solve_raises_with_the_result(A, maxiter, reason):
     with pytest.raises(pk.ConvergenceError) as caught:
-        pk.solve(A, np.ones(10), M=None, maxiter=maxiter)
+        pk.solve(A, np.ones(10), method="cg", M=None, maxiter=maxiter)
     assert caught.value.result.reason == reason
     assert caught.value.result.message in str(caught.value)
     assert pickle.loads(pickle.dumps(caught.value)).result.reason == reason

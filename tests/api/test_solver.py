@@ -108,9 +108,9 @@ def test_an_update_keeps_the_layout(name):
 def test_an_update_that_is_not_symmetric_is_not_taken_for_its_lower_half():
     A = grid((151, 147))
     solver = pk.Solver(A, "jacobi")
-    solver.update(sp.csr_array(A - 0.9 * sp.triu(A, 1)))
-    with pytest.warns(pk.ConvergenceWarning):
-        assert solver.solve(random(A.shape[0]), rtol=1e-14).reason == "not_symmetric"
+    new, b = sp.csr_array(A - 0.9 * sp.triu(A, 1)), random(A.shape[0])
+    solver.update(new)
+    assert residual(new, solver.solve(b).x, b) <= 1e-8
 
 
 @pytest.mark.parametrize("M", ["amg", pk.AMG])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from support.models import P, T, random
 from support.pdes import floating
 from support.refusals import walk, walk_on
@@ -88,3 +89,11 @@ def test_a_solver_survives_a_rank_that_fails_before_it_iterates(monkeypatch):
 def test_a_factor_and_components():
     D, b = by_rows(floating(5)), random(25)[band(25)]
     walk(lambda: pk.solve(D, b, M="cholesky", nullspace="components"), REFUSING)
+
+
+@only_on(2)
+@pytest.mark.parametrize("method", ["auto", "gmres"])
+def test_a_system_that_is_not_definite(method):
+    A = sp.csr_array(T(6) - sp.eye_array(6))
+    D, b = by_rows(A), random(6)[band(6)]
+    walk(lambda: pk.solve(D, b, method=method, M="jacobi"), REFUSING)

@@ -26,6 +26,7 @@ from support.spread import (
     assert_share,
     band,
     by_rows,
+    communicator,
     everyone,
     on,
     scrambled_system,
@@ -261,3 +262,29 @@ def test_other_norms_of_a_distributed_vector():
     v = by_rows(T(5)).vector(x[band(5)])
     for order in (0, 1, 3, np.inf, -np.inf):
         assert np.linalg.norm(v, order) == pytest.approx(np.linalg.norm(x, order))
+
+
+@pytest.mark.parametrize("name", ["minres", "bicgstab", "gmres"])
+def test_each_method(name, dtype):
+    A, b, _ = scrambled_system(dtype, 6)
+    signs = diagonal(np.where(np.arange(36) % 5, 1, -1))
+    A = (A + 6 * signs - sp.eye_array(36) * 4 if name == "minres" else A + sp.tril(A)).astype(dtype)
+    D = by_rows(sp.csr_array(A))
+    result = getattr(pk, name)(D, b[D.rows], rtol=tight(dtype), M="jacobi")
+    assert (result.converged, result.method) == (True, name)
+    x = np.linalg.solve(A.toarray().astype(complex), b)
+    assert_share(result.x, x, D, 500 * tight(dtype))
+
+
+@pytest.mark.parametrize("M", ["auto", "jacobi"])
+@pytest.mark.parametrize("kind", ["unsymmetric", "indefinite", "kept columns"])
+def test_any_square_system(kind, M):
+    A, is_last = P(8), np.arange(64) == 63
+    A = {
+        "unsymmetric": A + sp.tril(A) / 2,
+        "indefinite": A - sp.eye_array(64) / 2,
+        "kept columns": diagonal(is_last) - diagonal(~is_last) @ A,
+    }[kind]
+    B = np.random.default_rng(0).standard_normal((64, 2))
+    X = pk.solve(on(0, sp.csr_array(A)), on(0, B), M=M, comm=communicator())
+    assert error(X, np.linalg.solve(A.toarray(), B)) < 1e-5

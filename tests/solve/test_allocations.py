@@ -213,3 +213,22 @@ def test_multigrid_with_nothing_given(name):
     A = {"units": hard.rescaled(P(16)), "rotations": hard.beam(2), "hubs": hard.tail(3000)}[name]
     b = random(A.shape[0])
     walk(lambda: pk.AMG(A) @ b)
+
+
+@pytest.mark.parametrize("method", ["auto", "minres", "bicgstab", "gmres"])
+def test_each_method(method):
+    A, b = sp.csr_array(P(4) - sp.eye_array(16)), random(16)
+    walk_on(lambda: pk.Solver(A, "jacobi", method=method), lambda solver: solver.solve(b).x)
+    walk(lambda: pk.solve(1j * A, b, method=method if method != "minres" else "auto", M="jacobi"))
+
+
+def test_fixed_rows():
+    is_fixed = np.arange(36) < 6
+    A = sp.csr_array(sp.diags_array(1.0 * is_fixed) - sp.diags_array(1.0 * ~is_fixed) @ P(6))
+    b = random(36)
+    walk(lambda: pk.solve(A, b, M="cholesky"))
+
+
+def test_a_block_of_columns():
+    B = random((25, 20))
+    walk(lambda: pk.solve(P(5), B, M="cholesky"))

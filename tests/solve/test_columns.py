@@ -167,3 +167,16 @@ def test_what_matmat_raises_or_gets_wrong_comes_out():
         solve(lambda X: 1 / 0)
     with pytest.raises(ValueError, match="shape"):
         solve(lambda X: X[:, :1])
+
+
+def test_many_columns_on_a_factor_are_solved_in_blocks_and_each_is_still_judged():
+    A, B = P(40), random((1600, 83))
+    B[:, 20], B[:, 30], B[:, 75] = 0, 1e-170 * B[:, 30], 1e170 * B[:, 75]
+    result = pk.Solver(A, "cholesky").solve(B)
+    expected = np.linalg.solve(A.toarray(), B)
+    assert np.allclose(result.x, expected, rtol=0, atol=1e-10 * abs(expected).max(axis=0))
+    assert [column.iterations for column in result.columns] == [int(k != 20) for k in range(83)]
+    assert 0 < result.columns[40].residual < 1e-12
+    with pytest.warns(pk.ConvergenceWarning):
+        strict = pk.Solver(A, "cholesky").solve(B[:, 31:50], rtol=1e-17)
+    assert not any(column.converged for column in strict.columns)

@@ -92,15 +92,12 @@ def tied(m):
 
 
 @pytest.mark.parametrize("saddle", [stokes, tied])
-def test_a_saddle_point_is_solved_or_refused(saddle):
+@pytest.mark.parametrize("M", ["auto", "jacobi"])
+def test_a_saddle_point_is_solved(saddle, M):
     K, B = saddle(24)
     A = sp.csr_array(sp.bmat([[K, B.T], [B, None]]))
     x = random(A.shape[0])
-    try:
-        found = pk.solve(A, A @ x)
-    except pk.ConvergenceError:
-        return
-    assert error(found, x) <= 1e-5
+    assert error(pk.solve(A, A @ x, M=M), x) <= 1e-5
 
 
 @pytest.mark.parametrize(("kind", "height"), [("float32", 10), ("float64", 0.01)])

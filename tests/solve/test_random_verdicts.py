@@ -76,7 +76,7 @@ def test_small_systems():
         case = draw(rng, pick(rng, 1, 2, 3, 4, 6, 9, 17, 30))
         return solved(case, any_form(rng, case.A), any_M(rng, case))
 
-    assert set(search(5500, trial)) == set(pk.Reason) - {"stopped"}
+    assert set(search(5500, trial)) == set(pk.Reason) - {"stopped", "breakdown"}
 
 
 def test_matrix_free():

@@ -97,9 +97,9 @@ def test_cg_warns_if_its_iterations_end_first():
 def test_a_solving_call_has_not_converged_if_they_do():
     A, b, _ = penalised(30, 1e10)
     with pytest.raises(pk.ConvergenceError, match=r"residual is within.*maxiter") as caught:
-        pk.solve(A, b, maxiter=3)
+        pk.solve(A, b, M="jacobi", maxiter=3)
     assert residual(A, caught.value.result.x, b) <= 1e-8
-    assert pk.Solver(A).solve(np.c_[0 * b, b], maxiter=3).message.startswith("Column 1")
+    assert pk.Solver(A, "jacobi").solve(np.c_[0 * b, b], maxiter=3).message.startswith("Column 1")
 
 
 def test_heavy_rows_of_an_operator_on_several_columns():

@@ -211,13 +211,14 @@ def draw_load(rng, draft):
     return kind, b * draft.units ** pick(rng, 0, 1) + draft.load
 
 
-def direct(A, parts):
+def direct(A, parts, is_definite):
     """SuperLU's solve, in A's type. Where A is singular: one node held, and the means removed."""
     free = np.ones(A.shape[0], bool)
     if parts is not None:
         free[np.unique(parts, return_index=True)[1]] = False
     symmetric = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
-    factor = splu(sp.csc_array(A[free][:, free]), "MMD_AT_PLUS_A", **symmetric)
+    held = sp.csc_array(A[free][:, free])
+    factor = splu(held, "MMD_AT_PLUS_A", **symmetric) if is_definite else splu(held)
 
     def solve(b):
         x = np.zeros(len(b), A.dtype)
@@ -227,14 +228,14 @@ def direct(A, parts):
     return solve
 
 
-def reference(A, b, parts=None, within=1e-9):
+def reference(A, b, parts=None, within=1e-9, is_definite=True):
     """The solution of the stored system, or None, and SuperLU's error in the stored precision.
 
     It has settled when the corrections are under `within`, or 1% of that error.
     """
     double, extended = (np.result_type(A.dtype, kind) for kind in (float, np.longdouble))
     try:
-        solve = direct(A.astype(double), parts)
+        solve = direct(A.astype(double), parts, is_definite)
     except RuntimeError:
         return None, np.inf
     wide, load = A.astype(extended), b.astype(extended)
@@ -248,7 +249,7 @@ def reference(A, b, parts=None, within=1e-9):
         x += step
         steps.append(np.linalg.norm(step) / np.linalg.norm(x))
     try:
-        theirs = error(first if A.dtype == double else direct(A, parts)(b), x)
+        theirs = error(first if A.dtype == double else direct(A, parts, is_definite)(b), x)
     except RuntimeError:
         theirs = np.inf
     has_settled = max(steps[-3:]) <= max(within, min(theirs / 100, 1e-4))
@@ -265,6 +266,16 @@ class Case(NamedTuple):
     options: dict  # for pk.solve
     exact: Any  # None if the reference did not settle
     superlu: float
+
+
+def draw_start(rng, draft, exact, options, dtype):
+    """The kind of start. It adds any guess to the options."""
+    start = "zero" if exact is None or rng.random() < 0.75 else pick(rng, "smooth", "rough")
+    if start != "zero":
+        off = smooth(rng, draft.shape) if start == "smooth" else rng.standard_normal(len(exact))
+        off = off * 10 ** rng.uniform(-6, 0) * np.linalg.norm(exact) / np.linalg.norm(off)
+        options["x0"] = (exact + off).astype(dtype)
+    return start
 
 
 def draw(number):
@@ -287,11 +298,7 @@ def draw(number):
         options["nullspace"] = pick(rng, "components", np.eye(draft.parts.max() + 1)[draft.parts])
     with np.errstate(all="ignore"):
         exact, superlu = reference(A, b, draft.parts)
-    start = "zero" if exact is None or rng.random() < 0.75 else pick(rng, "smooth", "rough")
-    if start != "zero":
-        off = smooth(rng, draft.shape) if start == "smooth" else rng.standard_normal(n)
-        off = off * 10 ** rng.uniform(-6, 0) * np.linalg.norm(exact) / np.linalg.norm(off)
-        options["x0"] = (exact + off).astype(dtype)
+    start = draw_start(rng, draft, exact, options, dtype)
     return Case(family, ratio, load, start, A, b, options, exact, superlu)
 
 
@@ -350,8 +357,11 @@ def _outcome(case):
     return found
 
 
-def run(number):
-    case = draw(number)
+def record_of(number, case):
     rtol = case.options.get("rtol", 1e-5 if np.finfo(case.b.dtype).bits == 32 else 1e-8)
     facts = *case[:4], case.options["M"], case.b.dtype.name, len(case.b), rtol, case.superlu
     return Record(number, *facts, **({} if case.exact is None else _outcome(case)))
+
+
+def run(number):
+    return record_of(number, draw(number))
