@@ -8,7 +8,7 @@
 #include "solver/converge.h"
 #include "solver/row_scales.h"
 
-static const double RESIDUAL = 0.1;
+static const double RESIDUAL = 0.01; /* and so the chance that a share is too small to be seen */
 static const double MARGIN = 5; /* since w may by chance have little of the worst singular vector */
 
 double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t made)
