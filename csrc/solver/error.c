@@ -13,16 +13,15 @@ static double hidden_eigenvalue(const pk_solution *x)
 {
     pk_workspace *work = x->it.work;
     const pk_system *system = &work->system;
-    double probed = work->inverse_norm > 0 ? 1 / work->inverse_norm : 1;
+    if (!work->method->is_cg)
+        return work->inverse_norm > 0 ? 1 / work->inverse_norm : 1;
     if (!system->A->local_rows)
-        return work->method->is_cg ? INFINITY : probed;
+        return INFINITY;
     if (!work->knows_hidden)
         work->hidden =
             pk_hidden_eigenvalues(x->it.space.context, system->A, pk_is_singular(system));
     work->knows_hidden = !x->it.space.context->failed;
-    if (!work->method->is_cg) /* random signs may cancel on a small group */
- return fmin(probed, work->hidden.of_groups);
- bool has_start = x->request->is_warm || x->request->is_projected;
+    bool has_start = x->request->is_warm || x->request->is_projected;
     return fmin(work->hidden.isolated, has_start ? work->hidden.smooth : INFINITY);
 }
 

@@ -8,8 +8,18 @@
 #include "solver/converge.h"
 #include "solver/row_scales.h"
 
-static const double RESIDUAL = 0.01; /* and so the chance that a share is too small to be seen */
+/* The residual is also the chance that a share is too small to be seen. So it is lower where A's
+ * entries make a very small singular value likely. */
+static const double RESIDUAL = 0.01, WARY_RESIDUAL = 1e-5;
 static const double MARGIN = 5; /* since w may by chance have little of the worst singular vector */
+
+static double residual_for(pk_context *context, const pk_system *system)
+{
+    if (!system->A->local_rows)
+        return RESIDUAL;
+    double least = pk_hidden_eigenvalues(context, system->A, pk_is_singular(system)).isolated;
+    return fmax(WARY_RESIDUAL, fmin(RESIDUAL, 100 * least));
+}
 
 double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t made)
 {
@@ -19,7 +29,7 @@ double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t
     void *w = pk_random_signs(space, work->row_scales);
     pk_request request = {.b = w,
                           .x = pk_vector_alloc(space),
-                          .rtol = RESIDUAL / sqrt(n),
+                          .rtol = residual_for(context, &work->system) / sqrt(n),
                           .maxiter = 1000 + 10 * made + (int64_t)(20 * sqrt(n)),
                           .history = &history};
     pk_outcome outcome = {.reason = PK_UNDECIDED};
@@ -27,10 +37,13 @@ double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t
         pk_project(&(pk_iteration){.space = space, .work = work}, w);
         pk_converge(context, work, &(pk_control){0}, 1, &request, &outcome);
     }
-    bool is_solved = outcome.reason == PK_CONVERGED && !outcome.is_doubtful && !context->failed;
-    double norm = is_solved ? MARGIN * pk_vector_norm(space, request.x) : INFINITY;
+    double norm = context->failed ? 0 : pk_vector_norm(space, request.x);
+    double left =
+        sqrt(n) * (isnan(outcome.scaled_residual) ? outcome.residual : outcome.scaled_residual);
+    bool is_solved = (outcome.reason == PK_CONVERGED && !outcome.is_doubtful) ||
+                     left <= fmin(0.1, 16 * pk_epsilon(space.type) * norm);
     pk_backend_free(context->backend, w);
     pk_backend_free(context->backend, request.x);
     pk_free(history.steps);
-    return context->failed ? 0 : norm;
+    return context->failed ? 0 : is_solved ? MARGIN * norm : INFINITY;
 }

@@ -101,7 +101,7 @@ pk_workspace *pk_workspace_create(pk_context *context, const pk_system *system,
         work->krylov.magnitude = totals[0];
         work->bytes_per_rank = totals[1] / totals[2];
         work->is_tuned =
-            system->M_is_factor; /* a step or two will not repay it */
+            system->M_is_factor && !method->is_cg; /* a step or two will not repay it */
         if (!work->is_tuned && (system->reused || !A->tune || method->basis_size))
             pk_workspace_tune(context, work, false,
                               false); /* a basis cannot be taken along later */

@@ -257,6 +257,6 @@ pk_hidden pk_hidden_eigenvalues(pk_context *context, const pk_operator *A, bool 
     if (!is_singular && constant > task.noise)
         isolated = fmin(isolated, constant);
     double smooth = constant > 1 / n ? constant * constant : 1 / n;
-    return (pk_hidden){fmax(certain, isolated), fmax(certain, smooth), fmax(certain, 1 / fmax(1, most[SLOWEST])), is_indefinite,
+    return (pk_hidden){fmax(certain, isolated), fmax(certain, smooth), is_indefinite,
                        most[LOST_LINKS] > 0};
 }

@@ -10,8 +10,7 @@
 typedef struct {
     double isolated; /* of rows that a contrast or weak links cut off; 1 if there are none */
     double smooth;   /* of the smoothest vector, which only a guess can hide from the iteration */
-    double of_groups; /* the part of `isolated` that particular rows show, and no mere contrast */
- bool is_indefinite;  /* the diagonal has zeros or both signs, and so gives no scales */
+    bool is_indefinite;  /* the diagonal has zeros or both signs, and so gives no scales */
     bool has_lost_links; /* a group hangs by links that its diagonal's rounding has swallowed */
 } pk_hidden;
 
