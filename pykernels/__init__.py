@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AMG",
     "IC",
+    "ILU",
     "AccuracyWarning",
     "BackendError",
     "Cholesky",
@@ -69,7 +70,7 @@ if not import_installed_copy():
         from pykernels._io.writing import write_vector
         from pykernels._operators.matrix import Matrix, operator
         from pykernels._operators.spmv import spmv
-        from pykernels._precond.classes import AMG, IC, Cholesky, Jacobi
+        from pykernels._precond.classes import AMG, IC, ILU, Cholesky, Jacobi
         from pykernels._precond.elasticity import rigid_body_modes
         from pykernels._result import Reason, Result
         from pykernels._runtime.backends import backends

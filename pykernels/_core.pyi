@@ -267,7 +267,7 @@ class Outcome(structseq[Any], tuple[Any, ...]):
 
 @final
 class Built(structseq[Any], tuple[Any, ...]):
-    __match_args__: Final = ("operator", "cache", "summary", "entries", "logdet")
+    __match_args__: Final = ("operator", "cache", "summary", "entries", "logdet", "is_definite")
     @property
     def operator(self) -> object: ...
     @property
@@ -278,6 +278,8 @@ class Built(structseq[Any], tuple[Any, ...]):
     def entries(self) -> int: ...
     @property
     def logdet(self) -> float: ...
+    @property
+    def is_definite(self) -> bool: ...
 
 @final
 class BatchOutcome(structseq[Any], tuple[Any, ...]):

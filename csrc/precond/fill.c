@@ -1,5 +1,6 @@
-/* Entry (i, j) has level k if the shortest path from i to j through nodes before j has k + 1 edges
- * (Hysom and Pothen). So each row is a search of its own, and needs no other row of the factor. */
+/* Entry (i, j) has level k if the shortest path from i to j through nodes before both has k + 1
+ * edges (Hysom and Pothen). So each row is a search of its own, and needs no other row of the
+ * factor. */
 #include "precond/fill.h"
 
 #include "core/memory.h"
@@ -7,6 +8,7 @@
 typedef struct {
     const pk_csr *A;
     int parts, fill;
+    bool is_whole;
 } pattern;
 
 /* `barrier` is, for each node reached, one more than the latest node passed on the best way there:
@@ -18,7 +20,7 @@ typedef struct {
 } search;
 
 /* Returns the row's length, and leaves its columns in `reached`. */
-static int64_t search_row(const pattern *task, int64_t first, int64_t i, search *s)
+static int64_t search_row(const pattern *task, pk_range columns, int64_t i, search *s)
 {
     const pk_csr *A = task->A;
     int64_t reached = 0, waiting = 1, length = 0;
@@ -30,15 +32,16 @@ static int64_t search_row(const pattern *task, int64_t first, int64_t i, search 
         for (int64_t q = 0; q < waiting; q++) {
             int64_t node = (int64_t)(queue[q] >> 32);
             int32_t barrier = node == i ? 1 : (int32_t)pk_max((uint32_t)queue[q], node + 2);
-            for (int64_t k = A->offsets[node]; k < A->offsets[node + 1] && A->columns[k] < i; k++) {
+            for (int64_t k = A->offsets[node];
+                 k < A->offsets[node + 1] && A->columns[k] < columns.end; k++) {
                 int32_t j = A->columns[k], old = s->barrier[j];
-                if (j < first || (old != 0 && (old < 0 ? -old : old) <= barrier))
+                if (j < columns.begin || (old != 0 && (old < 0 ? -old : old) <= barrier))
                     continue;
                 if (old == 0)
                     s->reached[reached++] = pk_key(j, 0);
-                if (old >= 0) /* negative: in `next` already */
+                if (old >= 0 && j < i) /* negative: in `next` already */
                     next[count++] = pk_key(j, 0);
-                s->barrier[j] = -barrier;
+                s->barrier[j] = j < i ? -barrier : 1; /* a path ends at any later node */
             }
         }
         for (waiting = 0; waiting < count; waiting++) {
@@ -68,7 +71,9 @@ static void make_rows(pk_team *team, pk_builder *builder, pk_range rows, const v
             part++;
         s.queue[0] = s.reached + n;
         s.queue[1] = s.reached + 2 * n;
-        int64_t length = search_row(task, pk_part_rows(n, task->parts, part).begin, i, &s);
+        pk_range own = pk_part_rows(n, task->parts, part);
+        int64_t length =
+            search_row(task, (pk_range){own.begin, task->is_whole ? own.end : i}, i, &s);
         if (task->fill > 0) /* else they are A's own, in order */
             pk_sort_keys(s.reached, length);
         pk_row row = pk_builder_row(builder, i, length);
@@ -81,8 +86,8 @@ static void make_rows(pk_team *team, pk_builder *builder, pk_range rows, const v
     pk_free(s.reached);
 }
 
-pk_csr pk_fill_pattern(pk_context *context, const pk_csr *A, int parts, int fill)
+pk_csr pk_fill_pattern(pk_context *context, const pk_csr *A, int parts, int fill, bool is_whole)
 {
     return pk_csr_build(context, pk_csr_threads(context, A), A->rows, 1, A->rows, make_rows,
-                        &(pattern){A, parts, fill});
+                        &(pattern){A, parts, fill, is_whole});
 }

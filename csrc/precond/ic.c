@@ -166,10 +166,7 @@ static void summarise(const factoring *task, int fill, pk_precond *out)
     double shift = 0; /* the most that any part needed, relative to the diagonal */
     for (int part = 0; part < M->parts; part++)
         shift = fmax(shift, task->shifts[part]);
-    pk_summarise(out, "fill %d, ", fill);
-    pk_summarise_count(out, pk_csr_entries(&M->L) + M->op.rows);
-    pk_summarise(out, " entries in %d part%s, shift %.2g", M->parts, M->parts > 1 ? "s" : "",
-                 shift);
+    pk_summarise_incomplete(out, fill, pk_csr_entries(&M->L) + M->op.rows, M->parts, shift);
 }
 
 /* A pivot below `noise`, as in a singular A, is replaced by 1. Ghost columns are ignored. */
@@ -187,10 +184,8 @@ static pk_operator *create(pk_context *context, const pk_csr *A, int fill, doubl
                           .apply = apply,
                           .on_multivectors = on_multivectors,
                           .destroy = destroy};
-    M->parts = context->backend->launch
-                   ? (int)pk_max(1, pk_min(context->threads, n / FEWEST_PART_ROWS))
-                   : 1;
-    M->L = pk_fill_pattern(context, A, M->parts, fill);
+    M->parts = pk_part_count(context, n, FEWEST_PART_ROWS);
+    M->L = pk_fill_pattern(context, A, M->parts, fill, false);
     M->scale = pk_alloc(context, n, sizeof(double));
     M->inverse = pk_alloc(context, n, sizeof(double));
     factoring task = {M, A, noise, pk_alloc_zeros(context, n, sizeof(double)), {0}};

@@ -66,8 +66,8 @@ typedef struct {
 } pk_precond_kind;
 
 /* Each is defined in its own file, and listed in registry.c. */
-extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind, pk_cholesky_kind;
-enum { PK_KINDS = 4 };
+extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_ilu_kind, pk_amg_kind, pk_cholesky_kind;
+enum { PK_KINDS = 5 };
 
 int pk_precond_index(const pk_precond_kind *kind);
 
@@ -88,5 +88,6 @@ void pk_precond_drop_cache(pk_precond_cache **cache);
 /* summary.c, for a `build`: add to the summary; and write a count as 1,234,567. */
 void pk_summarise(pk_precond *M, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void pk_summarise_count(pk_precond *M, int64_t count);
+void pk_summarise_incomplete(pk_precond *M, int fill, int64_t entries, int parts, double shift);
 
 #endif

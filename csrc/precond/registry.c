@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static const pk_precond_kind *const KINDS[PK_KINDS + 1] = {&pk_jacobi_kind, &pk_ic_kind,
-                                                           &pk_amg_kind, &pk_cholesky_kind};
+static const pk_precond_kind *const KINDS[PK_KINDS + 1] = {
+    &pk_jacobi_kind, &pk_ic_kind, &pk_ilu_kind, &pk_amg_kind, &pk_cholesky_kind};
 
 const pk_precond_kind *pk_precond_at(int index)
 {
@@ -46,7 +46,7 @@ static void refuse(pk_context *context, int unmet)
                 "where you make the operator");
     else if (unmet & PK_NEEDS_HOST)
         pk_fail(context, PK_UNAVAILABLE,
-                "incomplete Cholesky is sequential, and runs only on CPUs: use M=\"amg\"");
+                "an incomplete factor is sequential, and runs only on CPUs: use M=\"amg\"");
 }
 
 pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk_operator *A,

@@ -23,3 +23,10 @@ void pk_summarise_count(pk_precond *M, int64_t count)
     for (unit /= 1000; unit > 0; unit /= 1000)
         pk_summarise(M, ",%03d", (int)(count / unit % 1000));
 }
+
+void pk_summarise_incomplete(pk_precond *M, int fill, int64_t entries, int parts, double shift)
+{
+    pk_summarise(M, "fill %d, ", fill);
+    pk_summarise_count(M, entries);
+    pk_summarise(M, " entries in %d part%s, shift %.2g", parts, parts > 1 ? "s" : "", shift);
+}

@@ -36,9 +36,13 @@ static PyObject *names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument
     return list;
 }
 
-static PyStructSequence_Field built_fields[] = {{"operator", NULL}, {"cache", NULL},
-                                                {"summary", NULL},  {"entries", NULL},
-                                                {"logdet", NULL},   {0}};
+static PyStructSequence_Field built_fields[] = {{"operator", NULL},
+                                                {"cache", NULL},
+                                                {"summary", NULL},
+                                                {"entries", NULL},
+                                                {"logdet", NULL},
+                                                {"is_definite", NULL},
+                                                {0}};
 py_record py_built = {.name = "pykernels._core.Built", .fields = built_fields};
 
 static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
@@ -85,8 +89,9 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     if (!py_call_end(&call))
         return NULL;
     PyObject *cache = cache_capsule(M.cache);
-    return py_record_new(&py_built, "NNsLd", py_operator_capsule(M.op, NULL), cache, M.summary,
-                         (long long)M.entries, M.log_determinant);
+    PyObject *is_definite = M.op->definite ? Py_True : Py_False;
+    return py_record_new(&py_built, "NNsLdO", py_operator_capsule(M.op, NULL), cache, M.summary,
+                         (long long)M.entries, M.log_determinant, is_definite);
 }
 
 PyMethodDef py_preconditioner_methods[] = {

@@ -27,7 +27,7 @@ class Settings(NamedTuple):
 class Built(CachedSource):
     """It keeps A, to build again for another back end or type."""
 
-    factor_entries, logdet = 0, math.nan
+    factor_entries, logdet, is_definite = 0, math.nan, True
 
     def __init__(self, A: Source, title: str, settings: Settings) -> None:
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
@@ -68,6 +68,7 @@ class Built(CachedSource):
         self.caches[key], self.summary = built.cache, built.summary
         if dtype == self.dtype:
             self.factor_entries, self.logdet = built.entries, built.logdet
+            self.is_definite = built.is_definite
         return built.operator
 
     @property

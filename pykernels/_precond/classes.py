@@ -34,6 +34,11 @@ class Preconditioner(Operator):
             self._source.native(space, self.dtype)
 
     def _adjoint(self) -> Self:
+        if not self._source.is_definite:
+            name = type(self).__name__
+            raise NotImplementedError(
+                f"this preconditioner is not symmetric and has no transpose: build {name}(A.T)"
+            )
         return self
 
     def __repr__(self) -> str:
@@ -52,6 +57,10 @@ def _count(value: Any, least: int, name: str, A: Source) -> int:
 
 def _block_size(value: Any, A: Source) -> int:
     return min(_count(value, 1, "block_size", A), 2**30)
+
+
+def _fill(value: Any, A: Source) -> int:
+    return min(_count(value, 0, "fill", A), 2**30)
 
 
 def _diagonal_alone(A: Explicit) -> Source:
@@ -79,9 +88,16 @@ class IC(Preconditioner):
 
     def __init__(self, A: Any, *, fill: int = 0) -> None:
         def describe(source: Source) -> Built:
-            return Built(source, "ic", Settings(fill=min(_count(fill, 0, "fill", source), 2**30)))
+            return Built(source, "ic", Settings(fill=_fill(fill, source)))
 
         self._build(A, describe)
+
+
+class ILU(Preconditioner):
+    """Incomplete LU with `fill` levels, for any square A under BiCGStab or GMRES. For CPUs."""
+
+    def __init__(self, A: Any, *, fill: int = 0) -> None:
+        self._build(A, lambda source: Built(source, "ilu", Settings(fill=_fill(fill, source))))
 
 
 class Cholesky(Preconditioner):

@@ -27,7 +27,8 @@ def pattern_of_levels(A, fill):
     level = np.where(A != 0, 0, np.inf)
     for k in range(len(A)):
         column = np.where(level[k + 1 :, k] <= fill, level[k + 1 :, k], np.inf)
-        level[k + 1 :, k + 1 :] = np.minimum(level[k + 1 :, k + 1 :], column[:, None] + column + 1)
+        row = np.where(level[k, k + 1 :] <= fill, level[k, k + 1 :], np.inf)
+        level[k + 1 :, k + 1 :] = np.minimum(level[k + 1 :, k + 1 :], column[:, None] + row + 1)
     return level <= fill
 
 
@@ -38,6 +39,16 @@ def factor_on(A, pattern):
         rest = slice(k + 1, None)
         L[rest, rest] -= np.outer(L[rest, k], L[rest, k].conj()) * pattern[rest, rest]
     return np.tril(L)
+
+
+def lu_on(A, pattern):
+    """The product of the factors that Gaussian elimination leaves, if it keeps to the pattern."""
+    F = A.astype(np.result_type(A, float))
+    for k in range(len(A)):
+        rest = slice(k + 1, None)
+        F[rest, k] /= F[k, k]
+        F[rest, rest] -= np.outer(F[rest, k], F[k, rest]) * pattern[rest, rest]
+    return (np.tril(F, -1) + np.eye(len(A))) @ np.triu(F)
 
 
 def assert_near(found, expected, units):
