@@ -86,7 +86,8 @@ static double cubed_cuts(pk_context *context, const pk_csr *A, double enough)
     enough /= scale;
     if (pk_ok(context))
         cubes = from(&s, 0, FROM_THE_MIDDLE * enough);
-    if (pk_ok(context) && s.count == A->rows)
+    bool settles = cubes < enough && isfinite(enough);
+ if (pk_ok(context) && !settles && s.count == A->rows)
         cubes = fmin(cubes, from(&s, s.queue[s.count - 1], cubes));
     pk_free(s.queue);
     pk_free(s.cuts);

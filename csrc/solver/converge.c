@@ -8,7 +8,7 @@
 enum {
     FIRST_DIAGNOSIS = 128, /* then 256, 512, ...: is the solve getting anywhere? */
     TUNING_PAYS = 24,      /* iterations */
-    TUNING_WAITS = 32,     /* where a factor may yet take over, and have no use for it */
+    TUNING_WAITS = 16,     /* where a factor may yet take over, and have no use for it */
     BYTES_PER_POLL = 1 << 30,
     MOST_BREAKDOWNS = 2,
     MOST_REFINEMENTS = 200, /* iterations of a general method on a whole factor */

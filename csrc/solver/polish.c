@@ -249,7 +249,7 @@ static bool is_as_good_as_direct(const pk_solve *solve)
 {
     const pk_solution *x = &solve->solution;
     const pk_workspace *work = x->it.work;
-    if ((solve->error.is_final || work->system.M_is_factor) && x->at_x.r <= x->tolerance)
+    if (((solve->error.is_final && work->method->is_cg) || work->system.M_is_factor) && x->at_x.r <= x->tolerance)
         return true;
     bool is_normwise =
         !work->system.A->local_rows || work->system.M_is_factor || pk_is_singular(&work->system);
