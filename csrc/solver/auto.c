@@ -59,6 +59,8 @@ void pk_auto_build_next(pk_context *context, pk_auto *self)
     const pk_precond *M = &self->stage.built;
     pk_candidate *candidate = &choice->candidates[pk_precond_index(kind)];
     if (kind == self->stage.kind && kind->retire && M->op) {
+        if (M->is_stale && !choice->has_served)
+            pk_back_off(&choice->backoff);
         pk_precond_drop_cache(&candidate->cache);
         candidate->cache = kind->retire(context, M);
         if (!pk_agree(context))
@@ -80,6 +82,10 @@ static void inherit(pk_choice *choice, const pk_choice *earlier, bool is_M_spent
     choice->symmetry = earlier->symmetry;
     choice->statistics = earlier->statistics;
     choice->statistics.setups++;
+    choice->backoff = earlier->backoff;
+    choice->backoff.left -= choice->backoff.left > 0;
+    if (earlier->has_served && earlier->stage->built.is_stale)
+        choice->backoff.updates = 0;
 
     if (is_M_spent)
         choice->statistics.iterations_per_digit = choice->statistics.extra_seconds = 0;
@@ -293,6 +299,7 @@ void pk_auto_solve(pk_context *context, pk_auto *self, int64_t columns_left, int
             if (was_open[k] && choice->is_reused)
                 pk_statistics_add(context, &choice->statistics, &choice->model, &self->stage,
                                   &outcomes[k]);
+        choice->has_served |= outcomes->reason == PK_CONVERGED;
         if (stage < PK_MOST_STAGES && !context->failed)
             fall_back_on_factor(context, self, count, was_open, requests, outcomes);
         if (stage < PK_MOST_STAGES && !choice->named_method && !context->failed)

@@ -24,6 +24,8 @@ typedef struct {
     bool is_surveyed;
     pk_candidate candidates[PK_KINDS];
     pk_statistics statistics;
+    pk_backoff backoff;
+    bool has_served; /* a solve with these values has converged */
 
 } pk_choice;
 

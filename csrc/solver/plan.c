@@ -34,7 +34,8 @@ void pk_require_stopping(pk_context *context, double rtol, double atol, int64_t 
 bool pk_plan_needs_new_M(const pk_plan *plan)
 {
     const pk_auto *solver = plan->single ? &plan->single->solver : &plan->solver;
-    return pk_needs_new_M(&solver->choice.statistics, &solver->choice.model, &solver->stage);
+    return solver->choice.backoff.left > 0 ||
+           pk_needs_new_M(&solver->choice.statistics, &solver->choice.model, &solver->stage);
 }
 
 pk_plan *pk_plan_create(pk_context *context, const pk_system *system,

@@ -11,6 +11,18 @@ typedef struct {
     double extra_seconds;        /* beyond that rate, since M became stale */
 } pk_statistics;
 
+/* Where the values change so much that an old factor is left within its first solve, the next ones
+ * would be too. So some updates take a new factor at once: twice as many after each such failure.
+ */
+typedef struct {
+    int updates, left;
+} pk_backoff;
+
+static inline void pk_back_off(pk_backoff *backoff)
+{
+    backoff->left = backoff->updates = (int)pk_min(64, 2 * backoff->updates + 2);
+}
+
 /* Of an iteration that moves these bytes on this rank. It sets the model's product too. */
 double pk_iteration_seconds(pk_context *context, pk_model *model, const pk_stage *stage,
                             int64_t bytes);

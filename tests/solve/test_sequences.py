@@ -121,3 +121,15 @@ def test_finite_differences_stay_accurate():
         difference = solver.solve(b + step).x - solver.solve(b - step).x
         expected = np.linalg.solve(A.toarray(), 2 * step)
         assert np.linalg.norm(difference - expected) <= 1e-4 * np.linalg.norm(expected)
+
+
+def test_an_old_factor_is_seldom_tried_where_it_keeps_failing():
+    rng, b = np.random.default_rng(0), random(1600)
+    solver, tries = pk.Solver(P(40), "cholesky"), 0
+    for _ in range(20):
+        A = sp.csr_array(P(40) + diagonal(10 ** rng.uniform(-4, 4, 1600)))
+        solver.update(A)
+        result = solver.solve(b)
+        assert residual(A, result.x, b) <= 1e-8
+        tries += result.iterations > 1
+    assert 1 <= tries <= 3
