@@ -267,7 +267,16 @@ class Outcome(structseq[Any], tuple[Any, ...]):
 
 @final
 class Built(structseq[Any], tuple[Any, ...]):
-    __match_args__: Final = ("operator", "cache", "summary", "entries", "logdet")
+    __match_args__: Final = (
+        "operator",
+        "cache",
+        "summary",
+        "entries",
+        "logdet",
+        "sign",
+        "inertia",
+        "transposed",
+    )
     @property
     def operator(self) -> object: ...
     @property
@@ -278,6 +287,12 @@ class Built(structseq[Any], tuple[Any, ...]):
     def entries(self) -> int: ...
     @property
     def logdet(self) -> float: ...
+    @property
+    def sign(self) -> complex: ...
+    @property
+    def inertia(self) -> tuple[int, int, int] | None: ...
+    @property
+    def transposed(self) -> object: ...
 
 @final
 class BatchOutcome(structseq[Any], tuple[Any, ...]):
@@ -322,6 +337,7 @@ def preconditioner(
     exact: bool = False,
     earlier: object = None,
 ) -> Built: ...
+def triangles(call: _Call, cache: object, /) -> tuple[_Csr, _Csr, _Array, _Array]: ...
 def suits_mixed_precision(
     call: _Call, A: object, M_name: str, M: object, method: str, /
 ) -> bool: ...

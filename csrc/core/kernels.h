@@ -101,15 +101,22 @@ struct pk_kernels {
     pk_row_work *cg_measure;        /* partial += the PK_FUSED_SUMS */
     pk_row_work *cg_apply_deferred; /* those updates alone */
 
-    /* For real types: the steps of a Cholesky factor. */
+    /* The steps of a supernodal factor. */
     int (*supernode_stride)(int width);
-    /* block -= rows columns^T, at least on and below the diagonal */
+    /* block -= rows D columns^T, at least on and below the diagonal */
     void (*supernode_update)(const pk_work_block *, const pk_supernode_block *rows,
                              const pk_supernode_block *columns);
     /* rows = block T^-T, where T is the diagonal block; if the rows start with T, it is factored
      * first. Returns the column of a fatal pivot, or -1. */
     int (*supernode_finish)(const pk_work_block *, void *T, const pk_supernode_block *rows,
                             pk_pivoting);
+    /* P T = L W^T, or P T P^T = L D L^T, for the diagonal block T at the top of the work blocks,
+     * which have its lower triangle and the transpose of its upper one. They count the replaced
+     * pivots. */
+    int (*partial_pivoting)(const pk_work_block sides[2], const pk_diagonal_block *);
+    int (*bunch_kaufman)(const pk_work_block *, const pk_diagonal_block *);
+    /* x = D^-T x, for each of `count` consecutive x that have a row for each pivot */
+    void (*divide_by_pivots)(const pk_diagonal_block *, int64_t count, int columns, void *x);
     /* own = T^-1 own, or T^-T own */
     void (*triangle)(const void *T, int width, int columns, bool transposed, double *own);
     /* y[L's rows - first] -= L own; and own -= L^T y[L's rows] */

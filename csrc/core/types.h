@@ -44,6 +44,12 @@ static inline int64_t pk_sizeof(pk_type type)
     return (pk_is_single(type) ? 4 : 8) * (pk_is_complex(type) ? 2 : 1);
 }
 
+/* The reals in a scalar. */
+static inline int pk_parts(pk_type type)
+{
+    return pk_is_complex(type) ? 2 : 1;
+}
+
 static inline double pk_epsilon(pk_type type)
 {
     return pk_is_single(type) ? FLT_EPSILON : DBL_EPSILON;

@@ -218,12 +218,15 @@ static void find_rows(pk_context *context, grouping *g)
     pk_run_on_host(context, g->out->parts, list_rows, g);
 }
 
-static void add_supernodes(const group *self, pk_analysis *out)
+static void add_supernodes(const group *self, const bool *joins, pk_analysis *out)
 {
-    for (int32_t done = 0; done < self->width; done += PK_WIDEST) {
+    for (int32_t done = 0, width; done < self->width; done += width) {
+        width = (int32_t)pk_min(PK_WIDEST, self->width - done);
+        while (joins && done + width < self->width && joins[out->order[self->first + done + width]])
+            width--;
         pk_supernode *added = &out->supernodes[out->count++];
         *added = (pk_supernode){.first = self->first + done,
-                                .width = (int32_t)pk_min(PK_WIDEST, self->width - done),
+                                .width = width,
                                 .height = self->width + self->below - done,
                                 .descendants = self->descendants,
                                 .rows = self->rows + done,
@@ -260,7 +263,7 @@ static void cut_supernodes(pk_context *context, const grouping *g, pk_analysis *
     int64_t count = 0;
     double entries = 0;
     for (const group *self = g->groups; self < g->groups + g->count; self++) {
-        count += pk_ceil_div(self->width, PK_WIDEST);
+        count += pk_ceil_div(self->width, PK_WIDEST + 1 - PK_LARGEST_GROUP);
         entries += self->parent < 0 ? self->entries : 0;
     }
     double least = g->branch_entries / 4;
@@ -270,7 +273,7 @@ static void cut_supernodes(pk_context *context, const grouping *g, pk_analysis *
         return;
     for (int32_t k = 0; k < g->trunk; k++) {
         const group *self = &g->groups[g->sequence[k]];
-        add_supernodes(self, out);
+        add_supernodes(self, g->ordering->joins, out);
         if (!tops_a_branch(g, self))
             continue;
         pk_branch *branch = &out->branches[out->branch_count];
@@ -281,7 +284,7 @@ static void cut_supernodes(pk_context *context, const grouping *g, pk_analysis *
     }
     out->trunk = out->count;
     for (int32_t k = g->trunk; k < g->count; k++)
-        add_supernodes(&g->groups[g->sequence[k]], out);
+        add_supernodes(&g->groups[g->sequence[k]], g->ordering->joins, out);
     share_branches(out);
 }
 

@@ -2,8 +2,7 @@
 #ifndef PK_FACTOR_CHOLESKY_H
 #define PK_FACTOR_CHOLESKY_H
 
-#include "core/operator.h"
-#include "factor/analysis.h"
+#include "factor/factor.h"
 
 #include <math.h>
 
@@ -23,15 +22,6 @@ typedef struct {
     double least_pivot;   /* one that is no greater is fatal */
     bool may_be_singular; /* so a root's last pivots, on which nothing depends, may be zero */
 } pk_factor_options;
-
-typedef struct {
-    _Atomic int sharers; /* its owners, beyond the first */
-    pk_analysis *analysis;
-    pk_type type;
-    void *values;
-    double *scale;           /* in L's order */
-    _Atomic bool is_altered; /* by a shift, or by a replaced pivot */
-} pk_factor;
 
 static inline double pk_dense_real_entry(const pk_dense *A, int64_t i, int64_t j)
 {
@@ -65,23 +55,5 @@ static inline double pk_evened(double a_ij, double a_ji, double scale_i, double 
 pk_factor *pk_cholesky_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
                                  pk_factor_options options, int64_t *row);
 double pk_factor_log_determinant(const pk_factor *factor);
-void pk_factor_destroy(pk_factor *factor);
-
-/* cholesky_solve.c. y = A^-1 x in double, on the host, with a workspace of its own. */
-pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor);
-
-/* y = A^-1 x for `count` columns, which x and y hold row after row. They may be one array. */
-void pk_factor_solve_columns(pk_context *context, pk_factor *factor, int64_t count, const double *x,
-                             double *y);
-
-static inline pk_supernode_block pk_rows_of(const pk_factor *factor, const pk_supernode *node,
-                                            int64_t begin, int64_t end)
-{
-    return (pk_supernode_block){
-        .values = pk_at(factor->type, factor->values, node->values + begin * node->width),
-        .rows = factor->analysis->rows + node->rows + begin,
-        .width = node->width,
-        .count = end - begin};
-}
 
 #endif

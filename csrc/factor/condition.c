@@ -27,13 +27,6 @@ typedef struct {
     quotient *quotients;
 } search;
 
-/* The share of |x|.|B||x| that may be rounding. Entries are sums, so they are off by several
- * units; single precision has no digits to spare for that. */
-static double least_share(const search *s)
-{
-    return s->noise < FLT_EPSILON ? 8 * s->noise : s->noise;
-}
-
 static quotient *quotient_of(const search *s, int64_t row)
 {
     return &s->quotients[s->tree_of ? s->tree_of[row] : 0];
@@ -85,7 +78,7 @@ static void find_weakest(search *s, const pk_factor *factor)
     for (int64_t i = 0; i < n; i++)
         s->u[i] = (0.5 + pk_noise(i)) / scale[i];
     /* Unless u all but misses it, a null vector makes x longer than this. */
-    if (sqrt(step(s, threads)) < 1e-4 / least_share(s) || !pk_ok(s->context))
+    if (sqrt(step(s, threads)) < 1e-4 / pk_share_of_rounding(s->noise) || !pk_ok(s->context))
         return;
     for (int64_t i = 0; i < n; i++)
         s->u[i] = s->x[i] / scale[i] / scale[i];
@@ -93,7 +86,7 @@ static void find_weakest(search *s, const pk_factor *factor)
     for (int64_t i = 0; pk_ok(s->context) && i < n; i++) {
         quotient *q = quotient_of(s, i);
         /* n bounds both the norm of |B| and the length of the factor's sums. */
-        q->is_suspect = !(q->by_factor > 2 * (double)n * least_share(s) * q->xx);
+        q->is_suspect = !(q->by_factor > 2 * (double)n * pk_share_of_rounding(s->noise) * q->xx);
         if (q->is_suspect)
             add_row(s, i, q);
     }
@@ -101,7 +94,7 @@ static void find_weakest(search *s, const pk_factor *factor)
 
 static bool is_null(const search *s, const quotient *q)
 {
-    return q->is_suspect && !(q->by_entries > least_share(s) * q->magnitude &&
+    return q->is_suspect && !(q->by_entries > pk_share_of_rounding(s->noise) * q->magnitude &&
                               fabs(q->by_entries - q->by_factor) < q->by_factor / 2);
 }
 

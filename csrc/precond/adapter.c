@@ -114,6 +114,8 @@ static const pk_operator *on_multivectors(const pk_operator *op, pk_context *con
                             : NULL;
     pk_operator *wide = pk_adapter(context, inner, op->type, self->scale, position);
     pk_free(position);
+    if (wide)
+        wide->definite = ((adapter *)wide)->ordered.op.definite = op->definite;
     return pk_forms_keep(context, forms, wide);
 }
 
@@ -164,4 +166,15 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
     self->in = pk_backend_alloc(context, pk_max(bytes, position ? own_bytes : 0), 1);
     self->out = pk_backend_alloc(context, bytes, 1);
     return pk_operator_if_ok(context, &self->natural.op);
+}
+
+pk_operator *pk_general_adapter(pk_context *context, const pk_operator *inner, pk_type type)
+{
+    adapter *self = (adapter *)pk_adapter(context, inner, type, 1, NULL);
+    if (!self)
+        return NULL;
+    self->natural.op.definite = self->ordered.op.definite = false;
+    if (inner->multiply_columns && pk_real_type(type) == inner->type)
+        self->natural.op.multiply_columns = multiply_columns;
+    return &self->natural.op;
 }

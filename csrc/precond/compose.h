@@ -14,6 +14,8 @@ pk_operator *pk_on_every_rank(pk_context *context, pk_operator *whole, pk_share 
 pk_operator *pk_on_rank_0(pk_context *context, pk_operator *whole, pk_share own);
 /* One on a device's vectors of its widest real type, from one on the host's in double. */
 pk_operator *pk_through_host(pk_context *context, pk_operator *inner);
+/* Both, as far as they are needed. Collective. */
+pk_operator *pk_from_host_of_rank_0(pk_context *context, pk_operator *whole, pk_share own);
 
 /* y = A x, for an operator that runs on the host whatever the back end. */
 void pk_multiply_on_host(pk_context *context, const pk_operator *op, const void *x, void *y);
@@ -23,5 +25,7 @@ void pk_multiply_on_host(pk_context *context, const pk_operator *op, const void 
  * Threads that share it take turns, so `inner` may have a workspace. `position` is copied. */
 pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type type, double scale,
                         const int32_t *position);
+/* The same for one that is not definite, whose `multiply_columns` takes complex columns whole. */
+pk_operator *pk_general_adapter(pk_context *context, const pk_operator *inner, pk_type type);
 
 #endif

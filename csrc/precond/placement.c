@@ -122,3 +122,11 @@ pk_operator *pk_through_host(pk_context *context, pk_operator *inner)
     self->out = pk_alloc(context, inner->rows, pk_sizeof(inner->type));
     return pk_operator_if_ok(context, &self->op);
 }
+
+pk_operator *pk_from_host_of_rank_0(pk_context *context, pk_operator *whole, pk_share own)
+{
+    pk_backend_load(context, pk_widest_real(context));
+    if (!pk_on_host(context))
+        whole = pk_through_host(context, whole);
+    return pk_has_ranks(context) ? pk_on_rank_0(context, whole, own) : whole;
+}

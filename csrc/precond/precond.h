@@ -36,6 +36,10 @@ typedef struct {
     bool is_complete;        /* a factor of A as it now is: no shift, replaced pivot or asymmetry */
     int64_t entries;         /* of a factor */
     double log_determinant;  /* of A, from an exact factor */
+    pk_number sign;          /* of that determinant, or its phase */
+    bool has_inertia;        /* an exact LDL of a Hermitian A counts its eigenvalues by sign: */
+    int64_t positive, negative;
+    pk_operator *transposed; /* A^-T, from an exact LU; or NULL */
     char summary[512];
 } pk_precond;
 
@@ -65,8 +69,9 @@ typedef struct {
 } pk_precond_kind;
 
 /* Each is defined in its own file, and listed in registry.c. */
-extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind, pk_cholesky_kind;
-enum { PK_KINDS = 4 };
+extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind, pk_cholesky_kind, pk_ldl_kind,
+    pk_lu_kind;
+enum { PK_KINDS = 6 };
 
 int pk_precond_index(const pk_precond_kind *kind);
 

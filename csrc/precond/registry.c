@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static const pk_precond_kind *const KINDS[PK_KINDS + 1] = {&pk_jacobi_kind, &pk_ic_kind,
-                                                           &pk_amg_kind, &pk_cholesky_kind};
+static const pk_precond_kind *const KINDS[PK_KINDS + 1] = {
+    &pk_jacobi_kind, &pk_ic_kind, &pk_amg_kind, &pk_cholesky_kind, &pk_ldl_kind, &pk_lu_kind};
 
 const pk_precond_kind *pk_precond_at(int index)
 {
@@ -70,6 +70,7 @@ pk_precond pk_precond_build(pk_context *context, const pk_precond_kind *kind, pk
 void pk_precond_free(pk_precond *M)
 {
     pk_operator_destroy(M->op);
+    pk_operator_destroy(M->transposed);
     pk_precond_drop_cache(&M->cache);
     *M = (pk_precond){0};
 }

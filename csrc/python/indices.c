@@ -84,6 +84,11 @@ static PyObject *array_of(const void *block, npy_intp size, int type)
     return array;
 }
 
+PyObject *py_indices_of(const int32_t *block, int64_t size)
+{
+    return array_of(block, size, NPY_INT32);
+}
+
 PyObject *py_matrix_of(pk_csr A)
 {
     npy_intp entries = pk_csr_entries(&A);

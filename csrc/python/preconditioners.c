@@ -1,7 +1,7 @@
 /* The registry of preconditioners. */
 #include "python/glue.h"
 
-#include "precond/precond.h"
+#include "precond/cholesky/cholesky.h"
 
 static const char CACHE[] = "pykernels.cache";
 
@@ -36,9 +36,10 @@ static PyObject *names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument
     return list;
 }
 
-static PyStructSequence_Field built_fields[] = {{"operator", NULL}, {"cache", NULL},
-                                                {"summary", NULL},  {"entries", NULL},
-                                                {"logdet", NULL},   {0}};
+static PyStructSequence_Field built_fields[] = {
+    {"operator", NULL}, {"cache", NULL},      {"summary", NULL},
+    {"entries", NULL},  {"logdet", NULL},     {"sign", NULL},
+    {"inertia", NULL},  {"transposed", NULL}, {0}};
 py_record py_built = {.name = "pykernels._core.Built", .fields = built_fields};
 
 static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
@@ -85,12 +86,35 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     if (!py_call_end(&call))
         return NULL;
     PyObject *cache = cache_capsule(M.cache);
-    return py_record_new(&py_built, "NNsLd", py_operator_capsule(M.op, NULL), cache, M.summary,
-                         (long long)M.entries, M.log_determinant);
+    PyObject *inertia = M.has_inertia
+                            ? Py_BuildValue("LLi", (long long)M.positive, (long long)M.negative, 0)
+                            : Py_NewRef(Py_None);
+    PyObject *transposed =
+        M.transposed ? py_operator_capsule(M.transposed, NULL) : Py_NewRef(Py_None);
+    return py_record_new(&py_built, "NNsLdNNN", py_operator_capsule(M.op, NULL), cache, M.summary,
+                         (long long)M.entries, M.log_determinant,
+                         PyComplex_FromDoubles(M.sign.re, M.sign.im), inertia, transposed);
+}
+
+static PyObject *triangles(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    py_call call;
+    const pk_precond_cache *cache;
+    if (!PyArg_ParseTuple(arguments, "O&O&", py_call_from, &call, cache_from, &cache) ||
+        !py_require(pk_exact_lu_of(cache)))
+        return NULL;
+    py_call_begin(&call);
+    pk_triangles found = pk_general_triangles(&call.context, pk_exact_lu_of(cache));
+    if (!py_call_end(&call))
+        return NULL;
+    return Py_BuildValue("NNNN", py_matrix_of(found.L), py_matrix_of(found.U),
+                         py_indices_of(found.place[PK_ROWS], found.L.rows),
+                         py_indices_of(found.place[PK_COLUMNS], found.L.rows));
 }
 
 PyMethodDef py_preconditioner_methods[] = {
     {"preconditioner_names", names, METH_NOARGS, NULL},
     PY_METHOD_WITH_KEYWORDS("preconditioner", build),
+    {"triangles", triangles, METH_VARARGS, NULL},
     {0},
 };

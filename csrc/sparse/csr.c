@@ -55,3 +55,27 @@ int pk_csr_threads(const pk_context *context, const pk_csr *A)
 {
     return pk_ok(context) ? pk_threads_for(context, pk_csr_bytes(A)) : 1;
 }
+
+typedef struct {
+    const pk_csr *A;
+    _Atomic uint64_t sum; /* of integers, so in any order */
+} hashing;
+
+static void hash_rows(pk_team *team, void *argument)
+{
+    hashing *task = argument;
+    const pk_csr *A = task->A;
+    pk_range rows = pk_team_share(team, A->rows);
+    uint64_t sum = 0;
+    for (int64_t i = rows.begin; i < rows.end; i++)
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
+            sum += pk_hash(i << 32 | A->columns[k]);
+    task->sum += sum;
+}
+
+uint64_t pk_csr_hash_pattern(pk_context *context, const pk_csr *A)
+{
+    hashing task = {A, pk_hash(A->rows)};
+    pk_run_on_host(context, pk_csr_threads(context, A), hash_rows, &task);
+    return task.sum;
+}

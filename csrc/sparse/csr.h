@@ -96,6 +96,20 @@ static inline int32_t pk_view_column(const pk_csr_view *view, int64_t k)
 /* Where entry (i, j) is stored, or -1. */
 int64_t pk_csr_find(const pk_csr *A, int64_t i, int64_t j);
 
+/* Where row j has column i, or -1. A thread's i only grows, so each search of a row goes on from
+ * the entries that the last has `passed`. */
+static inline int64_t pk_csr_find_mirror(const pk_csr *A, int64_t i, int64_t j, int32_t *passed)
+{
+    int64_t at = A->offsets[j] + passed[j], end = A->offsets[j + 1];
+    while (at < end && A->columns[at] < i)
+        at++;
+    bool is_there = at < end && A->columns[at] == i;
+    passed[j] = (int32_t)(at - A->offsets[j]) + is_there;
+    return is_there ? at : -1;
+}
+
+uint64_t pk_csr_hash_pattern(pk_context *context, const pk_csr *A);
+
 void pk_csr_diagonal(pk_context *context, const pk_csr *A, void *out);
 
 /* About the mean size of the diagonal entries that are not zero, or 1. */

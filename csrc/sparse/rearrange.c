@@ -11,7 +11,7 @@ typedef struct {
     int64_t *cursors; /* of each thread, in each column */
     int64_t *offsets;
     int32_t *columns;
-    double *values;
+    void *values;
 } transposition;
 
 static void transpose_rows(pk_team *team, void *argument)
@@ -19,6 +19,7 @@ static void transpose_rows(pk_team *team, void *argument)
     const transposition *task = argument;
     const pk_csr *A = task->A;
     pk_range rows = pk_team_share(team, A->rows);
+    const pk_type type = A->type;
     int64_t *cursor = task->cursors + team->index * A->cols;
     memset(cursor, 0, (size_t)A->cols * sizeof *cursor);
     for (int64_t k = A->offsets[rows.begin]; k < A->offsets[rows.end]; k++)
@@ -35,7 +36,7 @@ static void transpose_rows(pk_team *team, void *argument)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
             int64_t at = cursor[A->columns[k]]++;
             task->columns[at] = (int32_t)i;
-            task->values[at] = ((const double *)A->values)[k];
+            pk_move(type, task->values, at, A->values, k);
         }
 }
 
@@ -46,10 +47,10 @@ pk_csr pk_csr_transpose(pk_context *context, const pk_csr *A)
     task.cursors = pk_alloc(context, threads * A->cols, sizeof(int64_t));
     task.offsets = pk_alloc_zeros(context, A->cols + 1, sizeof(int64_t));
     task.columns = pk_alloc(context, pk_csr_entries(A), sizeof(int32_t));
-    task.values = pk_alloc(context, pk_csr_entries(A), sizeof(double));
+    task.values = pk_alloc(context, pk_csr_entries(A), pk_sizeof(A->type));
     pk_run_on_host(context, threads, transpose_rows, &task);
     pk_free(task.cursors);
-    return (pk_csr){PK_FLOAT64, A->cols, A->rows, task.offsets, task.columns, task.values};
+    return (pk_csr){A->type, A->cols, A->rows, task.offsets, task.columns, task.values};
 }
 
 typedef struct {

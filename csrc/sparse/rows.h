@@ -54,7 +54,7 @@ pk_rows pk_rows_right_factor(pk_context *context, const pk_rows *A, const pk_row
 /* `rows` is this rank's share of A's rows. */
 pk_rows pk_rows_transpose(pk_context *context, const pk_rows *A, pk_share rows);
 
-/* The whole of a square matrix on rank 0, and no rows on the others. */
+/* The whole of a square matrix of any type on rank 0, and no rows on the others. */
 pk_rows pk_rows_collect(pk_context *context, const pk_rows *A);
 
 /* The whole of a small matrix, on every rank. */

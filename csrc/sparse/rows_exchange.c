@@ -170,7 +170,7 @@ static void *send_to_rank_0(pk_context *context, const void *items, int64_t coun
 }
 
 /* A's columns are its own and then its ghosts; in global order, the lower ghosts come first. */
-static void number_globally(const pk_rows *A, int32_t *lengths, int32_t *columns, double *values)
+static void number_globally(const pk_rows *A, int32_t *lengths, int32_t *columns, void *values)
 {
     const pk_csr *csr = &A->csr;
     for (int64_t i = 0, at = 0; i < csr->rows; i++) {
@@ -181,7 +181,7 @@ static void number_globally(const pk_rows *A, int32_t *lengths, int32_t *columns
                 int64_t number = j < 0 ? A->own.first + csr->columns[k] : A->ghosts[j];
                 if ((number < A->own.first) == is_lower) {
                     columns[at] = (int32_t)number;
-                    values[at++] = ((const double *)csr->values)[k];
+                    pk_move(csr->type, values, at++, csr->values, k);
                 }
             }
     }
@@ -195,14 +195,14 @@ pk_rows pk_rows_collect(pk_context *context, const pk_rows *A)
     int64_t entries = pk_ok(context) ? pk_csr_entries(&A->csr) : 0;
     int32_t *lengths = pk_alloc(context, A->csr.rows, sizeof *lengths);
     int32_t *columns = pk_alloc(context, entries, sizeof *columns);
-    double *values = pk_alloc(context, entries, sizeof *values);
+    void *values = pk_alloc(context, entries, pk_sizeof(A->csr.type));
     if (values)
         number_globally(A, lengths, columns, values);
     pk_share held = pk_all_on_rank_0(context, A->own.total);
-    pk_csr whole = {.type = PK_FLOAT64, .rows = held.count, .cols = held.count};
+    pk_csr whole = {.type = A->csr.type, .rows = held.count, .cols = held.count};
     int32_t *all_lengths = send_to_rank_0(context, lengths, A->csr.rows, sizeof *lengths);
     whole.columns = send_to_rank_0(context, columns, entries, sizeof *columns);
-    whole.values = send_to_rank_0(context, values, entries, sizeof *values);
+    whole.values = send_to_rank_0(context, values, entries, pk_sizeof(A->csr.type));
     int64_t *offsets = pk_alloc_zeros(context, held.count + 1, sizeof *offsets);
     for (int64_t i = 0; offsets && i < held.count; i++)
         offsets[i + 1] = offsets[i] + all_lengths[i];

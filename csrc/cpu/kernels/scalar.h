@@ -5,6 +5,7 @@
 
 #include "core/kernels.h"
 
+#include <math.h>
 #include <string.h>
 
 #define PK_PASTE_(name, isa, type) pk_##name##_##isa##_##type
@@ -180,6 +181,40 @@ static inline pk_scalar pk_times(pk_scalar a, pk_scalar b)
 {
     return a * b;
 }
+#endif
+
+static inline pk_scalar pk_conjugate_if(bool conjugates, pk_scalar a)
+{
+    return pk_narrow((pk_number){__real__ a, conjugates ? -__imag__ a : __imag__ a});
+}
+
+/* For a complex type. */
+static inline pk_scalar pk_times_i(pk_scalar a)
+{
+    return pk_narrow((pk_number){-__imag__ a, __real__ a});
+}
+
+/* |re| + |im|, by which pivots are compared. */
+static inline pk_real pk_size(pk_scalar a)
+{
+    return (pk_real)(PK_COMPLEX ? fabs(__real__ a) + fabs(__imag__ a) : fabs(__real__ a));
+}
+
+/* Smaller entries of a factor become zero: their products would be subnormal, which is slow. */
+#define PK_NEGLIGIBLE ((pk_real)(PK_SINGLE ? 0x1p-60 : 0x1p-500))
+
+static inline pk_scalar pk_unless_negligible(pk_scalar a)
+{
+    return pk_size(a) < PK_NEGLIGIBLE ? 0 : a;
+}
+
+/* sum += (re + i im) x, where sum and x are arrays of PK_REALS parts, of any vector type. */
+#if PK_COMPLEX
+#define PK_ADD_PRODUCT(sum, re, im, x)                                                             \
+    ((sum)[0] += (re) * (x)[0], (sum)[0] -= (im) * (x)[1], (sum)[1] += (re) * (x)[1],              \
+     (sum)[1] += (im) * (x)[0])
+#else
+#define PK_ADD_PRODUCT(sum, re, im, x) ((sum)[0] += (re) * (x)[0])
 #endif
 
 #endif

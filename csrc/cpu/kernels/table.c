@@ -25,6 +25,15 @@ const pk_kernels PK_VARIANT(kernels) = {
     .multi_border = PK_VARIANT(multi_border),
     .multi_csr = PK_VARIANT(multi_csr),
     .multi_slices = PK_VARIANT(multi_slices),
+    .supernode_stride = PK_VARIANT(supernode_stride),
+    .supernode_update = PK_VARIANT(supernode_update),
+    .supernode_finish = PK_VARIANT(supernode_finish),
+    .partial_pivoting = PK_VARIANT(partial_pivoting),
+    .bunch_kaufman = PK_VARIANT(bunch_kaufman),
+    .divide_by_pivots = PK_VARIANT(divide_by_pivots),
+    .triangle = PK_VARIANT(triangle),
+    .forward_rows = PK_VARIANT(forward_rows),
+    .backward_rows = PK_VARIANT(backward_rows),
 #if !PK_COMPLEX
     .convert = PK_VARIANT(convert),
     .combine = PK_VARIANT(combine),
@@ -37,11 +46,5 @@ const pk_kernels PK_VARIANT(kernels) = {
     .tile = PK_VARIANT(tile),
     .multi_diagonals = PK_VARIANT(multi_diagonals),
     .multi_blocks = PK_VARIANT(multi_blocks),
-    .supernode_stride = PK_VARIANT(supernode_stride),
-    .supernode_update = PK_VARIANT(supernode_update),
-    .supernode_finish = PK_VARIANT(supernode_finish),
-    .triangle = PK_VARIANT(triangle),
-    .forward_rows = PK_VARIANT(forward_rows),
-    .backward_rows = PK_VARIANT(backward_rows),
 #endif
 };

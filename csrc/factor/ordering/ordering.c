@@ -11,31 +11,36 @@
 static const double DISSECTION_FLOPS = 16e3;
 static const double MOST_SAVING = 3;
 
+void pk_order_nodes(pk_context *context, pk_ordering *result, pk_effort most, double useful_flops)
+{
+    if (!pk_ok(context) || !result->graph.offsets)
+        return;
+    pk_order_method method = PK_MINIMUM_DEGREE;
+    double price = DISSECTION_FLOPS * (pk_graph_ends(&result->graph) + result->graph.nodes);
+    result->tree = pk_order_by_minimum_degree(context, &result->graph, NULL, most);
+    double hoped = result->tree.flops / MOST_SAVING + price;
+    if (result->tree.order && result->tree.flops > 2.5 * price && hoped <= useful_flops) {
+        uint8_t *stages = pk_dissect(context, &result->graph);
+        pk_etree other = pk_order_by_minimum_degree(context, &result->graph, stages,
+                                                    (pk_effort){result->tree.flops, INFINITY});
+        bool is_better = other.flops < result->tree.flops;
+        pk_etree_free(is_better ? &result->tree : &other);
+        result->tree = is_better ? other : result->tree;
+        method = is_better ? PK_DISSECTION : method;
+        pk_free(stages);
+    }
+    result->least_flops = fmin(hoped > useful_flops ? hoped : INFINITY, result->tree.flops);
+    bool is_useful = result->tree.order && result->least_flops <= useful_flops;
+    result->method = pk_ok(context) && is_useful ? method : PK_NO_ORDER;
+}
+
 pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
                            double useful_flops)
 {
     pk_ordering result = {.n = A->rows, .node_of = pk_alloc(context, A->rows, sizeof(int32_t))};
     if (result.node_of)
         result.graph = pk_graph_of(context, A, result.node_of);
-    if (!pk_ok(context) || !result.graph.offsets)
-        return result;
-    pk_order_method method = PK_MINIMUM_DEGREE;
-    double price = DISSECTION_FLOPS * (pk_graph_ends(&result.graph) + result.graph.nodes);
-    result.tree = pk_order_by_minimum_degree(context, &result.graph, NULL, most);
-    double hoped = result.tree.flops / MOST_SAVING + price;
-    if (result.tree.order && result.tree.flops > 2.5 * price && hoped <= useful_flops) {
-        uint8_t *stages = pk_dissect(context, &result.graph);
-        pk_etree other = pk_order_by_minimum_degree(context, &result.graph, stages,
-                                                    (pk_effort){result.tree.flops, INFINITY});
-        bool is_better = other.flops < result.tree.flops;
-        pk_etree_free(is_better ? &result.tree : &other);
-        result.tree = is_better ? other : result.tree;
-        method = is_better ? PK_DISSECTION : method;
-        pk_free(stages);
-    }
-    result.least_flops = fmin(hoped > useful_flops ? hoped : INFINITY, result.tree.flops);
-    bool is_useful = result.tree.order && result.least_flops <= useful_flops;
-    result.method = pk_ok(context) && is_useful ? method : PK_NO_ORDER;
+    pk_order_nodes(context, &result, most, useful_flops);
     return result;
 }
 

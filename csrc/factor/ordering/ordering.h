@@ -14,6 +14,7 @@ typedef struct {
     pk_order_method method;
     int64_t n;
     int32_t *node_of;
+    const bool *joins; /* whether each unknown must stay beside the one before; borrowed, or NULL */
     pk_graph graph;
     pk_etree tree;
     double least_flops; /* that more effort might reach; infinite if it has given up */
@@ -22,6 +23,16 @@ typedef struct {
 /* There is no order if it has given up, or cannot reach `useful_flops`. */
 pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
                            double useful_flops);
+/* The same, once the nodes and their graph are there. */
+void pk_order_nodes(pk_context *context, pk_ordering *ordering, pk_effort most,
+                    double useful_flops);
+
+/* groups.c. The same for A + A^T without its `first` rows and columns. `joins`, which counts from
+ * there, makes groups of at most PK_LARGEST_GROUP unknowns. No supernode's edge will split one. */
+enum { PK_LARGEST_GROUP = 3 };
+pk_ordering pk_ordering_of_groups(pk_context *context, const pk_csr_view *A, int64_t first,
+                                  const bool *joins, pk_effort most, double useful_flops);
+
 pk_ordering pk_dense_ordering(pk_context *context, int64_t n);
 void pk_ordering_free(pk_ordering *ordering);
 

@@ -8,6 +8,8 @@ static void destroy_cache(pk_precond_cache *base)
     pk_cholesky_cache *cache = (pk_cholesky_cache *)base;
     pk_analysis_destroy(cache->analysis);
     pk_operator_destroy(cache->inverse);
+    pk_arrangement_destroy(cache->arrangement);
+    pk_general_destroy(cache->exact_lu);
     pk_free(cache);
 }
 
@@ -16,11 +18,31 @@ pk_cholesky_cache *pk_cholesky_cache_create(pk_context *context, const pk_precon
     pk_cholesky_cache *cache = pk_alloc_zeros(context, 1, sizeof *cache);
     if (!cache)
         return NULL;
+    cache->share = 1;
     if (earlier)
         *cache = *(const pk_cholesky_cache *)earlier;
     if (cache->analysis)
         cache->analysis->sharers++;
+    if (cache->arrangement)
+        cache->arrangement->sharers++;
     cache->inverse = NULL;
+    cache->exact_lu = NULL;
     cache->base.destroy = destroy_cache;
     return cache;
+}
+
+/* The analysis stays. A factor in single precision that was slow from the first is not tried again.
+ */
+pk_precond_cache *pk_factor_retire(pk_context *context, const pk_precond *M)
+{
+    pk_cholesky_cache *cache = pk_cholesky_cache_create(context, M->cache);
+    if (cache && !M->is_stale)
+        cache->single_has_failed = true;
+    return (pk_precond_cache *)cache;
+}
+
+const pk_general *pk_exact_lu_of(const pk_precond_cache *cache)
+{
+    return cache && cache->destroy == destroy_cache ? ((const pk_cholesky_cache *)cache)->exact_lu
+                                                    : NULL;
 }

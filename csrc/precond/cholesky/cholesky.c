@@ -50,14 +50,10 @@ static void analyse(builder *b, pk_type type)
     pk_analysis_destroy(cache->analysis);
     cache->analysis = NULL;
 
-    /* No factor that fits takes more flops than a dense one of that size. */
-    double most = pk_memory_has_room(4 * (double)A->n * (double)A->n)
-                      ? INFINITY
-                      : pk_memory_room() / (double)pk_sizeof(type);
+    double most = pk_most_entries((double)A->n, (double)pk_sizeof(type));
     pk_ordering ordering =
         A->dense ? pk_dense_ordering(b->context, A->n)
-                 : pk_ordering_of(b->context, A->sparse,
-                                  (pk_effort){pow(2 * most, 1.5) / 3, INFINITY}, INFINITY);
+                 : pk_ordering_of(b->context, A->sparse, pk_effort_for(most), INFINITY);
     require_room(b, ordering.method ? ordering.tree.entries : most, type,
                  ordering.method ? "about" : "over");
     if (ordering.method)
@@ -244,6 +240,7 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     M->is_complete = facts[IS_COMPLETE] > 0;
     M->is_improvable = b->cache->is_single && !b->options->exact;
     M->log_determinant = facts[LOGDET];
+    M->sign.re = b->entries.own.total / (int64_t)parts % 2 ? b->entries.problem.sign : 1;
     /* A complex entry is four real ones, or three on the diagonal. */
     M->entries = (int64_t)facts[ENTRIES];
     M->entries = parts > 1 ? (M->entries + b->entries.own.total / 2) / 4 : M->entries;
@@ -251,17 +248,6 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
     pk_summarise_count(M, M->entries);
     pk_summarise(M, " entries in %s precision, %.3g MB, %.3g Gflop",
                  b->cache->is_single ? "single" : "double", facts[BYTES] / 1e6, facts[FLOPS] / 1e9);
-}
-
-/* As an operator on every rank's rows, in the back end's memory. */
-static pk_operator *placed_inverse(const builder *b, pk_factor *factor)
-{
-    pk_context *context = b->context;
-    pk_operator *inverse = factor ? pk_factor_inverse(context, factor) : NULL;
-    pk_backend_load(context, pk_widest_real(context));
-    if (!pk_on_host(context))
-        inverse = pk_through_host(context, inverse);
-    return pk_has_ranks(context) ? pk_on_rank_0(context, inverse, b->entries.own) : inverse;
 }
 
 static void build_anew(builder *b, pk_operator *A, pk_precond *M)
@@ -278,7 +264,10 @@ static void build_anew(builder *b, pk_operator *A, pk_precond *M)
     }
     share_facts(b, factor, M);
     pk_entries_free(&b->entries);
-    pk_operator *inverse = context->failed || M->is_unfit ? NULL : placed_inverse(b, factor);
+    pk_operator *inverse = NULL;
+    if (!context->failed && !M->is_unfit)
+        inverse = pk_from_host_of_rank_0(
+            context, factor ? pk_factor_inverse(context, factor) : NULL, b->entries.own);
     pk_factor_destroy(factor);
     M->op = pk_problem_finish(context, &b->entries.problem, inverse, 1);
     if (M->op)
@@ -305,21 +294,11 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
         b.cache->inverse = pk_operator_share(M->op);
 }
 
-/* The analysis stays. A factor in single precision that was slow from the first is not tried again.
- */
-static pk_precond_cache *retire(pk_context *context, const pk_precond *M)
-{
-    pk_cholesky_cache *cache = pk_cholesky_cache_create(context, M->cache);
-    if (cache && !M->is_stale)
-        cache->single_has_failed = true;
-    return (pk_precond_cache *)cache;
-}
-
 const pk_precond_kind pk_cholesky_kind = {.name = "cholesky",
                                           .suits = PK_MAY_BE_DEFINITE,
                                           .needs = PK_NEEDS_ENTRIES,
                                           .is_factor = true,
                                           .build = build,
                                           .estimate = pk_cholesky_estimate,
-                                          .renewal = pk_cholesky_renewal,
-                                          .retire = retire};
+                                          .renewal = pk_factor_renewal,
+                                          .retire = pk_factor_retire};

@@ -1,16 +1,23 @@
-/* What the set-up of a Cholesky preconditioner and its estimate share. */
+/* What the set-ups of the factors, which are Cholesky, LDL and LU, and their estimate share. */
 #ifndef PK_CHOLESKY_H
 #define PK_CHOLESKY_H
 
+#include "factor/general/general.h"
 #include "precond/cholesky/entries.h"
 
-/* The analysis is rank 0's; all the rest is the same on every rank. */
+/* The analysis, arrangement and factor are rank 0's; all the rest is the same on every rank. */
 typedef struct {
     pk_precond_cache base;
     pk_analysis *analysis; /* or NULL */
-    double entries, flops; /* of the factor; 0 until they are known */
+    double entries, flops; /* of a Cholesky factor of A's real form; 0 until they are known */
+    double share;          /* of both, that this kind of factor takes */
     pk_operator *inverse;  /* the preconditioner itself, if it is to serve new values; or NULL */
     bool is_single, single_has_failed;
+
+    /* For LDL and LU. */
+    pk_arrangement *arrangement; /* with its analysis; or NULL */
+    bool has_served;             /* it was made for earlier values, and not by an estimate */
+    pk_general *exact_lu;        /* for its triangles; or NULL */
 
     /* For an estimate. */
     double searched_flops; /* as a breadth-first search has put them; 0 before one */
@@ -20,12 +27,40 @@ typedef struct {
 
 /* cache.c */
 pk_cholesky_cache *pk_cholesky_cache_create(pk_context *context, const pk_precond_cache *earlier);
+pk_precond_cache *pk_factor_retire(pk_context *context, const pk_precond *M);
+/* NULL unless it is the cache of an exact LU. */
+const pk_general *pk_exact_lu_of(const pk_precond_cache *cache);
 
 /* estimate.c. The bytes that a factor takes, with its zeros and its structure. */
 double pk_factor_bytes(double entries, double n, pk_type type);
 bool pk_single_pays(double entries, double flops);
+
+/* The most entries of `size` bytes that a factor of n rows has room for; or infinity. */
+double pk_most_entries(double n, double size);
+pk_effort pk_effort_for(double most_entries);
+
+/* What an ordering has shown, in the cache's units. */
+typedef struct {
+    double entries, flops; /* 0 if there is no order */
+    double least_flops;
+    bool is_too_large;
+} pk_ordered;
+
+/* Of a matrix whose scalars have so many parts. */
+pk_ordered pk_ordered_of(const pk_ordering *ordering, double parts, double share);
+
+typedef struct {
+    /* Collective. It leaves an analysis in the cache, if it has found a factor that fits. */
+    pk_ordered (*order)(pk_context *, const pk_operator *A, pk_effort most, double useful_flops,
+                        pk_cholesky_cache *);
+    double share; /* as in the cache */
+    bool pivots;  /* so it is matched, in double, and tested by a solve */
+} pk_factor_traits;
+
+pk_cost pk_factor_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
+                           pk_factor_traits traits, pk_precond_cache **base);
 pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                              pk_precond_cache **base);
-pk_cost pk_cholesky_renewal(const pk_model *model, const pk_precond_cache *cache);
+pk_cost pk_factor_renewal(const pk_model *model, const pk_precond_cache *cache);
 
 #endif

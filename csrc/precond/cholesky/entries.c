@@ -124,18 +124,6 @@ static void note_side(pk_asymmetry *worst, int parts, int64_t i, int64_t j, doub
         *(j < i ? &worst->has_lower : &worst->has_upper) = true;
 }
 
-/* Where row j has column i, or -1. A thread's i only grows, so each search of a row goes on from
- * the entries that the last has `passed`. */
-static int64_t find_mirror(const pk_csr *A, int64_t i, int64_t j, int32_t *passed)
-{
-    int64_t at = A->offsets[j] + passed[j], end = A->offsets[j + 1];
-    while (at < end && A->columns[at] < i)
-        at++;
-    bool is_there = at < end && A->columns[at] == i;
-    passed[j] = (int32_t)(at - A->offsets[j]) + is_there;
-    return is_there ? at : -1;
-}
-
 static void compare_sparse(pk_team *team, void *argument)
 {
     comparison *task = argument;
@@ -146,7 +134,7 @@ static void compare_sparse(pk_team *team, void *argument)
     int32_t *passed = pk_alloc_zeros(team->context, A->rows, sizeof *passed);
     for (int64_t i = rows.begin; passed && i < rows.end; i++)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            int64_t j = A->columns[k], at = find_mirror(A, i, j, passed);
+            int64_t j = A->columns[k], at = pk_csr_find_mirror(A, i, j, passed);
             double value = values[k], mirror = at < 0 ? 0 : values[at];
             /* An entry with no mirror image is dropped, so its own row must not miss it. */
             double other = at < 0 && scale[i] > scale[j] ? scale[i] : scale[j];
@@ -269,30 +257,10 @@ void pk_entries_multiply_gaps(const pk_entries *entries, bool only_lone, const d
     }
 }
 
-typedef struct {
-    const pk_csr *A;
-    _Atomic uint64_t sum; /* of integers, so in any order */
-} hashing;
-
-static void hash_rows(pk_team *team, void *argument)
-{
-    hashing *task = argument;
-    const pk_csr *A = task->A;
-    pk_range rows = pk_team_share(team, A->rows);
-    uint64_t sum = 0;
-    for (int64_t i = rows.begin; i < rows.end; i++)
-        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
-            sum += pk_hash(i << 32 | A->columns[k]);
-    task->sum += sum;
-}
-
 uint64_t pk_entries_hash_pattern(pk_context *context, const pk_entries *entries)
 {
-    const pk_csr *A = entries->A.sparse;
-    hashing task = {A, pk_hash(A ? entries->A.n : -entries->A.n)};
-    if (A)
-        pk_run_on_host(context, pk_csr_threads(context, A), hash_rows, &task);
-    return task.sum;
+    const pk_symmetric *A = &entries->A;
+    return A->sparse ? pk_csr_hash_pattern(context, A->sparse) : pk_hash(-A->n);
 }
 
 void pk_entries_free(pk_entries *entries)

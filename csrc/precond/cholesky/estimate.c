@@ -13,6 +13,7 @@
  * same if the best other way costs so many orderings. */
 static const double ORDERINGS_TO_RISK = 8;
 
+static const double MATCHING_SHARE = 0.3;    /* of an ordering's time */
 static const double GATHER_SECONDS = 30e-9;  /* for an entry of A, from the ranks */
 static const double SECONDS_PER_STEP = 5e-9; /* of an ordering */
 
@@ -25,6 +26,17 @@ double pk_factor_bytes(double entries, double n, pk_type type)
 bool pk_single_pays(double entries, double flops)
 {
     return flops > 600 * entries;
+}
+
+double pk_most_entries(double n, double size)
+{
+    return pk_memory_has_room(size * n * n / 2) ? INFINITY : pk_memory_room() / size;
+}
+
+/* No factor takes more flops than a dense one of its size. */
+pk_effort pk_effort_for(double most_entries)
+{
+    return (pk_effort){pow(2 * most_entries, 1.5) / 3, INFINITY};
 }
 
 static double flops_per_second(const pk_model *model)
@@ -50,10 +62,21 @@ static pk_cost cost_of(const pk_model *model, double entries, double flops, bool
                      .is_direct = true};
 }
 
-pk_cost pk_cholesky_renewal(const pk_model *model, const pk_precond_cache *cache)
+/* A factor that pivots is in double, and is tested by a solve. */
+static pk_cost cost_for(const pk_cost_query *query, pk_factor_traits traits, double entries,
+                        double flops)
+{
+    bool is_single = !traits.pivots && !query->is_reused && pk_single_pays(entries, flops);
+    pk_cost cost = cost_of(query->model, traits.share * entries, traits.share * flops, is_single);
+    cost.setup += traits.pivots ? cost.iteration : 0;
+    return cost;
+}
+
+pk_cost pk_factor_renewal(const pk_model *model, const pk_precond_cache *cache)
 {
     const pk_cholesky_cache *self = (const pk_cholesky_cache *)cache;
-    return self ? cost_of(model, self->entries, self->flops, false) : (pk_cost){0};
+    return self ? cost_of(model, self->share * self->entries, self->share * self->flops, false)
+                : (pk_cost){0};
 }
 
 /* It may take half of the job's memory. */
@@ -64,25 +87,30 @@ static bool fits(double entries, double n)
            (bytes < PK_LITTLE_MEMORY || 2 * bytes <= pk_memory_limit());
 }
 
-static void order(pk_context *context, const pk_operator *A, double flops, double steps,
-                  pk_cholesky_cache *cache)
+pk_ordered pk_ordered_of(const pk_ordering *ordering, double parts, double share)
 {
-    enum { ENTRIES, FLOPS, IS_TOO_LARGE, REFUSED, FACTS };
-    double facts[FACTS + 1] = {0};
+    pk_ordered found = {.least_flops = parts * parts * parts * ordering->least_flops};
+    if (ordering->method) {
+        found.entries = parts * parts * ordering->tree.entries;
+        found.flops = parts * parts * parts * ordering->tree.flops;
+        found.is_too_large = !fits(share * found.entries, parts * (double)ordering->n);
+    }
+    return found;
+}
+
+static pk_ordered order_definite(pk_context *context, const pk_operator *A, pk_effort most,
+                                 double useful_flops, pk_cholesky_cache *cache)
+{
+    pk_ordered found = {0};
     pk_entries entries;
     pk_entries_read(context, A, &(pk_precond_options){0}, &entries);
     if (pk_agree(context)) {
         pk_membership membership = pk_leave_ranks(context);
-        pk_ordering ordering = A->dense ? pk_dense_ordering(context, entries.A.n)
-                                        : pk_ordering_of(context, &entries.whole,
-                                                         (pk_effort){100 * flops, steps}, flops);
-        facts[REFUSED] = isinf(ordering.least_flops) ? 4 * flops : ordering.least_flops;
-        if (ordering.method) {
-            facts[ENTRIES] = ordering.tree.entries;
-            facts[FLOPS] = ordering.tree.flops;
-            facts[IS_TOO_LARGE] = !fits(ordering.tree.entries, (double)ordering.n);
-        }
-        if (ordering.method && facts[IS_TOO_LARGE] == 0)
+        pk_ordering ordering = A->dense
+                                   ? pk_dense_ordering(context, entries.A.n)
+                                   : pk_ordering_of(context, &entries.whole, most, useful_flops);
+        found = pk_ordered_of(&ordering, 1, 1);
+        if (ordering.method && !found.is_too_large)
             cache->analysis = pk_analyse(context, &ordering);
         if (cache->analysis)
             cache->analysis->pattern = pk_entries_hash_pattern(context, &entries);
@@ -91,55 +119,72 @@ static void order(pk_context *context, const pk_operator *A, double flops, doubl
     }
     pk_entries_free(&entries);
     pk_problem_finish(context, &entries.problem, NULL, 1);
+    return found;
+}
+
+static void order(pk_context *context, const pk_operator *A, pk_factor_traits traits, double flops,
+                  double steps, pk_cholesky_cache *cache)
+{
+    enum { ENTRIES, FLOPS, IS_TOO_LARGE, REFUSED, HAS_ORDER, FACTS };
+    pk_ordered found = traits.order(context, A, (pk_effort){100 * flops, steps}, flops, cache);
+    double facts[FACTS + 1] = {found.entries, found.flops, found.is_too_large,
+                               isinf(found.least_flops) ? 4 * flops : found.least_flops,
+                               cache->arrangement && context->ranks.rank == 0};
     pk_add_ranks(context, facts, FACTS);
-    cache->entries = facts[ENTRIES];
+    cache->entries = fmax(facts[ENTRIES], facts[HAS_ORDER]); /* singletons may leave no core */
     cache->flops = facts[FLOPS];
     cache->is_too_large = facts[IS_TOO_LARGE] > 0;
     cache->refused_flops = facts[REFUSED];
     if (cache->entries == 0) {
         pk_analysis_destroy(cache->analysis);
+        pk_arrangement_destroy(cache->arrangement);
         cache->analysis = NULL;
+        cache->arrangement = NULL;
     }
 }
 
 /* Rank 0 must at least have room to gather A and to order it. */
-static pk_precond_cache *create_cache(pk_context *context, const pk_model *model)
+static pk_precond_cache *create_cache(pk_context *context, const pk_model *model, double share)
 {
     pk_cholesky_cache *cache = pk_cholesky_cache_create(context, NULL);
     bool has_no_room = context->ranks.rank == 0 && !fits(4 * model->entries, model->rows);
     bool is_too_large = pk_sum_over_ranks(context, has_no_room) > 0;
-    if (cache)
+    if (cache) {
         cache->is_too_large = is_too_large;
+        cache->share = share;
+    }
     return (pk_precond_cache *)cache;
 }
 
-static pk_cost known_cost(const pk_cost_query *query, const pk_cholesky_cache *cache)
+static pk_cost known_cost(const pk_cost_query *query, pk_factor_traits traits,
+                          const pk_cholesky_cache *cache)
 {
     if (cache->entries == 0 || cache->is_too_large)
         return PK_NEVER;
-    bool is_single = !query->is_reused && pk_single_pays(cache->entries, cache->flops);
-    return cost_of(query->model, cache->entries, cache->flops, is_single);
+    return cost_for(query, traits, cache->entries, cache->flops);
 }
 
 /* Of a factor that takes these flops, with its ordering. Its entries lie between A's and the flops.
  */
-static double total_for(const pk_cost_query *query, bool is_dense, double flops)
+static double total_for(const pk_cost_query *query, pk_factor_traits traits, bool is_dense,
+                        double flops)
 {
     const pk_model *model = query->model;
     double entries = is_dense ? model->rows * model->rows / 2
                               : PK_FACTOR_ENTRIES * cbrt(model->entries * model->entries * flops);
-    bool is_single = !query->is_reused && pk_single_pays(entries, flops);
-    return pk_cost_total(cost_of(model, entries, flops, is_single), query) +
-           (is_dense ? 0 : ordering_seconds(model));
+    double orderings = is_dense ? 0 : traits.pivots ? 1 + MATCHING_SHARE : 1;
+    return pk_cost_total(cost_for(query, traits, entries, flops), query) +
+           orderings * ordering_seconds(model);
 }
 
 /* The most flops at which a factor beats the best other way; 0 if none does. */
-static double affordable_flops(const pk_cost_query *query, bool is_dense, double least)
+static double affordable_flops(const pk_cost_query *query, pk_factor_traits traits, bool is_dense,
+                               double least)
 {
     double flops = fmax(least, 1);
-    if (!(total_for(query, is_dense, flops) < query->best_cost))
+    if (!(total_for(query, traits, is_dense, flops) < query->best_cost))
         return 0;
-    while (total_for(query, is_dense, 1.25 * flops) < query->best_cost)
+    while (total_for(query, traits, is_dense, 1.25 * flops) < query->best_cost)
         flops *= 1.25;
     return flops;
 }
@@ -157,22 +202,29 @@ static bool has_hope(pk_context *context, const pk_operator *A, const pk_cost_qu
     return cache->searched_flops < flops;
 }
 
-pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
-                             pk_precond_cache **base)
+pk_cost pk_factor_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
+                           pk_factor_traits traits, pk_precond_cache **base)
 {
     const pk_model *model = query->model;
     pk_cholesky_cache *cache = (pk_cholesky_cache *)*base;
     if (cache && cache->entries > 0)
-        return known_cost(query, cache);
+        return known_cost(query, traits, cache);
     double n = model->rows, least = A->dense ? n * n * n / 3 : model->entries * model->entries / n;
-    double flops = affordable_flops(query, A->dense, least);
+    double flops = affordable_flops(query, traits, A->dense, least);
     if (flops == 0)
         return PK_NEVER;
     if (!cache)
-        cache = (pk_cholesky_cache *)(*base = create_cache(context, model));
+        cache = (pk_cholesky_cache *)(*base = create_cache(context, model, traits.share));
     if (context->failed || !cache || !has_hope(context, A, query, flops, cache))
         return PK_NEVER;
     double seconds = fmax(2 * ordering_seconds(model), query->best_cost / ORDERINGS_TO_RISK);
-    order(context, A, 4 * flops, seconds / SECONDS_PER_STEP, cache);
-    return known_cost(query, cache);
+    order(context, A, traits, 4 * flops, seconds / SECONDS_PER_STEP, cache);
+    return known_cost(query, traits, cache);
+}
+
+pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
+                             pk_precond_cache **base)
+{
+    return pk_factor_estimate(context, A, query, (pk_factor_traits){order_definite, .share = 1},
+                              base);
 }

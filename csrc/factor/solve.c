@@ -1,8 +1,9 @@
-/* y = S P^T L^-T L^-1 P S x.
+/* y = S P^T W^-T D^-1 L^-1 P S x, or its transpose. Where W = conj(L), the backward sweep uses L on
+ * the conjugate of y.
  *
  * Each part of the branches is solved by one thread, which keeps what it has for the trunk's rows
  * apart. In the trunk, the threads share each supernode's rows. */
-#include "factor/cholesky.h"
+#include "factor/factor.h"
 
 #include "core/memory.h"
 #include "core/multivector.h"
@@ -10,15 +11,13 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum {
-    FEWEST_SHARED = 4096, /* entries of a supernode, to be worth two barriers */
-    WIDEST_BLOCK = 32,    /* columns: a supernode's own rows of them fit the first-level cache */
-};
+enum { FEWEST_SHARED = 4096 }; /* entries of a supernode, to be worth two barriers */
 
 typedef struct {
     pk_operator op;
     pk_factor *factor;
-    int columns;
+    int columns, reals; /* of a row */
+    bool transposed;
     double *y;       /* in L's order */
     double *apart;   /* each part's sums, for the trunk's rows and then for one supernode's */
     int64_t stretch; /* of each part in that */
@@ -33,28 +32,69 @@ typedef struct {
 
 static double *own_part(const inverse *self, const pk_supernode *node)
 {
-    return self->y + (int64_t)node->first * self->columns;
+    return self->y + (int64_t)node->first * self->reals;
 }
 
-static void solve_triangle(const sweep *s, const pk_supernode *node, bool transposed)
+/* Make a supernode's interchanges, or undo them. */
+static void exchange_rows(const inverse *self, const pk_supernode *node, bool undoes)
+{
+    double *own = own_part(self, node);
+    for (int step = 0; step < node->width; step++) {
+        int k = undoes ? node->width - 1 - step : step, p = self->factor->swaps[node->first + k];
+        for (int c = 0; p != k && c < self->reals; c++) {
+            double old = own[k * self->reals + c];
+            own[k * self->reals + c] = own[p * self->reals + c];
+            own[p * self->reals + c] = old;
+        }
+    }
+}
+
+/* The interchanges go with L, which is both sides of a symmetric factor. */
+static void solve_triangle(const sweep *s, const pk_supernode *node, bool backward)
 {
     const pk_factor *factor = s->self->factor;
-    s->kernels->triangle(pk_at(factor->type, factor->values, node->values), node->width,
-                         s->self->columns, transposed, own_part(s->self, node));
+    int side = backward != s->self->transposed;
+    bool exchanges = factor->swaps && (side == 0 || !factor->upper);
+    if (exchanges && !backward)
+        exchange_rows(s->self, node, false);
+    s->kernels->triangle(pk_side_of(factor, side, node, 0, 0).values, node->width, s->self->columns,
+                         backward, own_part(s->self, node));
+    if (exchanges && backward)
+        exchange_rows(s->self, node, true);
+}
+
+/* If the factor is Hermitian. */
+static void conjugate(const inverse *self, pk_range rows)
+{
+    for (int64_t i = rows.begin; self->factor->form == PK_LDLH && i < rows.end; i++)
+        for (int c = self->columns; c < self->reals; c++)
+            self->y[i * self->reals + c] *= -1;
+}
+
+/* own = D^-1 own; or its conjugate, which is D^-T conj(own). */
+static void divide(const sweep *s, const pk_supernode *node)
+{
+    if (!s->self->factor->D)
+        return;
+    pk_diagonal_block pivots = pk_diagonal_of(s->self->factor, node);
+    conjugate(s->self, (pk_range){node->first, node->first + node->width});
+    s->kernels->divide_by_pivots(&pivots, 1, s->self->columns, own_part(s->self, node));
 }
 
 /* `to` starts at row `first`. */
 static void push_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to,
                       int32_t first)
 {
-    pk_supernode_block L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
+    pk_supernode_block L =
+        pk_side_of(s->self->factor, s->self->transposed, node, rows.begin, rows.end);
     if (L.count > 0)
         s->kernels->forward_rows(&L, s->self->columns, own_part(s->self, node), to, first);
 }
 
 static void pull_rows(const sweep *s, const pk_supernode *node, pk_range rows, double *to)
 {
-    pk_supernode_block L = pk_rows_of(s->self->factor, node, rows.begin, rows.end);
+    pk_supernode_block L =
+        pk_side_of(s->self->factor, !s->self->transposed, node, rows.begin, rows.end);
     if (L.count > 0)
         s->kernels->backward_rows(&L, s->self->columns, s->self->y, to);
 }
@@ -71,8 +111,10 @@ static void sweep_branches(const sweep *s, int part, bool backward)
              k++) {
             const pk_supernode *node =
                 &analysis->supernodes[backward ? range.end - 1 - k : range.begin + k];
-            if (backward)
+            if (backward) {
+                divide(s, node);
                 pull_rows(s, node, (pk_range){node->width, node->height}, own_part(s->self, node));
+            }
             solve_triangle(s, node, backward);
             if (backward)
                 continue;
@@ -119,7 +161,7 @@ static void forward_in_trunk(const sweep *s, const pk_supernode *node)
 
 static void backward_in_trunk(const sweep *s, const pk_supernode *node)
 {
-    pk_range own = {0, (int64_t)node->width * s->self->columns};
+    pk_range own = {0, (int64_t)node->width * s->self->reals};
     if (is_shared(node)) {
         pk_team_barrier(s->team);
         for (int part = s->team->index; part < s->analysis->parts; part += s->team->size) {
@@ -131,6 +173,7 @@ static void backward_in_trunk(const sweep *s, const pk_supernode *node)
     }
     if (s->team->index > 0)
         return;
+    divide(s, node);
     if (is_shared(node))
         add_parts(s, own, own_part(s->self, node));
     else
@@ -153,7 +196,7 @@ PK_SPECIALISED void gather(const sweep *s, block b, int columns)
         const double *from = b.x + s->analysis->order[i] * b.stride;
         double *to = s->self->y + i * columns;
         for (int64_t c = 0; c < b.count; c++)
-            to[c] = scale[i] * from[c];
+            to[c] = (scale ? scale[i] : 1) * from[c];
         for (int64_t c = b.count; c < columns; c++)
             to[c] = 0;
     }
@@ -164,7 +207,7 @@ PK_SPECIALISED void scatter(const sweep *s, block b, int columns)
     pk_range rows = pk_team_share(s->team, s->analysis->n);
     for (int64_t i = rows.begin; i < rows.end; i++) {
         int64_t j = s->analysis->position[i];
-        double scale = s->self->factor->scale[j];
+        double scale = s->self->factor->scale ? s->self->factor->scale[j] : 1;
         for (int64_t c = 0; c < b.count; c++)
             b.y[i * b.stride + c] = scale * s->self->y[j * columns + c];
     }
@@ -175,7 +218,7 @@ static void substitute(const sweep *s)
 {
     const pk_analysis *analysis = s->analysis;
     pk_team *team = s->team;
-    int64_t trunk_start = (int64_t)analysis->trunk_column * s->self->columns;
+    int64_t trunk_start = (int64_t)analysis->trunk_column * s->self->reals;
     pk_team_barrier(team);
     for (int part = team->index; part < analysis->parts; part += team->size)
         sweep_branches(s, part, false);
@@ -195,18 +238,27 @@ static void substitute(const sweep *s)
 PK_SPECIALISED void solve(const inverse *self, pk_team *team, block b, int columns)
 {
     sweep s = {self, self->factor->analysis, pk_kernels_of(team, self->factor->type), team};
+    pk_range rows = pk_team_share(team, s.analysis->n);
     gather(&s, b, columns);
+    if (self->transposed) /* conj(A)^-1 x = conj(A^-1 conj(x)) */
+        conjugate(self, rows);
     substitute(&s);
+    if (!self->transposed && self->factor->form == PK_LDLH) {
+        conjugate(self, rows);
+        pk_team_barrier(team);
+    }
     scatter(&s, b, columns);
 }
 
 static void apply(const pk_operator *op, pk_team *team, const void *x, void *y)
 {
     const inverse *self = (const inverse *)op;
-    if (self->columns == 1)
+    if (self->reals == 1)
         solve(self, team, (block){x, y, 1, 1}, 1);
-    else
+    else if (self->reals == PK_WIDTH)
         solve(self, team, (block){x, y, PK_WIDTH, PK_WIDTH}, PK_WIDTH);
+    else
+        solve(self, team, (block){x, y, self->reals, self->reals}, self->reals);
 }
 
 static void destroy(pk_operator *op)
@@ -227,26 +279,30 @@ static void multiply_columns(const pk_operator *op, pk_context *context, int64_t
     pk_factor_solve_columns(context, ((const inverse *)op)->factor, count, x, y);
 }
 
-static pk_operator *create(pk_context *context, pk_factor *factor, int columns)
+pk_operator *pk_factor_solver(pk_context *context, pk_factor *factor, int columns, bool transposed)
 {
     inverse *self = pk_alloc(context, 1, sizeof *self);
     if (!self)
         return NULL;
     const pk_analysis *analysis = factor->analysis;
-    int64_t rows = analysis->n * columns;
+    int reals = pk_parts(factor->type) * columns;
+    int64_t rows = analysis->n * reals;
     factor->sharers++;
-    *self = (inverse){.op = {.type = PK_FLOAT64,
-                             .rows = rows,
-                             .cols = rows,
-                             .bytes = 2 * analysis->stored * pk_sizeof(factor->type) + 64 * rows,
-                             .name = "cholesky",
-                             .apply = apply,
-                             .multiply_columns = columns == 1 ? multiply_columns : NULL,
-                             .on_multivectors = on_multivectors,
-                             .destroy = destroy},
-                      .factor = factor,
-                      .columns = columns,
-                      .stretch = (analysis->n - analysis->trunk_column + 8) * columns};
+    *self =
+        (inverse){.op = {.type = PK_FLOAT64,
+                         .rows = rows,
+                         .cols = rows,
+                         .bytes = 2 * analysis->stored * pk_sizeof(factor->type) + 64 * rows,
+                         .name = "cholesky",
+                         .apply = apply,
+                         .multiply_columns = reals == 1 && !transposed ? multiply_columns : NULL,
+                         .on_multivectors = on_multivectors,
+                         .destroy = destroy},
+                  .factor = factor,
+                  .columns = columns,
+                  .reals = reals,
+                  .transposed = transposed,
+                  .stretch = (analysis->n - analysis->trunk_column + 8) * reals};
     self->y = pk_alloc(context, rows, sizeof *self->y);
     self->apart = pk_alloc(context, analysis->parts * self->stretch, sizeof *self->apart);
     return pk_operator_if_ok(context, &self->op);
@@ -255,12 +311,14 @@ static pk_operator *create(pk_context *context, pk_factor *factor, int columns)
 static const pk_operator *on_multivectors(const pk_operator *op, pk_context *context,
                                           pk_multi_forms *forms)
 {
-    return pk_forms_keep(context, forms, create(context, ((const inverse *)op)->factor, PK_WIDTH));
+    const inverse *self = (const inverse *)op;
+    return pk_forms_keep(context, forms,
+                         pk_factor_solver(context, self->factor, PK_WIDTH, self->transposed));
 }
 
 pk_operator *pk_factor_inverse(pk_context *context, pk_factor *factor)
 {
-    return create(context, factor, 1);
+    return pk_factor_solver(context, factor, 1, false);
 }
 
 typedef struct {
@@ -283,7 +341,7 @@ static void solve_apart(pk_team *team, void *argument)
 {
     blocked_solve *task = argument;
     pk_team alone = {.context = team->context, .size = 1, .backend = team->backend};
-    pk_operator *own = create(team->context, task->factor, task->columns);
+    pk_operator *own = pk_factor_solver(team->context, task->factor, task->columns, false);
     for (int64_t first; own && pk_team_poll(team) &&
                         (first = atomic_fetch_add(&task->next, task->columns)) < task->all.count;)
         solve((const inverse *)own, &alone, block_from(task, first), task->columns);
@@ -301,14 +359,14 @@ void pk_factor_solve_columns(pk_context *context, pk_factor *factor, int64_t cou
                              double *y)
 {
     int threads = pk_threads_for(context, count * factor->analysis->stored);
-    bool has_block_each = count >= (int64_t)threads * WIDEST_BLOCK;
+    bool has_block_each = count >= (int64_t)threads * PK_MOST_COLUMNS;
     blocked_solve task = {.factor = factor, .all = {x, y, count, count}};
-    task.columns = (int)pk_min(WIDEST_BLOCK, pk_ceil_div(count, PK_WIDTH) * PK_WIDTH);
+    task.columns = pk_columns_at_once(count);
     if (has_block_each) {
         pk_run_on_host(context, threads, solve_apart, &task);
         return;
     }
-    task.shared = (const inverse *)create(context, factor, task.columns);
+    task.shared = (const inverse *)pk_factor_solver(context, factor, task.columns, false);
     threads = (int)pk_min(threads, factor->analysis->parts);
     for (; task.next < count && pk_poll(context); task.next += task.columns)
         pk_run_on_host(context, threads, solve_together, &task);

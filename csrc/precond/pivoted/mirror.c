@@ -1,0 +1,82 @@
+/* Each gap |a_ij - a_ji| is measured by the root of the product of the two rows' largest entries.
+ * What that lets pass, the factor's test against A itself will show. */
+#include "precond/pivoted/mirror.h"
+
+#include "core/memory.h"
+#include "factor/cholesky.h"
+#include "factor/general/numbers.h"
+
+typedef struct {
+    double gap;
+    int64_t row, column;
+} worst_pair;
+
+typedef struct {
+    const pk_csr *A;
+    double *units;                       /* 1 / sqrt(each row's largest entry) */
+    worst_pair worst[PK_MAX_THREADS][2]; /* as it is, and with the mirror image conjugated */
+} comparison;
+
+PK_SPECIALISED void find_units(comparison *task, pk_range rows, pk_type type)
+{
+    const pk_csr A = *task->A;
+    for (int64_t i = rows.begin; i < rows.end; i++) {
+        double most = DBL_MIN;
+        for (int64_t k = A.offsets[i]; k < A.offsets[i + 1]; k++) {
+            double size = pk_size_of(pk_get(type, A.values, k));
+            most = size > most ? size : most;
+        }
+        task->units[i] = 1 / sqrt(most);
+    }
+}
+
+PK_SPECIALISED void compare_rows(pk_team *team, comparison *task, pk_type type)
+{
+    const pk_csr A = *task->A;
+    pk_range rows = pk_team_share(team, A.rows);
+    worst_pair worst[2] = {{0}};
+    int32_t *passed = pk_alloc_zeros(team->context, A.rows, sizeof *passed);
+    find_units(task, rows, type);
+    pk_team_barrier(team);
+    for (int64_t i = rows.begin; passed && i < rows.end; i++)
+        for (int64_t k = A.offsets[i]; k < A.offsets[i + 1]; k++) {
+            int64_t j = A.columns[k], at = pk_csr_find_mirror(&A, i, j, passed);
+            pk_number a = pk_get(type, A.values, k);
+            pk_number b = at < 0 ? (pk_number){0, 0} : pk_get(type, A.values, at);
+            for (int kind = 0; kind < pk_parts(type); kind++) {
+                pk_number step = {a.re - b.re, kind ? a.im + b.im : a.im - b.im};
+                double gap = pk_size_of(step) * task->units[i] * task->units[j];
+                if (gap > worst[kind].gap)
+                    worst[kind] = (worst_pair){gap, i, j};
+            }
+        }
+    task->worst[team->index][0] = worst[0];
+    task->worst[team->index][1] = worst[1];
+    pk_free(passed);
+}
+
+static void compare(pk_team *team, void *argument)
+{
+    comparison *task = argument;
+    if (task->A->type == PK_FLOAT64)
+        compare_rows(team, task, PK_FLOAT64);
+    else
+        compare_rows(team, task, task->A->type);
+}
+
+pk_mirroring pk_mirroring_of(pk_context *context, const pk_csr *A)
+{
+    comparison task = {A, .units = pk_alloc(context, A->rows, sizeof(double))};
+    int threads = pk_csr_threads(context, A);
+    pk_run_on_host(context, threads, compare, &task);
+    pk_free(task.units);
+    worst_pair *worst = task.worst[0];
+    for (int thread = 1; thread < threads; thread++)
+        for (int kind = 0; kind < 2; kind++)
+            if (task.worst[thread][kind].gap > worst[kind].gap)
+                worst[kind] = task.worst[thread][kind];
+    bool is_hermitian = pk_is_complex(A->type) && worst[1].gap <= worst[0].gap;
+    worst_pair found = worst[is_hermitian];
+    pk_factor_form form = !pk_is_rounding(found.gap) ? PK_LU : is_hermitian ? PK_LDLH : PK_LDLT;
+    return (pk_mirroring){form, found.row, found.column};
+}

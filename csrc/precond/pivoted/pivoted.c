@@ -1,0 +1,319 @@
+/* M = A^-1 for any square A, by an LDL or LU factor that rank 0 holds on its host. */
+#include "precond/cholesky/cholesky.h"
+
+#include "core/memory.h"
+#include "core/memory_limit.h"
+#include "precond/compose.h"
+#include "precond/pivoted/mirror.h"
+
+#include <math.h>
+
+typedef struct {
+    pk_context *context;
+    pk_cholesky_cache *cache;
+    const pk_csr *A;
+    pk_general_options options;
+} builder;
+
+/* All of A on rank 0, and no rows on the others. `own` receives this rank's share. Collective. */
+static pk_rows gather(pk_context *context, const pk_operator *A, pk_share *own)
+{
+    pk_rows rows = A->local_rows(A, context);
+    *own = rows.own;
+    if (!pk_agree(context) || !pk_has_ranks(context))
+        return rows;
+    pk_rows whole = pk_rows_collect(context, &rows);
+    pk_rows_free(&rows);
+    return whole;
+}
+
+/* With the copies of A that it reads. */
+static double bytes_of(const builder *b, double entries)
+{
+    double sides = pk_sides_of(b->options.form), parts = pk_parts(b->A->type);
+    return pk_factor_bytes(sides * parts * entries, 2 * (double)b->A->rows, PK_FLOAT64) +
+           sides * (4 + 8 * parts) * (double)pk_csr_entries(b->A);
+}
+
+static void require_room(const builder *b, double entries, const char *about)
+{
+    if (!pk_memory_has_room(bytes_of(b, entries)))
+        pk_fail(b->context, PK_NO_MEMORY,
+                "the %s factor would have %s %.3g entries and take %.3g GB, but this process has "
+                "room for %.3g GB",
+                b->options.form == PK_LU ? "LU" : "LDL", about,
+                pk_sides_of(b->options.form) * entries, bytes_of(b, entries) / 1e9,
+                pk_memory_room() / 1e9);
+}
+
+static void refuse_singular(const builder *b, const char *how, int64_t row)
+{
+    pk_fail(b->context, PK_NOT_DEFINITE, "A is singular %s: see row %lld", how, (long long)row);
+}
+
+static void analyse(const builder *b)
+{
+    pk_context *context = b->context;
+    pk_arrangement_destroy(b->cache->arrangement);
+    pk_arrangement *arrangement = b->cache->arrangement =
+        pk_arrange(context, b->A, b->options.form != PK_LU);
+    if (arrangement && arrangement->spare_row >= 0 && b->options.is_exact)
+        refuse_singular(b, "by its pattern of zeros", arrangement->spare_row);
+    if (!arrangement || !pk_ok(context))
+        return;
+    double size = 8.0 * pk_sides_of(b->options.form) * pk_parts(b->A->type);
+    double most = pk_most_entries((double)b->A->rows, size);
+    pk_ordering ordering = pk_order_core(context, arrangement, b->A, pk_effort_for(most), INFINITY);
+    require_room(b, ordering.method ? ordering.tree.entries : most,
+                 ordering.method ? "about" : "over");
+    if (ordering.method)
+        arrangement->analysis = pk_analyse(context, &ordering);
+    pk_ordering_free(&ordering);
+}
+
+static pk_general *factorise(const builder *b)
+{
+    if (!pk_ok(b->context) || !b->cache->arrangement)
+        return NULL;
+    require_room(b, b->cache->arrangement->analysis->entries, "about");
+    return pk_general_factorise(b->context, b->cache->arrangement, b->A, b->options);
+}
+
+/* An arrangement for earlier values is kept as long as it gives a good factor. */
+static pk_general *find_factor(const builder *b)
+{
+    const pk_arrangement *kept = b->cache->arrangement;
+    bool suits = kept && kept->is_symmetric == (b->options.form != PK_LU) &&
+                 kept->pattern == pk_csr_hash_pattern(b->context, b->A);
+    pk_general *factor = suits ? factorise(b) : NULL;
+    bool is_good = factor && factor->soundness == PK_SOUND &&
+                   !(b->options.is_exact && factor->core->is_altered);
+    if (!suits || (b->cache->has_served && !is_good)) {
+        pk_general_destroy(factor);
+        analyse(b);
+        factor = factorise(b);
+    }
+    if (factor && factor->soundness == PK_UNSOUND)
+        pk_general_repivot(b->context, factor, b->options);
+    if (factor && factor->soundness != PK_SOUND && b->options.is_exact)
+        refuse_singular(
+            b, b->options.noise > DBL_EPSILON ? "in single precision" : "in double precision",
+            factor->weakest_row);
+    return factor;
+}
+
+/* As a preconditioner, LU stands in for an LDL that A does not have. */
+static pk_factor_form form_for_ldl(const builder *b)
+{
+    pk_mirroring found = pk_mirroring_of(b->context, b->A);
+    if (found.form == PK_LU && b->options.is_exact)
+        pk_fail(b->context, PK_NOT_DEFINITE, "A is %s: see row %lld, column %lld",
+                pk_is_complex(b->A->type) ? "neither Hermitian nor symmetric" : "not symmetric",
+                (long long)found.row, (long long)found.column);
+    return found.form;
+}
+
+/* What rank 0 tells the others. */
+enum {
+    FORM,
+    SOUNDNESS,
+    HAS_CORE,
+    IS_REFINED,
+    METHOD,
+    ENTRIES,
+    CORE_ENTRIES,
+    CORE_FLOPS,
+    LOGDET,
+    SIGN_RE,
+    SIGN_IM,
+    NEGATIVE,
+    FACTS
+};
+
+static void find_facts(const builder *b, const pk_general *factor, double *facts)
+{
+    const pk_analysis *analysis = factor->arrangement->analysis;
+    const pk_thin *thin = &factor->thin;
+    facts[FORM] = factor->form;
+    facts[SOUNDNESS] = factor->soundness;
+    facts[HAS_CORE] = factor->core != NULL;
+    facts[IS_REFINED] = isfinite(factor->tolerance);
+    facts[METHOD] = analysis->method;
+    facts[CORE_ENTRIES] = analysis->entries;
+    facts[CORE_FLOPS] = analysis->flops;
+    facts[ENTRIES] = factor->core ? pk_sides_of(factor->form) * analysis->entries : 0;
+    for (int side = 0; side < 2 && thin->count > 0; side++)
+        facts[ENTRIES] += (double)(thin->count + pk_csr_entries(&thin->sides[side]));
+    pk_determinant det = b->options.is_exact ? pk_general_determinant(b->context, factor)
+                                             : (pk_determinant){.logarithm = NAN};
+    facts[LOGDET] = det.logarithm;
+    facts[SIGN_RE] = det.sign.re;
+    facts[SIGN_IM] = det.sign.im;
+    facts[NEGATIVE] = (double)det.negative;
+}
+
+static void describe(const builder *b, const double *facts, pk_type type, int64_t n, pk_precond *M)
+{
+    pk_factor_form form = (pk_factor_form)facts[FORM];
+    double parts = pk_parts(type), sides = pk_sides_of(form);
+    b->cache->entries = fmax(1, parts * parts * facts[CORE_ENTRIES]);
+    b->cache->flops = parts * parts * parts * facts[CORE_FLOPS];
+    b->cache->share = sides / parts;
+    b->cache->has_served = true;
+    M->is_complete = facts[SOUNDNESS] == PK_SOUND;
+    M->is_shifted = !M->is_complete;
+    M->entries = (int64_t)facts[ENTRIES];
+    M->log_determinant = facts[LOGDET];
+    M->sign = (pk_number){facts[SIGN_RE], facts[SIGN_IM]};
+    M->has_inertia = b->options.is_exact && facts[HAS_CORE] > 0 &&
+                     form == (pk_is_complex(type) ? PK_LDLH : PK_LDLT);
+    M->negative = (int64_t)facts[NEGATIVE];
+    M->positive = n - M->negative;
+    pk_summarise(M, "%s, %s order, ",
+                 facts[HAS_CORE] == 0 ? "LU with threshold partial pivoting"
+                 : form == PK_LU      ? "LU with static pivoting"
+                                      : "LDL with static pivoting",
+                 pk_order_method_name((pk_order_method)facts[METHOD]));
+    pk_summarise_count(M, M->entries);
+    pk_summarise(M, " entries, %.3g MB", 8 * parts * facts[ENTRIES] / 1e6);
+    if (facts[HAS_CORE] > 0)
+        pk_summarise(M, ", %.3g Gflop", b->cache->share * b->cache->flops / 1e9);
+    pk_summarise(M, "%s", M->is_shifted ? ", singular" : facts[IS_REFINED] > 0 ? ", refined" : "");
+}
+
+static pk_operator *operator_of(pk_context *context, pk_general *factor, bool transposed,
+                                pk_type type, pk_share own)
+{
+    int64_t parts = pk_parts(type);
+    pk_operator *inverse =
+        pk_from_host_of_rank_0(context, pk_general_inverse(context, factor, transposed),
+                               (pk_share){parts * own.first, parts * own.count, parts * own.total});
+    pk_operator *op = inverse ? pk_general_adapter(context, inverse, type) : NULL;
+    pk_operator_destroy(inverse);
+    if (op)
+        op->calls_user = !pk_on_host(context); /* so that no step is queued past the last */
+    return op;
+}
+
+static void build(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                  bool is_ldl, pk_precond *M)
+{
+    bool is_single = options->single_entries || pk_is_single(A->type);
+    builder b = {context, pk_cholesky_cache_create(context, options->earlier),
+                 .options = {PK_LU, options->exact,
+                             options->exact && is_single ? FLT_EPSILON : DBL_EPSILON}};
+    M->cache = (pk_precond_cache *)b.cache;
+    pk_share own;
+    pk_rows whole = gather(context, A, &own);
+    pk_general *factor = NULL;
+    double facts[FACTS + 1] = {0};
+    if (pk_agree(context) && b.cache) {
+        pk_membership membership = pk_leave_ranks(context);
+        b.A = &whole.csr;
+        b.options.form = is_ldl ? form_for_ldl(&b) : PK_LU;
+        factor = find_factor(&b);
+        if (factor && pk_ok(context) && membership.ranks.rank == 0)
+            find_facts(&b, factor, facts);
+        pk_rejoin_ranks(context, membership);
+    }
+    pk_rows_free(&whole);
+    pk_add_ranks(context, facts, FACTS);
+    if (!context->failed && factor) {
+        describe(&b, facts, A->type, own.total, M);
+        M->op = operator_of(context, factor, false, A->type, own);
+        if (options->exact && !is_ldl) {
+            M->transposed = operator_of(context, factor, true, A->type, own);
+            b.cache->exact_lu = factor;
+            return;
+        }
+    }
+    pk_general_destroy(factor);
+}
+
+/* The model counts in A's real form. */
+static pk_ordered order(pk_context *context, const pk_operator *A, bool is_ldl, pk_effort most,
+                        double useful_flops, pk_cholesky_cache *cache)
+{
+    pk_ordered found = {0};
+    pk_share own;
+    pk_rows whole = gather(context, A, &own);
+    double parts = pk_parts(A->type), cube = parts * parts * parts;
+    if (pk_agree(context)) {
+        pk_membership membership = pk_leave_ranks(context);
+        pk_arrangement *arrangement = pk_arrange(context, &whole.csr, is_ldl);
+        pk_ordering ordering = {0};
+        if (arrangement)
+            ordering =
+                pk_order_core(context, arrangement, &whole.csr,
+                              (pk_effort){most.flops / cube, most.steps}, useful_flops / cube);
+        found = pk_ordered_of(&ordering, parts, cache->share);
+        if (arrangement && ordering.method && !found.is_too_large) {
+            arrangement->analysis = pk_analyse(context, &ordering);
+            cache->arrangement = pk_ok(context) ? arrangement : NULL;
+        }
+        if (cache->arrangement != arrangement)
+            pk_arrangement_destroy(arrangement);
+        pk_ordering_free(&ordering);
+        pk_rejoin_ranks(context, membership);
+    }
+    pk_rows_free(&whole);
+    return found;
+}
+
+static pk_ordered order_ldl(pk_context *context, const pk_operator *A, pk_effort most,
+                            double useful_flops, pk_cholesky_cache *cache)
+{
+    return order(context, A, true, most, useful_flops, cache);
+}
+
+static pk_ordered order_lu(pk_context *context, const pk_operator *A, pk_effort most,
+                           double useful_flops, pk_cholesky_cache *cache)
+{
+    return order(context, A, false, most, useful_flops, cache);
+}
+
+static pk_cost estimate_ldl(pk_context *context, const pk_operator *A, const pk_cost_query *query,
+                            pk_precond_cache **cache)
+{
+    pk_factor_traits traits = {order_ldl, 1.0 / pk_parts(A->type), .pivots = true};
+    return pk_factor_estimate(context, A, query, traits, cache);
+}
+
+static pk_cost estimate_lu(pk_context *context, const pk_operator *A, const pk_cost_query *query,
+                           pk_precond_cache **cache)
+{
+    pk_factor_traits traits = {order_lu, 2.0 / pk_parts(A->type), .pivots = true};
+    return pk_factor_estimate(context, A, query, traits, cache);
+}
+
+static void build_ldl(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                      pk_precond *M)
+{
+    build(context, A, options, true, M);
+}
+
+static void build_lu(pk_context *context, pk_operator *A, const pk_precond_options *options,
+                     pk_precond *M)
+{
+    build(context, A, options, false, M);
+}
+
+const pk_precond_kind pk_ldl_kind = {.name = "ldl",
+                                     .suits = PK_HERMITIAN | PK_COMPLEX_SYMMETRIC,
+                                     .needs = PK_NEEDS_ENTRIES,
+                                     .is_factor = true,
+                                     .is_general = true,
+                                     .build = build_ldl,
+                                     .estimate = estimate_ldl,
+                                     .renewal = pk_factor_renewal,
+                                     .retire = pk_factor_retire};
+
+const pk_precond_kind pk_lu_kind = {.name = "lu",
+                                    .suits = PK_UNSYMMETRIC,
+                                    .needs = PK_NEEDS_ENTRIES,
+                                    .is_factor = true,
+                                    .is_general = true,
+                                    .build = build_lu,
+                                    .estimate = estimate_lu,
+                                    .renewal = pk_factor_renewal,
+                                    .retire = pk_factor_retire};
