@@ -273,6 +273,7 @@ class Built(structseq[Any], tuple[Any, ...]):
         "summary",
         "entries",
         "logdet",
+        "is_definite",
         "sign",
         "inertia",
         "transposed",
@@ -287,6 +288,8 @@ class Built(structseq[Any], tuple[Any, ...]):
     def entries(self) -> int: ...
     @property
     def logdet(self) -> float: ...
+    @property
+    def is_definite(self) -> bool: ...
     @property
     def sign(self) -> complex: ...
     @property
@@ -359,6 +362,7 @@ def plan(
     earlier: object = None,
     method: str = "cg",
     restart: int = 0,
+    columns: int = 1,
 ) -> object: ...
 def solve(
     call: _Call,

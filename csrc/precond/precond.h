@@ -21,6 +21,7 @@ typedef struct {
     bool needs_double;          /* a factor may not save time by single precision */
     bool exact;                 /* a factor is to be A's own, or else an error */
 
+    bool has_fixed_rows;             /* as in pk_class */
     bool may_be_general;             /* the method has no need of a definite M */
     bool may_be_stale;               /* a refresh may leave M as it was for the earlier values */
     const pk_precond_cache *earlier; /* of the same kind and options, which makes this a refresh */
@@ -69,9 +70,9 @@ typedef struct {
 } pk_precond_kind;
 
 /* Each is defined in its own file, and listed in registry.c. */
-extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_amg_kind, pk_cholesky_kind, pk_ldl_kind,
-    pk_lu_kind;
-enum { PK_KINDS = 6 };
+extern const pk_precond_kind pk_jacobi_kind, pk_ic_kind, pk_ilu_kind, pk_amg_kind, pk_cholesky_kind,
+    pk_ldl_kind, pk_lu_kind;
+enum { PK_KINDS = 7 };
 
 int pk_precond_index(const pk_precond_kind *kind);
 
@@ -92,5 +93,6 @@ void pk_precond_drop_cache(pk_precond_cache **cache);
 /* summary.c, for a `build`: add to the summary; and write a count as 1,234,567. */
 void pk_summarise(pk_precond *M, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void pk_summarise_count(pk_precond *M, int64_t count);
+void pk_summarise_incomplete(pk_precond *M, int fill, int64_t entries, int parts, double shift);
 
 #endif

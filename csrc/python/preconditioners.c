@@ -36,10 +36,11 @@ static PyObject *names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument
     return list;
 }
 
-static PyStructSequence_Field built_fields[] = {
-    {"operator", NULL}, {"cache", NULL},      {"summary", NULL},
-    {"entries", NULL},  {"logdet", NULL},     {"sign", NULL},
-    {"inertia", NULL},  {"transposed", NULL}, {0}};
+static PyStructSequence_Field built_fields[] = {{"operator", NULL},   {"cache", NULL},
+                                                {"summary", NULL},    {"entries", NULL},
+                                                {"logdet", NULL},     {"is_definite", NULL},
+                                                {"sign", NULL},       {"inertia", NULL},
+                                                {"transposed", NULL}, {0}};
 py_record py_built = {.name = "pykernels._core.Built", .fields = built_fields};
 
 static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
@@ -86,13 +87,14 @@ static PyObject *build(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     if (!py_call_end(&call))
         return NULL;
     PyObject *cache = cache_capsule(M.cache);
+    PyObject *is_definite = M.op->definite ? Py_True : Py_False;
     PyObject *inertia = M.has_inertia
                             ? Py_BuildValue("LLi", (long long)M.positive, (long long)M.negative, 0)
                             : Py_NewRef(Py_None);
     PyObject *transposed =
         M.transposed ? py_operator_capsule(M.transposed, NULL) : Py_NewRef(Py_None);
-    return py_record_new(&py_built, "NNsLdNNN", py_operator_capsule(M.op, NULL), cache, M.summary,
-                         (long long)M.entries, M.log_determinant,
+    return py_record_new(&py_built, "NNsLdONNN", py_operator_capsule(M.op, NULL), cache, M.summary,
+                         (long long)M.entries, M.log_determinant, is_definite,
                          PyComplex_FromDoubles(M.sign.re, M.sign.im), inertia, transposed);
 }
 

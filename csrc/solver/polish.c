@@ -48,6 +48,13 @@ static double scaled_tolerance(const pk_solution *x)
     return fmax(rtol * whole * share * share, rounding_of(x));
 }
 
+/* With room to spare, since the residual's own rounding has not been looked into. */
+bool pk_passes_at_once(const pk_solution *x, double error)
+{
+    return x->at_x.r <= x->tolerance && x->at_x.scaled_r <= scaled_tolerance(x) &&
+           (!pk_judges_error(x) || 10 * PK_ERROR_MARGIN * error <= pk_allowed_error(x));
+}
+
 /* For the step from a guess, which may be far smaller than x. */
 static double step_tolerance(const pk_solve *solve)
 {
@@ -242,7 +249,8 @@ static bool is_as_good_as_direct(const pk_solve *solve)
 {
     const pk_solution *x = &solve->solution;
     const pk_workspace *work = x->it.work;
-    if ((solve->error.is_final || work->system.M_is_factor) && x->at_x.r <= x->tolerance)
+    if (((solve->error.is_final && work->method->is_cg) || work->system.M_is_factor) &&
+        x->at_x.r <= x->tolerance)
         return true;
     bool is_normwise =
         !work->system.A->local_rows || work->system.M_is_factor || pk_is_singular(&work->system);
