@@ -267,7 +267,17 @@ class Outcome(structseq[Any], tuple[Any, ...]):
 
 @final
 class Built(structseq[Any], tuple[Any, ...]):
-    __match_args__: Final = ("operator", "cache", "summary", "entries", "logdet", "is_definite")
+    __match_args__: Final = (
+        "operator",
+        "cache",
+        "summary",
+        "entries",
+        "logdet",
+        "is_definite",
+        "sign",
+        "inertia",
+        "transposed",
+    )
     @property
     def operator(self) -> object: ...
     @property
@@ -280,6 +290,12 @@ class Built(structseq[Any], tuple[Any, ...]):
     def logdet(self) -> float: ...
     @property
     def is_definite(self) -> bool: ...
+    @property
+    def sign(self) -> complex: ...
+    @property
+    def inertia(self) -> tuple[int, int, int] | None: ...
+    @property
+    def transposed(self) -> object: ...
 
 @final
 class BatchOutcome(structseq[Any], tuple[Any, ...]):
@@ -324,6 +340,7 @@ def preconditioner(
     exact: bool = False,
     earlier: object = None,
 ) -> Built: ...
+def triangles(call: _Call, cache: object, /) -> tuple[_Csr, _Csr, _Array, _Array]: ...
 def suits_mixed_precision(
     call: _Call, A: object, M_name: str, M: object, method: str, /
 ) -> bool: ...

@@ -87,7 +87,7 @@ static double cubed_cuts(pk_context *context, const pk_csr *A, double enough)
     if (pk_ok(context))
         cubes = from(&s, 0, FROM_THE_MIDDLE * enough);
     bool settles = cubes < enough && isfinite(enough);
- if (pk_ok(context) && !settles && s.count == A->rows)
+    if (pk_ok(context) && !settles && s.count == A->rows)
         cubes = fmin(cubes, from(&s, s.queue[s.count - 1], cubes));
     pk_free(s.queue);
     pk_free(s.cuts);
