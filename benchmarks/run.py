@@ -16,6 +16,8 @@ from workloads import LARGE, SMALL
 
 SECTIONS = [
     "real",
+    "judging",
+    "direct",
     "dense",
     "iteration",
     "field",
