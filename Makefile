@@ -35,12 +35,15 @@ lint: .venv/extra-lint .venv/extra-plot
 bench: .venv/extra-examples .venv/extra-mpich .venv/extra-metis
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# PETSc, CHOLMOD, MKL, PyAMG and approx-chol, for `make bench` to compare with.
+# The solvers that `make bench` compares with. The wrappers of MUMPS and UMFPACK cannot be
+# installed beside PETSc, so they get an environment inside the other.
 peers:
 	micromamba create --yes --prefix $(abspath $(PYKERNELS_PEERS)) --override-channels \
 		--channel conda-forge petsc4py 'petsc=*=real*' mpi4py mpich scipy pyamg mkl-devel \
 		scikit-sparse pypardiso 'libblas=*=*openblas' pip
-	$(PYKERNELS_PEERS)/bin/python -m pip install --quiet approx-chol
+	$(PYKERNELS_PEERS)/bin/python -m pip install --quiet approx-chol rslab
+	micromamba create --yes --prefix $(abspath $(PYKERNELS_PEERS))/direct --override-channels \
+		--channel conda-forge python-mumps scikit-umfpack 'libblas=*=*openblas'
 
 clean:
 	rm -rf .venv build dist *.egg-info

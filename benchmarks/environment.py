@@ -8,6 +8,7 @@ from pathlib import Path
 
 # The conda-forge environment that `make peers` creates.
 PEERS = Path(os.environ.get("PYKERNELS_PEERS") or Path(__file__).parents[1] / ".peers").resolve()
+DIRECT = PEERS / "direct"  # one inside it for MUMPS and UMFPACK, whose wrappers clash with PETSc
 
 
 def missing_from_peers(pattern: str) -> str | None:
@@ -18,6 +19,10 @@ def missing_from_peers(pattern: str) -> str | None:
 def peers_python(_ranks: int | None) -> list[str]:
     """The launcher of a peer that runs in one process."""
     return [str(PEERS / "bin/python")]
+
+
+def direct_python(_ranks: int | None) -> list[str]:
+    return [str(DIRECT / "bin/python")]
 
 
 def own_mpirun() -> list[str]:

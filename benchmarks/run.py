@@ -11,11 +11,13 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import general_systems
 import systems
 from workloads import LARGE, SMALL
 
 SECTIONS = [
     "real",
+    "general",
     "judging",
     "direct",
     "dense",
@@ -57,7 +59,7 @@ def main() -> None:
     parser.add_argument(
         "--problems",
         nargs="+",
-        choices=[*LARGE, *SMALL, *systems.NAMES],
+        choices=[*LARGE, *SMALL, *systems.NAMES, *general_systems.NAMES],
         metavar="NAME",
         help="any of %(choices)s (default: each section's own)",
     )

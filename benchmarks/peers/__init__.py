@@ -6,6 +6,8 @@ prepare(A, b)     does the set-up, and returns `iterate(k)`, which runs k unprec
 solver(A, b, method, modes)
                   returns `solve()`, which sets up the named preconditioner, solves to `RTOL`,
                   and returns the iterations and the recomputed relative residual.
+any_system(A, b)  returns `solve()`, which solves a system that may not be definite, and returns
+                  an `Answer`.
 factor(A, method) returns `factorise()`, which returns a direct solver's `solve(b)`.
 cg                SciPy's function, or one with its signature.
 dot, axpy         `dot(x, y)` and `axpy(alpha, x, y)` on NumPy arrays.
@@ -19,31 +21,63 @@ import pkgutil
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 from workloads import Vector
 
 RTOL = 1e-8
+
+Inverse = Callable[[Vector], Vector]
+
+
+class Answer(NamedTuple):
+    x: Vector  # on ranks, each one's consecutive share
+    iterations: int
+    method: str = ""  # these two, where the peer chooses them
+    preconditioner: str = ""
 
 
 def residual(A: csr_array, x: Vector, b: Vector) -> float:
     return float(np.linalg.norm(b - A @ x) / np.linalg.norm(b))
 
 
+def _refine(A: csr_array, b: Vector, inverse: Inverse) -> tuple[Answer, float]:
+    """x is refined, a few times at most, if it misses `RTOL`. Its residual comes with it."""
+    x, steps = inverse(b), 1
+    while (reached := residual(A, x, b)) > RTOL and steps < 4:
+        x, steps = x + inverse(b - A @ x), steps + 1
+    return Answer(x, steps), reached
+
+
 def refined(
-    A: csr_array, b: Vector, factorise: Callable[[], Callable[[Vector], Vector]]
+    A: csr_array, b: Vector, factorise: Callable[[], Inverse]
 ) -> Callable[[], tuple[int, float]]:
-    """A `solver` from a direct one. It refines x, a few times at most, if that misses `RTOL`."""
+    """A `solver` from a direct one."""
 
     def solve() -> tuple[int, float]:
-        inverse = factorise()
-        x, steps = inverse(b), 1
-        while (reached := residual(A, x, b)) > RTOL and steps < 4:
-            x, steps = x + inverse(b - A @ x), steps + 1
-        return steps, reached
+        answer, reached = _refine(A, b, factorise())
+        return answer.iterations, reached
 
     return solve
+
+
+def answering(A: csr_array, b: Vector, factorise: Callable[[], Inverse]) -> Callable[[], Answer]:
+    """An `any_system` from a direct solver."""
+    return lambda: _refine(A, b, factorise())[0]
+
+
+def is_symmetric(A: csr_array) -> bool:
+    """To rounding, in each row's own scale."""
+    return bool(np.all(abs(A - A.T).sum(axis=1) <= 1e-13 * abs(A).sum(axis=1)))
+
+
+def with_diagonal(A: csr_array) -> csr_array:
+    """With zeros stored where the diagonal has no entry, as some peers require."""
+    A, each = A.tocoo(), np.arange(A.shape[0], dtype=np.int32)
+    places = np.r_[A.row, each], np.r_[A.col, each]
+    return coo_array((np.r_[A.data, np.zeros(each.size)], places), A.shape).tocsr()
 
 
 def load(name: str) -> ModuleType:

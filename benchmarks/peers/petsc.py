@@ -1,5 +1,6 @@
 """PETSc's CG on bound ranks with consecutive rows. The plain iteration runs in the fastest of
 AIJ, SBAIJ and BAIJ, and preconditioned solves in AIJ, which is assembled before the clock starts.
+A system that is not definite gets BiCGStab, with ILU(0) on each rank's block.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from scipy.sparse import csr_array
 from timing import best_seconds
 from workloads import Vector
 
-from peers import RTOL
+from peers import RTOL, Answer, with_diagonal
 
 BOOMERAMG = (
     "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS "
@@ -25,6 +26,7 @@ METHODS = {
     "boomeramg": f"{BOOMERAMG} -pc_hypre_boomeramg_agg_nl 1",
     "boomeramg 0.5": f"{BOOMERAMG} -pc_hypre_boomeramg_strong_threshold 0.5",
 }
+BICGSTAB = "-ksp_type bcgs -pc_type bjacobi -sub_pc_type ilu"
 
 
 def absent() -> str | None:
@@ -68,7 +70,6 @@ def _spread(PETSc: Any, A: csr_array) -> tuple[Any, slice]:
     rows = A[first:end]
     csr = rows.indptr.astype(PETSc.IntType), rows.indices.astype(PETSc.IntType), rows.data
     aij = PETSc.Mat().createAIJ(((end - first, n),) * 2, bsize=block, csr=csr)
-    aij.setOption(PETSc.Mat.Option.SYMMETRIC, True)
     return aij, slice(first, end)
 
 
@@ -76,9 +77,29 @@ def prepare(A: csr_array, b: Vector) -> Callable[[int], int]:
     from petsc4py import PETSc
 
     aij, mine = _spread(PETSc, A)
+    aij.setOption(PETSc.Mat.Option.SYMMETRIC, True)
     formats = [aij, *(aij.convert(name, PETSc.Mat()) for name in ("sbaij", "baij"))]
     solvers = [_solver(PETSc, matrix, b[mine]) for matrix in formats]
     return min(solvers, key=lambda iterate: best_seconds(partial(iterate, 20), repeat=3))
+
+
+def _vector(aij: Any, share: Vector) -> Any:
+    vector = aij.createVecLeft()
+    vector.array[:] = share
+    return vector
+
+
+def _iterate(PETSc: Any, aij: Any, rhs: Any, options: str) -> tuple[Any, int]:
+    """x, and the iterations that it took."""
+    PETSc.Options().insertString(f"-ksp_norm_type unpreconditioned {options}")
+    ksp, x = PETSc.KSP().create(), rhs.duplicate()
+    ksp.setOperators(aij)
+    ksp.setTolerances(rtol=RTOL, atol=0, divtol=1e300, max_it=100_000)
+    ksp.setFromOptions()
+    ksp.solve(rhs, x)
+    iterations = ksp.getIterationNumber()
+    ksp.destroy()
+    return x, iterations
 
 
 def solver(
@@ -87,27 +108,27 @@ def solver(
     from petsc4py import PETSc
 
     aij, mine = _spread(PETSc, A)
-    aij.setOption(PETSc.Mat.Option.SPD, True)
-
-    def vector(whole: Vector) -> Any:
-        share = aij.createVecLeft()
-        share.array[:] = whole[mine]
-        return share
-
+    aij.setOption(PETSc.Mat.Option.SPD, True)  # which implies symmetry
     if modes is not None:
-        orthonormal = [vector(column) for column in np.linalg.qr(modes)[0].T]
+        orthonormal = [_vector(aij, column[mine]) for column in np.linalg.qr(modes)[0].T]
         aij.setNearNullSpace(PETSc.NullSpace().create(vectors=orthonormal))
-    PETSc.Options().insertString(f"-ksp_type cg -ksp_norm_type unpreconditioned {METHODS[method]}")
-    rhs = vector(b)
+    rhs = _vector(aij, b[mine])
 
     def solve() -> tuple[int, float]:
-        ksp, x = PETSc.KSP().create(), rhs.duplicate()
-        ksp.setOperators(aij)
-        ksp.setTolerances(rtol=RTOL, atol=0, divtol=1e300, max_it=100_000)
-        ksp.setFromOptions()
-        ksp.solve(rhs, x)
-        iterations = ksp.getIterationNumber()
-        ksp.destroy()
+        x, iterations = _iterate(PETSc, aij, rhs, f"-ksp_type cg {METHODS[method]}")
         return iterations, (rhs - aij @ x).norm() / rhs.norm()
+
+    return solve
+
+
+def any_system(A: csr_array, b: Vector) -> Callable[[], Answer]:
+    from petsc4py import PETSc
+
+    aij, mine = _spread(PETSc, with_diagonal(A))
+    rhs = _vector(aij, b[mine])
+
+    def solve() -> Answer:
+        x, iterations = _iterate(PETSc, aij, rhs, BICGSTAB)
+        return Answer(x.array, iterations)
 
     return solve

@@ -7,7 +7,8 @@ from scipy.sparse import csr_array
 from workloads import Vector
 
 import pykernels as pk
-from peers import RTOL
+from peers import RTOL, Answer
+from pykernels._api.cg import accepted
 from pykernels._solve.once import solve_once
 from pykernels._solve.options import Method, Options
 
@@ -49,5 +50,13 @@ def solver(
             matrix = pk.Matrix(A)
             result = cg(matrix, b, rtol=RTOL, M=pk.AMG(matrix, near_nullspace=modes))
         return result.iterations, result.residual
+
+    return solve
+
+
+def any_system(A: csr_array, b: Vector) -> Callable[[], Answer]:
+    def solve() -> Answer:
+        result = _solve(A, b, "auto")
+        return Answer(accepted(result), result.iterations, result.method, result.preconditioner)
 
     return solve
