@@ -91,6 +91,12 @@ def test_beam_sags_as_theory_says(tmp_path):
 
 
 @pytest.mark.unsanitized
+def test_the_flow_returns_as_fast_as_published(tmp_path):
+    report = draw("flow.py", tmp_path, "--cells", 16)
+    assert float(re.search(r"backflow is ([\d.]+)", report)[1]) == pytest.approx(0.2140, rel=0.01)
+
+
+@pytest.mark.unsanitized
 def test_time_stepping_cools_as_a_direct_solver_does():
     example = runpy.run_path(str(EXAMPLES / "time_stepping.py"))
     K, start = example["plate"](30)
