@@ -56,6 +56,54 @@ static inline double pk_squared(const pk_algebra *on, const void *x)
     return creal(pk_total(on));
 }
 
+/* Several operations in a row are done on one block of a thread's rows after another, while it is
+ * in the cache. A device's rows are one block, and there is always a first. */
+static inline int64_t pk_block_count(const pk_algebra *on)
+{
+    enum { BLOCK_BYTES = 8192 };
+    int64_t bytes = (on->rows.end - on->rows.begin) * pk_sizeof(on->k->A->type);
+    return pk_on_host(on->team->context) ? 1 + bytes / BLOCK_BYTES : 1;
+}
+
+static inline pk_algebra pk_block(const pk_algebra *on, int64_t index, int64_t count)
+{
+    int64_t size = pk_ceil_div(on->rows.end - on->rows.begin, count * PK_CHUNK) * PK_CHUNK;
+    pk_algebra block = *on;
+    block.rows.begin = pk_min(on->rows.end, on->rows.begin + index * size);
+    block.rows.end = pk_min(on->rows.end, block.rows.begin + size);
+    return block;
+}
+
+/* A block's part of x^H y. On a device, whose sums the host cannot see until then, the total. */
+static inline double complex pk_part_of_inner(const pk_algebra *block, const void *x, const void *y)
+{
+    double *partial = block->team->partial;
+    if (x == y)
+        block->kernels->squares(block->team, block->rows, 1, x);
+    else
+        block->kernels->dot(block->team, block->rows, true, x, y);
+    if (!pk_on_host(block->team->context))
+        return pk_total(block);
+    double complex part = partial[0] + partial[1] * I;
+    partial[0] = partial[1] = 0;
+    return part;
+}
+
+/* From the sums of such parts to their totals, with one wait for both. */
+static inline void pk_complete(const pk_algebra *on, double complex *inner, double *squared)
+{
+    pk_team *team = on->team;
+    if (!pk_on_host(team->context))
+        return;
+    team->partial[0] = creal(*inner);
+    team->partial[1] = cimag(*inner);
+    team->partial[2] = *squared;
+    if (!pk_team_sum(team, 3))
+        on->progress->halt = PK_FAILED;
+    *inner = team->sum[0] + team->sum[1] * I;
+    *squared = team->sum[2];
+}
+
 /* y = op x, unless the method has halted */
 static inline void pk_apply(const pk_algebra *on, const pk_operator *op, const void *x, void *y)
 {
