@@ -101,6 +101,35 @@ static inline uint32_t pk_half_column(bool is_near, const char *columns, int64_t
     return is_near ? ((const uint16_t *)columns)[k] : ((const uint32_t *)columns)[k];
 }
 
+/* A strict triangle in single precision. Diagonal 0 is the one beside the main diagonal, and the
+ * others lie at least PK_RUN from it. A slice of PK_RUN rows has a run of values for each. */
+enum { PK_RUN = 8, PK_MOST_RUNS = 16 };
+
+typedef struct {
+    int count;
+    int32_t offsets[PK_MOST_RUNS]; /* of the diagonals: column - row */
+    void *runs;
+    pk_csr rest; /* the entries that are in no run */
+} pk_triangle;
+
+static inline int64_t pk_run_place(const pk_triangle *T, int64_t i, int diagonal)
+{
+    return (i / PK_RUN * T->count + diagonal) * PK_RUN + i % PK_RUN;
+}
+
+/* A far diagonal's run is used only if it lies wholly within the matrix. */
+static inline bool pk_has_run(const pk_triangle *T, int64_t first_row, int diagonal)
+{
+    int64_t first_column = first_row + T->offsets[diagonal];
+    return first_column >= 0 && pk_max(first_row, first_column) + PK_RUN <= T->rest.rows;
+}
+
+/* D (I + L) (I + U) */
+typedef struct {
+    pk_triangle L, U;
+    void *inverse; /* of D, in the type of the vectors */
+} pk_incomplete;
+
 /* On a CPU: as many rows as a cache line holds reals. */
 static inline int pk_slice_height(pk_type type)
 {

@@ -86,6 +86,9 @@ struct pk_kernels {
      */
     void (*tile)(pk_range rows, pk_range cols, const pk_dense *, const void *x, void *y);
 
+    /* y = F^-1 x, where y may be x, and the reals of each lie `step` apart */
+    void (*incomplete)(const pk_incomplete *F, int step, const void *x, void *y);
+
     void (*multi_csr)(pk_range, const pk_csr *, const void *x, void *y);
     void (*multi_slices)(pk_range, const pk_slices *, const void *x, void *y);
     void (*multi_diagonals)(pk_range, const pk_diagonals *, const void *x, void *y);

@@ -15,7 +15,8 @@ def swirling(m, peclet, upwind=True):
     x, y = np.pi * (np.indices((m, m)).reshape(2, -1) + 1) / (m + 1)
     winds = peclet * np.sin(x) * np.cos(y), -peclet * np.cos(x) * np.sin(y)
     A, eye = P(m), sp.eye_array(m)
-    for wind, along in zip(winds, (lambda D: sp.kron(D, eye), lambda D: sp.kron(eye, D))):
+    ways = (lambda D: sp.kron(D, eye)), (lambda D: sp.kron(eye, D))
+    for wind, along in zip(winds, ways, strict=True):
         A = A + diagonal(wind) @ along(_behind(m) - _behind(m).T) / 2
         A = A + diagonal(upwind * abs(wind)) @ along(T(m)) / 2
     return sp.csr_array(A).sorted_indices()

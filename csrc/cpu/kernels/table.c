@@ -16,6 +16,7 @@ const pk_kernels PK_VARIANT(kernels) = {
     .csr = PK_VARIANT(csr),
     .csr_residual = PK_VARIANT(csr_residual),
     .slices = PK_VARIANT(slices),
+    .incomplete = PK_VARIANT(incomplete),
     .cg_update = PK_VARIANT(cg_update),
     .cg_measure = PK_VARIANT(cg_measure),
     .cg_apply_deferred = PK_VARIANT(cg_apply_deferred),

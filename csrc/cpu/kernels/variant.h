@@ -23,6 +23,7 @@ PK_KERNEL(border);
 PK_KERNEL(csr);
 PK_KERNEL(csr_residual);
 PK_KERNEL(slices);
+PK_KERNEL(incomplete);
 PK_KERNEL(diagonals);
 PK_KERNEL(blocks);
 PK_KERNEL(tile);
