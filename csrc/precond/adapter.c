@@ -114,8 +114,8 @@ static const pk_operator *on_multivectors(const pk_operator *op, pk_context *con
                             : NULL;
     pk_operator *wide = pk_adapter(context, inner, op->type, self->scale, position);
     pk_free(position);
-    if (wide)
-        wide->definite = ((adapter *)wide)->ordered.op.definite = op->definite;
+    if (wide && !op->definite)
+        pk_adapter_make_general(wide);
     return pk_forms_keep(context, forms, wide);
 }
 
@@ -168,12 +168,18 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
     return pk_operator_if_ok(context, &self->natural.op);
 }
 
+void pk_adapter_make_general(pk_operator *op)
+{
+    adapter *self = (adapter *)op;
+    self->natural.op.definite = self->ordered.op.definite = false;
+}
+
 pk_operator *pk_general_adapter(pk_context *context, const pk_operator *inner, pk_type type)
 {
     adapter *self = (adapter *)pk_adapter(context, inner, type, 1, NULL);
     if (!self)
         return NULL;
-    self->natural.op.definite = self->ordered.op.definite = false;
+    pk_adapter_make_general(&self->natural.op);
     if (inner->multiply_columns && pk_real_type(type) == inner->type)
         self->natural.op.multiply_columns = multiply_columns;
     return &self->natural.op;

@@ -27,5 +27,6 @@ pk_operator *pk_adapter(pk_context *context, const pk_operator *inner, pk_type t
                         const int32_t *position);
 /* The same for one that is not definite, whose `multiply_columns` takes complex columns whole. */
 pk_operator *pk_general_adapter(pk_context *context, const pk_operator *inner, pk_type type);
+void pk_adapter_make_general(pk_operator *op); /* it is not definite after all */
 
 #endif

@@ -31,7 +31,7 @@ pk_model pk_model_of(pk_context *context, const pk_operator *A)
                       .threads = total[THREADS],
                       .threads_of_rank_0 = total[THREADS_OF_RANK_0],
                       .device_rate = context->backend->rate};
-    model.product = pk_seconds_to_move(&model, total[BYTES], 3);
+    model.product = model.plain_product = pk_seconds_to_move(&model, total[BYTES], 3);
     return model;
 }
 

@@ -11,8 +11,9 @@
 typedef struct {
     double rows, entries; /* of A's real form, on all ranks; a dense A has no entries here */
     double ranks, threads, threads_of_rank_0;
-    double device_rate; /* bytes a second; 0 on a CPU */
-    double product;     /* the seconds of an iteration with Jacobi */
+    double device_rate;   /* bytes a second; 0 on a CPU */
+    double product;       /* the seconds of an iteration with Jacobi */
+    double plain_product; /* the same for CG, as it was counted before any solve */
 } pk_model;
 
 typedef struct {
@@ -41,6 +42,9 @@ static inline double pk_cores(double threads)
 {
     return fmax(1, fmin(threads, 8));
 }
+
+/* The work on an unsymmetric A, with the rough solve that bounds the error, over that without. */
+static const double PK_BOUNDED = 2;
 
 enum { PK_FEW_SOLVES = 2 }; /* beyond which a factor in single precision costs more than it saves */
 enum { PK_CYCLE_STEPS = 40 }; /* of a preconditioner that works on levels */

@@ -117,7 +117,7 @@ static pk_cost estimate(pk_context *context, const pk_operator *A, const pk_cost
                         pk_precond_cache **cache)
 {
     const double SETUP = 30,
-                 STEP = 4.5; /* in iterations of CG with Jacobi; a step applies A and M twice */
+                 STEP = 3.6; /* in iterations of CG with Jacobi; a step applies A and M twice */
     const double STEPS = 4;  /* of BiCGStab for 8 digits, times sqrt(eigenvalue) */
     const pk_model *model = query->model;
     (void)context, (void)A, (void)cache;

@@ -23,9 +23,14 @@ static pk_range start_of_row(const pk_csr *A, int64_t i)
     return (pk_range){A->offsets[i], pk_min(A->offsets[i + 1], A->offsets[i] + LONGEST_ROW)};
 }
 
-static double size_at(const pk_csr *A, int64_t k)
+static inline pk_number value_at(const pk_csr *A, int64_t k)
 {
-    pk_number value = k < 0 ? (pk_number){0, 0} : pk_get(A->type, A->values, k);
+    return k < 0 ? (pk_number){0, 0} : pk_get(A->type, A->values, k);
+}
+
+static inline double size_at(const pk_csr *A, int64_t k)
+{
+    pk_number value = value_at(A, k);
     return fabs(value.re) + fabs(value.im);
 }
 
@@ -49,6 +54,54 @@ static row_sample sample_row(const pk_csr *A, int64_t i)
 static int32_t sampled_row(const pk_csr *A, int64_t sample)
 {
     return (int32_t)(pk_hash(sample) % (uint64_t)A->rows);
+}
+
+static int64_t sample_count(const pk_csr *A)
+{
+    return A->rows > 0 ? pk_min(SAMPLES, 8 + A->rows / 128) : 0;
+}
+
+static bool stands_alone(const pk_csr *A, int64_t i)
+{
+    pk_range entries = start_of_row(A, i);
+    for (int64_t k = entries.begin; k < entries.end; k++)
+        if (A->columns[k] != i && size_at(A, k) > 0)
+            return false;
+    return true;
+}
+
+/* Other ranks' unknowns do not count, nor do fixed ones. */
+static double row_skewness(const pk_csr *A, int64_t i)
+{
+    double difference = 0, sum = 0;
+    pk_range entries = start_of_row(A, i);
+    for (int64_t k = entries.begin; k < entries.end; k++) {
+        int64_t j = A->columns[k];
+        if (j == i || j >= A->rows || size_at(A, k) == 0)
+            continue;
+        int64_t mirror = pk_csr_find(A, j, i);
+        if (size_at(A, mirror) == 0 && stands_alone(A, j))
+            continue;
+        pk_number a = value_at(A, k), b = value_at(A, mirror);
+        difference += fabs(a.re - b.re) + fabs(a.im + b.im);
+        sum += size_at(A, k) + size_at(A, mirror);
+    }
+    return difference > 0 ? fmin(1, difference / sum) : 0;
+}
+
+static double mean_skewness(const pk_csr *A)
+{
+    double mean = 0;
+    for (int64_t sample = 0; sample < sample_count(A); sample++)
+        mean += row_skewness(A, sampled_row(A, sample)) / (double)sample_count(A);
+    return mean;
+}
+
+double pk_skewness_of(pk_context *context, const pk_csr *A)
+{
+    double rows = (double)A->rows, sums[3] = {pk_ok(context) ? rows * mean_skewness(A) : 0, rows};
+    pk_add_ranks(context, sums, 2);
+    return sums[0] / fmax(1, sums[1]);
 }
 
 /* Of the graph that `centre` lies in, which has at most n rows. */
@@ -94,10 +147,10 @@ static int ascending(const void *one, const void *other)
 /* The median leaves out the rows at a boundary. */
 static pk_survey survey_rows(pk_context *context, const pk_csr *A, double n)
 {
-    pk_survey survey = {.eigenvalue = 1};
+    pk_survey survey = {.eigenvalue = 1, .skewness = mean_skewness(A)};
     double sums[SAMPLES], pair = 1;
     size_t count = 0;
-    for (int64_t sample = 0; sample < pk_min(SAMPLES, 8 + A->rows / 128); sample++) {
+    for (int64_t sample = 0; sample < sample_count(A); sample++) {
         row_sample row = sample_row(A, sampled_row(A, sample));
         if (row.coupling > 0)
             sums[count++] = row.sum;
@@ -113,7 +166,7 @@ static pk_survey survey_rows(pk_context *context, const pk_csr *A, double n)
     survey.eigenvalue = sums[count / 2];
     if (survey.eigenvalue < 0.01) /* above that, the width hardly matters */
         survey.eigenvalue += 10 / pow(width_of(context, A, n), 2);
-    survey.eigenvalue = fmin(survey.eigenvalue, pair);
+    survey.eigenvalue = fmin(survey.eigenvalue, pair + survey.skewness); /* a tie pulls both ways */
     return survey;
 }
 
@@ -127,8 +180,8 @@ pk_survey pk_survey_of(pk_context *context, const pk_operator *op)
             mine = survey_rows(context, &rows.csr, n);
         pk_rows_free(&rows);
     }
-    double means[4] = {share * mine.coupling, share * mine.blind_rows,
-                       share * log(mine.eigenvalue)};
-    pk_add_ranks(context, means, 3);
-    return (pk_survey){fmax(1, means[0]), means[1], exp(means[2])};
+    double means[5] = {share * mine.coupling, share * mine.blind_rows, share * log(mine.eigenvalue),
+                       share * mine.skewness};
+    pk_add_ranks(context, means, 4);
+    return (pk_survey){fmax(1, means[0]), means[1], exp(means[2]), means[3]};
 }

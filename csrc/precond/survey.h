@@ -10,8 +10,20 @@ typedef struct {
     double coupling;
     double blind_rows; /* the share that are no diffusion's, and do not annihilate the constants */
     double eigenvalue; /* the least of D^-1 A that the sample points to; 1 if it shows nothing */
+    /* The mean of a row's sum of |a_ij - conj(a_ji)| over that of |a_ij| + |a_ji|, beside the
+     * diagonal: about half of a cell's Peclet number, and 1 at most. */
+    double skewness;
 } pk_survey;
 
+/* A skewness so small may be rounding. */
+static inline bool pk_is_skewed(double skewness)
+{
+    return skewness > 1e-4;
+}
+
 pk_survey pk_survey_of(pk_context *context, const pk_operator *op); /* collective */
+
+/* The skewness alone, from each rank's rows. Collective. */
+double pk_skewness_of(pk_context *context, const pk_csr *A);
 
 #endif

@@ -60,18 +60,25 @@ static const pk_precond_kind *cheapest(pk_context *context, pk_choice *choice,
     return context->failed ? NULL : best;
 }
 
+/* BiCGStab needs about as many products as CG, and so many more for each unit of skewness. */
+static const double SKEW_PENALTY = 3;
+
 static double jacobi_iterations(pk_context *context, pk_choice *choice, double digits)
 {
     if (!choice->is_auto || choice->stage->kind != &pk_jacobi_kind)
         return 0;
     const pk_survey *survey = survey_of(context, choice);
-    return PK_JACOBI_ITERATIONS * survey->coupling / sqrt(survey->eigenvalue) * digits / 8;
+    double products = PK_JACOBI_ITERATIONS * survey->coupling / sqrt(survey->eigenvalue);
+    if (choice->symmetry == PK_UNSYMMETRIC)
+        products *= PK_BOUNDED * (1 + SKEW_PENALTY * survey->skewness);
+    return products / choice->stage->method->products * digits / 8;
 }
 
 const pk_precond_kind *pk_choose_first(pk_context *context, pk_choice *choice, int64_t columns,
                                        double digits)
 {
-    double each = jacobi_iterations(context, choice, digits) * choice->model.product;
+    double each = jacobi_iterations(context, choice, digits) * choice->stage->method->products *
+                  choice->model.product;
     pk_cost_query query = {.setups = 1,
                            .solves = (double)columns,
                            .digits = digits,

@@ -5,6 +5,11 @@
 #include "precond/amg/grid.h"
 #include "sparse/builder.h"
 
+/* diagonal.c, for an unsymmetric A: make the grid's diagonal a D that the smoother can use. No
+ * eigenvalue of D^-1 A is then larger than PK_SAFE_LARGEST. */
+enum { PK_SAFE_LARGEST = 2 };
+void pk_amg_enlarge_diagonal(pk_context *context, pk_amg_grid *grid);
+
 /* couplings.c: a matrix on the nodes, whose entries are the more negative the more two nodes pull
  * on each other. It may borrow from the grid. `B` has a row for the ghosts too. */
 pk_rows pk_amg_couplings(pk_context *context, const pk_amg_grid *grid, const double *B);

@@ -20,6 +20,7 @@ typedef struct {
     int block_size;    /* 0 until it is known */
     int32_t *position; /* of the caller's unknowns; or NULL */
     int64_t unknowns;
+    bool is_general;     /* the levels are those of an unsymmetric A */
     double *slow_errors; /* a multivector that was added to the finest level's modes; or NULL */
     int64_t slow_rows;
 

@@ -33,6 +33,59 @@ pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, 
     return pk_chain(context, first, second);
 }
 
+/* W = [S A, S], where S gives each row a largest entry of 1 */
+static void augment(const pk_csr *A, double *W)
+{
+    const double *values = A->values;
+    int64_t n = A->rows;
+    for (int64_t i = 0; i < n; i++) {
+        double most = 0, *row = W + 2 * n * i;
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
+            most = fmax(most, fabs(values[k]));
+        row[n + i] = most >= DBL_MIN ? 1 / most : 1;
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
+            row[A->columns[k]] = row[n + i] * values[k];
+    }
+}
+
+/* Gauss and Jordan's elimination, with partial pivoting, until the right half of W is A^-1. A pivot
+ * below `noise`, as in a singular A, is replaced by 1. */
+static void eliminate(int64_t n, double *W, double noise)
+{
+    for (int64_t k = 0, width = 2 * n; k < n; k++) {
+        double *row = W + width * k, *best = row;
+        for (double *other = row; other < W + width * n; other += width)
+            best = fabs(other[k]) > fabs(best[k]) ? other : best;
+        double inverse = fabs(best[k]) > noise ? 1 / best[k] : 1;
+        for (int64_t j = k; j < width; j++) {
+            double entry = best[j];
+            best[j] = row[j];
+            row[j] = inverse * entry;
+        }
+        for (double *other = W; other < W + width * n; other += width) {
+            double factor = other == row ? 0 : other[k];
+            for (int64_t j = k + 1; factor != 0 && j < width; j++)
+                other[j] -= factor * row[j];
+        }
+    }
+}
+
+pk_operator *pk_amg_general_inverse(pk_context *context, const pk_amg_grid *grid, pk_type type,
+                                    double scale, double noise)
+{
+    int64_t n = grid->A.csr.rows;
+    double *W = pk_alloc_zeros(context, 2 * n * n, sizeof *W);
+    if (!W)
+        return NULL;
+    augment(&grid->A.csr, W);
+    eliminate(n, W, noise);
+    for (int64_t i = 0; i < n; i++)
+        memcpy(W + n * i, W + 2 * n * i + n, (size_t)n * sizeof *W);
+    pk_operator *inverse = dense_factor(context, W, n, type, scale, false);
+    pk_free(W);
+    return inverse;
+}
+
 /* List the rows piece by piece. Returns the sum of the pieces' squared sizes; or infinity, as soon
  * as one is too large or reaches another rank. */
 static double find_pieces(const pk_csr *A, int most_rows, int32_t *order, int32_t *places,

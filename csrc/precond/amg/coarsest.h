@@ -8,6 +8,10 @@
 pk_operator *pk_amg_dense_inverse(pk_context *context, const pk_amg_grid *grid, pk_type type,
                                   double scale, double noise);
 
+/* The same for an unsymmetric A. */
+pk_operator *pk_amg_general_inverse(pk_context *context, const pk_amg_grid *grid, pk_type type,
+                                    double scale, double noise);
+
 /* The whole grid, on every rank. Collective. */
 pk_amg_grid pk_amg_gather_grid(pk_context *context, const pk_amg_grid *grid);
 

@@ -19,6 +19,18 @@ static pk_cost cost_of(const pk_model *model, double coupling, double blind_rows
                                    pow(PK_AMG_BLIND_PENALTY, blind_rows)};
 }
 
+/* Each level has a transpose and a second prolongator to make, and coarsens less along the flow. */
+static pk_cost general_cost(pk_model model, const pk_survey *survey)
+{
+    if (survey->eigenvalue <= DBL_EPSILON) /* as with zeros on the diagonal */
+        return PK_NEVER;
+    model.product = model.plain_product;
+    pk_cost cost = cost_of(&model, survey->coupling, survey->blind_rows);
+    cost.setup *= 2;
+    cost.iterations *= PK_BOUNDED * (1 + survey->skewness);
+    return cost;
+}
+
 pk_cost pk_amg_renewal(const pk_model *model, const pk_precond_cache *cache)
 {
     const pk_amg_cache *self = (const pk_amg_cache *)cache;
@@ -31,5 +43,7 @@ pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_cost
     (void)context, (void)A, (void)cache;
     if (query->model->entries == 0)
         return PK_NEVER;
+    if (pk_is_skewed(query->survey->skewness))
+        return general_cost(*query->model, query->survey);
     return cost_of(query->model, query->survey->coupling, query->survey->blind_rows);
 }

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     pk_context *context;
     pk_amg_cache *cache;
+    bool is_general; /* A is unsymmetric, and so is the cycle */
     bool keeps_all;
     bool has_filled_in;
     bool relaxes, may_adapt; /* its modes */
@@ -77,10 +78,12 @@ static pk_amg_level create_smoother(const hierarchy *h, const pk_amg_grid *grid,
     pk_context *context = h->context;
     int64_t n = grid->A.csr.rows;
     pk_amg_level level = {.degree = DEGREE};
-    level.A = pk_rows_operator(context, &grid->A, h->type, h->scale, true, &cached->layout);
+    level.A =
+        pk_rows_operator(context, &grid->A, h->type, h->scale, !h->is_general, &cached->layout);
     void *diagonal = pk_convert(context, PK_FLOAT64, grid->diagonal, n, h->scale, h->type);
     level.jacobi = pk_jacobi_of_diagonal(context, h->type, n, diagonal);
-    if (!pk_agree(context))
+    level.largest = PK_SAFE_LARGEST;
+    if (!pk_agree(context) || h->is_general)
         return level;
     /* The trace of jacobi A is n, so it is at least 1; 2 holds if the diagonal dominates. */
     double seen =
@@ -122,6 +125,7 @@ static pk_amg_coarsening bounds_below(const hierarchy *h, int depth)
     double usual =
         fmax(0.6 * (USUAL_COMPLEXITY * finest - used), 0.5 * (double)h->sizes[depth].entries);
     return (pk_amg_coarsening){.noise = h->noise,
+                               .is_general = h->is_general,
                                .is_sparing =
                                    h->has_filled_in && (double)h->sizes[depth].entries > finest / 3,
                                .keeps_pattern = h->keeps_all,
@@ -194,6 +198,8 @@ static void add_adaptively(hierarchy *h, pk_amg_grid *grid, pk_amg_level *level)
 static pk_operator *build_level(hierarchy *h, pk_amg_grid *grid, pk_amg_cached_level *cached)
 {
     pk_context *context = h->context;
+    if (h->is_general)
+        pk_amg_enlarge_diagonal(context, grid);
     pk_amg_level level = create_smoother(h, grid, cached);
     if (h->relaxes && !cached->transfer && !context->failed)
         pk_amg_relax_modes(context, grid, &level, h->scale);
@@ -224,8 +230,10 @@ static pk_operator *build_cycle(hierarchy *h, pk_amg_grid *grid)
         h->sizes[depth] = size;
         double noise = h->noise * (depth > 0 ? 100 : 1); /* each coarsening magnifies it */
         if (0 < size.rows && size.rows <= DENSE_ROWS)
-            cycle = pk_amg_dense_inverse(context, grid, h->type, h->scale, noise);
-        else if (depth == 0 && size.entries > size.rows) /* small pieces have no smooth errors */
+            cycle = (h->is_general ? pk_amg_general_inverse
+                                   : pk_amg_dense_inverse)(context, grid, h->type, h->scale, noise);
+        else if (depth == 0 && size.entries > size.rows &&
+                 !h->is_general) /* small pieces have no smooth errors */
             cycle = pk_amg_inverse_of_pieces(context, grid, h->type, h->scale, noise, DENSE_ROWS,
                                              MOST_COMPLEXITY * (double)size.entries);
         if (!cycle && !context->failed)
@@ -284,6 +292,11 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
                    .cache = cache,
                    .keeps_all = options->expects_updates && has_fixed_pattern,
                    .noise = problem.noise};
+    h.is_general = pk_is_skewed(pk_skewness_of(context, &problem.A.csr));
+    if (!context->failed && cache->is_general != h.is_general) {
+        pk_amg_cache_forget(cache, 0);
+        cache->is_general = h.is_general;
+    }
     pk_operator *cycle = NULL;
     if (!context->failed && !options->earlier)
         choose_nodes(context, cache, A, &problem, options);
@@ -304,12 +317,14 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
         summarise(&h, problem.parts, M);
     }
     M->op = pk_problem_finish(context, &problem, cycle, h.scale);
+    if (M->op && h.is_general)
+        pk_adapter_make_general(M->op);
     M->cache = (pk_precond_cache *)cache;
     M->is_improvable = M->is_stale = options->earlier;
 }
 
 const pk_precond_kind pk_amg_kind = {.name = "amg",
-                                     .suits = PK_MAY_BE_DEFINITE,
+                                     .suits = PK_MAY_BE_DEFINITE | PK_UNSYMMETRIC,
                                      .needs = PK_NEEDS_ENTRIES,
                                      .tunes = true,
                                      .build = build,

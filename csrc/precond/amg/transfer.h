@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     double largest; /* about the largest eigenvalue of D^-1 A */
     double noise;
+    bool is_general;    /* A is unsymmetric, so R is not P^T */
     bool is_sparing;    /* at once, without a trial */
     bool keeps_pattern; /* any later A must then have this one's */
 
