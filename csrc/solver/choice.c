@@ -6,7 +6,8 @@
 #include "precond/fitted.h"
 
 /* A hard system starts as fast as an easy one, but its end recedes from each checkpoint to the
- * next. It is taken to go on receding for so many more, and to lie at least as far as the start. */
+ * next. It is taken to go on receding for so many more, and to lie at least as far as the start.
+ * BiCGStab's end recedes on easy systems too, and then comes back. */
 static const double RECEDING = 3;
 enum { FEWEST_ITERATIONS = 4 }; /* that give a rate */
 
@@ -93,7 +94,8 @@ const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *ch
     double made = (double)forecast.made;
     if (forecast.made < FEWEST_ITERATIONS || !(forecast.remaining > 0))
         return NULL;
-    double ahead = fmax(made, forecast.remaining * pow(forecast.growth, RECEDING));
+    double growth = stage->method == &pk_bicgstab_method ? 1 : forecast.growth;
+    double ahead = fmax(made, forecast.remaining * pow(growth, RECEDING));
     if (forecast.digits >= 2) /* the smoothest errors may not matter to fewer */
         ahead = fmax(ahead, jacobi_iterations(context, choice, forecast.digits) - made);
     ahead *= pk_iteration_seconds(context, &choice->model, stage, forecast.bytes);
