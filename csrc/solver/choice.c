@@ -6,7 +6,8 @@
 #include "precond/fitted.h"
 
 /* A hard system starts as fast as an easy one, but its end recedes from each checkpoint to the
- * next. It is taken to go on receding for so many more, and to lie at least as far as the start. */
+ * next. It is taken to go on receding for so many more, and to lie at least as far as the start.
+ * BiCGStab's end recedes on easy systems too, and then comes back. */
 static const double RECEDING = 3;
 enum { FEWEST_ITERATIONS = 4 }; /* that give a rate */
 
@@ -60,18 +61,25 @@ static const pk_precond_kind *cheapest(pk_context *context, pk_choice *choice,
     return context->failed ? NULL : best;
 }
 
+/* BiCGStab needs about as many products as CG, and so many more for each unit of skewness. */
+static const double SKEW_PENALTY = 3;
+
 static double jacobi_iterations(pk_context *context, pk_choice *choice, double digits)
 {
     if (!choice->is_auto || choice->stage->kind != &pk_jacobi_kind)
         return 0;
     const pk_survey *survey = survey_of(context, choice);
-    return PK_JACOBI_ITERATIONS * survey->coupling / sqrt(survey->eigenvalue) * digits / 8;
+    double products = PK_JACOBI_ITERATIONS * survey->coupling / sqrt(survey->eigenvalue);
+    if (choice->symmetry == PK_UNSYMMETRIC)
+        products *= PK_BOUNDED * (1 + SKEW_PENALTY * survey->skewness);
+    return products / choice->stage->method->products * digits / 8;
 }
 
 const pk_precond_kind *pk_choose_first(pk_context *context, pk_choice *choice, int64_t columns,
                                        double digits)
 {
-    double each = jacobi_iterations(context, choice, digits) * choice->model.product;
+    double each = jacobi_iterations(context, choice, digits) * choice->stage->method->products *
+                  choice->model.product;
     pk_cost_query query = {.setups = 1,
                            .solves = (double)columns,
                            .digits = digits,
@@ -86,7 +94,8 @@ const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *ch
     double made = (double)forecast.made;
     if (forecast.made < FEWEST_ITERATIONS || !(forecast.remaining > 0))
         return NULL;
-    double ahead = fmax(made, forecast.remaining * pow(forecast.growth, RECEDING));
+    double growth = stage->method == &pk_bicgstab_method ? 1 : forecast.growth;
+    double ahead = fmax(made, forecast.remaining * pow(growth, RECEDING));
     if (forecast.digits >= 2) /* the smoothest errors may not matter to fewer */
         ahead = fmax(ahead, jacobi_iterations(context, choice, forecast.digits) - made);
     ahead *= pk_iteration_seconds(context, &choice->model, stage, forecast.bytes);
