@@ -8,6 +8,7 @@ from support.definite import BUILDERS, assert_hermitian_and_positive
 from support.galerkin import assert_galerkin
 from support.models import P, T, diagonal, easy_system, random, typed
 from support.pdes import elasticity, elasticity_nodes, floating, jumping
+from support.pivoted import mixed_flow
 from support.spread import (
     LAST,
     RANK,
@@ -122,3 +123,13 @@ def test_an_old_factor_is_replaced_together():
     solver.update(new)
     assert residual(new, solver.solve(b).x, b) <= 1e-8
     assert solver.solve(b).iterations <= 2
+
+
+@pytest.mark.parametrize("name", ["ldl", "lu"])
+def test_a_saddle_point_is_factored_on_rank_0(name, dtype):
+    A = mixed_flow(6).astype(dtype)
+    A = sp.csr_array(A * (1 + 2j) if A.dtype.kind == "c" else A)
+    D, b = by_rows(A), A @ random(A.shape[0], dtype)
+    result = pk.Solver(D, name).solve(b[D.rows])
+    assert result.iterations <= 3
+    assert residual(A, D.gather(result.x, root=None), b) <= 100 * tight(dtype)

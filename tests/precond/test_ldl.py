@@ -72,6 +72,16 @@ def test_solves_determinant_and_inertia(kind, dtype, is_hermitian):
         assert F.built.inertia == (sum(values > 0), sum(values < 0), 0)
 
 
+@pytest.mark.parametrize("name", ["ldl", "lu"])
+def test_multipliers_wait_for_good_pivots(name):
+    """With pairs chosen before the order, some sets of pressures would have a free level."""
+    A = mixed_flow(40)
+    F = Factor(name, A, exact=False)
+    assert "static" in F.built.summary
+    assert "refined" not in F.built.summary
+    assert F.built.entries < 12 * A.nnz
+
+
 def test_no_rows():
     F = Factor("ldl", sp.csr_array((0, 0)))
     assert (F.built.logdet, F.built.sign, F.built.inertia) == (0, 1, (0, 0, 0))
@@ -88,7 +98,9 @@ def test_an_unsymmetric_matrix(dtype):
     A = mixed_flow(5).astype(dtype).tolil()
     A[3, 9] = 0.5
     A, b = A.tocsr(), np.ones(A.shape[0], dtype)
-    with pytest.raises(np.linalg.LinAlgError, match=r"symmetric: see row 3, column 9"):
+    with pytest.raises(
+        np.linalg.LinAlgError, match=r"symmetric: see row (3, column 9|9, column 3)"
+    ):
         Factor("ldl", A)
     assert np.allclose(A @ (Factor("ldl", A, exact=False).inverse @ b), b)
 
@@ -114,7 +126,7 @@ def test_a_free_pressure_is_singular(m, dtype):
 def test_too_many_constraints_are_singular():
     C = sp.csr_array(([1.0, 2.0], ([0, 1], [3, 3])), shape=(2, 25))
     A = sp.csr_array(sp.block_array([[laplacian(5), C.T], [C, None]]))
-    with pytest.raises(np.linalg.LinAlgError, match=r"pattern of zeros: see row 2[56]"):
+    with pytest.raises(np.linalg.LinAlgError, match=r"singular .*row 2[56]"):
         Factor("ldl", A)
     assert np.isfinite(Factor("ldl", A, exact=False).inverse @ np.ones(27)).all()
 

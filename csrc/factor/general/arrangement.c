@@ -36,7 +36,7 @@ static void arrange_by_rows(pk_context *context, const pk_csr *A, const pk_match
                             pk_arrangement *self)
 {
     int32_t *columns = self->order[PK_COLUMNS];
-    if (matching->spare_row < 0)
+    if (matching->spare_row < 0 && !matching->is_saddle)
         self->peeled = pk_peel_singletons(context, A, matching, columns);
     memset(self->position, -1, (size_t)self->n * sizeof *self->position);
     for (int32_t k = 0, j = 0; k < self->n; k++) {
@@ -50,12 +50,13 @@ static void arrange_by_rows(pk_context *context, const pk_csr *A, const pk_match
     }
 }
 
-pk_arrangement *pk_arrange(pk_context *context, const pk_csr *A, bool is_symmetric)
+pk_arrangement *pk_arrange(pk_context *context, const pk_csr *A, bool is_symmetric,
+                           bool allows_saddle)
 {
     pk_arrangement *self = pk_alloc_zeros(context, 1, sizeof *self);
     if (!self)
         return NULL;
-    pk_matching matching = pk_match(context, A, is_symmetric);
+    pk_matching matching = pk_match(context, A, is_symmetric, allows_saddle);
     self->pattern = pk_csr_hash_pattern(context, A);
     self->is_symmetric = is_symmetric;
     self->is_plain = matching.is_diagonal;
@@ -70,6 +71,10 @@ pk_arrangement *pk_arrange(pk_context *context, const pk_csr *A, bool is_symmetr
         arrange_in_pairs(context, &matching, self);
     else if (self->position)
         arrange_by_rows(context, A, &matching, self);
+    if (matching.is_saddle)
+        self->is_multiplier = pk_alloc(context, self->n, sizeof *self->is_multiplier);
+    for (int64_t i = 0; self->is_multiplier && i < self->n; i++)
+        self->is_multiplier[i] = matching.shortfall[i] == INT32_MAX;
     pk_matching_free(&matching);
     if (pk_ok(context))
         return self;
@@ -87,6 +92,7 @@ void pk_arrangement_destroy(pk_arrangement *arrangement)
     }
     pk_free(arrangement->position);
     pk_free(arrangement->joins);
+    pk_free(arrangement->is_multiplier);
     pk_analysis_destroy(arrangement->analysis);
     pk_free(arrangement);
 }
@@ -94,8 +100,12 @@ void pk_arrangement_destroy(pk_arrangement *arrangement)
 pk_ordering pk_order_core(pk_context *context, const pk_arrangement *arrangement, const pk_csr *A,
                           pk_effort most, double useful_flops)
 {
-    if (arrangement->is_plain && arrangement->peeled == 0)
-        return pk_ordering_of(context, A, most, useful_flops);
+    if (arrangement->is_plain && arrangement->peeled == 0) {
+        pk_ordering ordering = pk_ordering_of(context, A, most, useful_flops);
+        if (arrangement->is_multiplier && ordering.method)
+            pk_postpone_multipliers(context, arrangement, A, &ordering);
+        return ordering;
+    }
     pk_csr_view B = {A, arrangement->order[PK_ROWS], arrangement->position};
     return pk_ordering_of_groups(context, &B, arrangement->peeled, arrangement->joins, most,
                                  useful_flops);

@@ -23,7 +23,8 @@ typedef struct {
     pk_matching *out;
     int16_t *weights, *diagonal;
     bool scales_by_diagonal;
-    _Atomic bool has_weak_diagonal;
+    _Atomic bool has_weak_diagonal, has_zeros; /* the first overlooks zeros that are not coupled */
+    _Atomic uint64_t balance; /* of the places in the zeros' rows, and those in their columns */
 
     /* Of a search. A key of the heap is a distance, and then a place in `reached`. */
     int32_t *distance, *came_from, *reached;
@@ -60,21 +61,30 @@ static void guess_rows(pk_team *team, void *argument)
     matcher *m = argument;
     const pk_csr A = *m->A;
     pk_range rows = pk_team_share(team, A.rows);
-    bool is_weak = false;
+    bool is_weak = false, has_zeros = false;
+    uint64_t balance = 0;
     for (int64_t i = rows.begin; i < rows.end; i++) {
         int plain = NONE, scaled = NONE, own = m->diagonal[i];
         for (int64_t k = A.offsets[i]; k < A.offsets[i + 1]; k++) {
-            int w = m->weights[k], d = m->diagonal[A.columns[k]];
+            int64_t j = A.columns[k];
+            int w = m->weights[k], d = m->diagonal[j];
             plain = (int)pk_max(plain, w);
             scaled = (int)pk_max(scaled, w == NONE || d == NONE ? NONE : w - d / 2);
+            if ((own == NONE) != (d == NONE))
+                balance += own == NONE ? pk_hash(i << 32 | j) : -pk_hash(j << 32 | i);
+            is_weak |= own == NONE && d == NONE && w != NONE;
         }
         plain = plain == NONE ? 0 : plain;
         m->out->u[i] = !m->scales_by_diagonal ? plain : scaled == NONE ? plain / 2 : scaled;
-        m->out->v[i] = own / 2;
-        is_weak |= own == NONE || scaled > own - own / 2;
+        m->out->v[i] = own == NONE ? m->out->u[i] : own / 2;
+        is_weak |= own == NONE ? scaled == NONE : scaled > own - own / 2;
+        has_zeros |= own == NONE;
     }
     if (is_weak)
         m->has_weak_diagonal = true;
+    if (has_zeros)
+        m->has_zeros = true;
+    m->balance += balance;
 }
 
 /* The least v that leaves no slack negative. */
@@ -201,7 +211,7 @@ static int32_t shortfall_of(const matcher *m, int64_t i)
     return m->diagonal[i] == NONE ? FAR : m->out->u[i] + m->out->v[i] - m->diagonal[i];
 }
 
-pk_matching pk_match(pk_context *context, const pk_csr *A, bool is_symmetric)
+pk_matching pk_match(pk_context *context, const pk_csr *A, bool is_symmetric, bool allows_saddle)
 {
     int64_t n = A->rows;
     int threads = pk_csr_threads(context, A);
@@ -214,14 +224,15 @@ pk_matching pk_match(pk_context *context, const pk_csr *A, bool is_symmetric)
     m.diagonal = pk_alloc(context, n, sizeof *m.diagonal);
     pk_run_on_host(context, threads, weigh, &m);
     pk_run_on_host(context, threads, guess_rows, &m);
-    out.is_diagonal = !m.has_weak_diagonal;
+    out.is_saddle = allows_saddle && m.has_zeros && !m.has_weak_diagonal && m.balance == 0;
+    out.is_diagonal = out.is_saddle || !(m.has_weak_diagonal || m.has_zeros);
     m.scales_by_diagonal = is_symmetric;
     if (!out.is_diagonal && !is_symmetric) /* its equations may each have units of their own */
         pk_run_on_host(context, threads, guess_rows, &m);
     if (!out.is_diagonal && pk_ok(context))
         fit_columns(&m);
     for (int32_t i = 0; pk_ok(context) && i < n; i++)
-        out.row_of[i] = out.column_of[i] = shortfall_of(&m, i) == 0 ? i : -1;
+        out.row_of[i] = out.column_of[i] = out.is_diagonal || shortfall_of(&m, i) == 0 ? i : -1;
     if (!out.is_diagonal)
         match_the_rest(context, &m);
     for (int64_t i = 0; pk_ok(context) && i < n; i++)

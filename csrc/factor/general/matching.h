@@ -8,13 +8,14 @@
 typedef struct {
     int32_t *row_of, *column_of; /* a column's row, and a row's column */
     int32_t *u, *v;
-    int32_t *shortfall; /* the bits by which each diagonal entry is under that size */
+    int32_t *shortfall; /* the bits by which each diagonal entry is under that size, or INT32_MAX */
     int64_t spare_row;  /* one that no entry could match, so A is singular; or -1 */
-    bool is_diagonal;   /* it was plain that the diagonal is good */
+    bool is_diagonal;   /* it was plain that the diagonal is good, and so it is the matching */
+    bool is_saddle;     /* but for zeros of it, whose rows and columns mirror each other */
 } pk_matching;
 
 /* After an error it is fit only to be freed. */
-pk_matching pk_match(pk_context *context, const pk_csr *A, bool is_symmetric);
+pk_matching pk_match(pk_context *context, const pk_csr *A, bool is_symmetric, bool allows_saddle);
 void pk_matching_free(pk_matching *matching);
 
 /* singletons.c. Lists the columns that, with their rows, can be eliminated in turn without changing

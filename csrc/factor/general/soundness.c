@@ -3,6 +3,7 @@
  * ill-conditioned or singular, and inverse iteration tells which. */
 #include "factor/general/general.h"
 
+#include "core/memory.h"
 #include "factor/general/numbers.h"
 
 /* Backward errors: that of a stable solve, and one that an outer iteration soon removes. */
@@ -16,11 +17,10 @@ typedef struct {
     double tolerance;
 } solve_task;
 
-/* Between 1 and 2 in size, and of either sign. */
-static double known(int64_t i)
-{
-    return pk_noise(i) + copysign(1, pk_noise(i));
-}
+typedef struct {
+    pk_refiner *refiner;
+    double *known; /* its solution */
+} problem;
 
 static void run_solve(pk_team *team, void *argument)
 {
@@ -36,22 +36,19 @@ static void solve(pk_context *context, pk_refiner *refiner, double tolerance)
 
 static void pose(pk_team *team, void *argument)
 {
-    const pk_refiner *refiner = argument;
-    const pk_csr *B = refiner->factor->B;
-    pk_range own = pk_team_share(team, refiner->size);
-    for (int64_t i = own.begin; i < own.end; i++)
-        refiner->x[i] = known(i);
-    pk_team_barrier(team);
-    pk_kernels_of(team, B->type)->csr(pk_team_share(team, B->rows), B, refiner->x, refiner->b);
+    const problem *task = argument;
+    const pk_csr *B = task->refiner->factor->B;
+    pk_kernels_of(team, B->type)
+        ->csr(pk_team_share(team, B->rows), B, task->known, task->refiner->b);
 }
 
 /* The largest error of x; infinite if it is not finite. */
-static double error_at(pk_context *context, pk_refiner *refiner, double tolerance)
+static double error_at(pk_context *context, const problem *task, double tolerance)
 {
     double error = 0;
-    solve(context, refiner, tolerance);
-    for (int64_t i = 0; pk_ok(context) && i < refiner->size; i++) {
-        double gap = fabs(refiner->x[i] - known(i));
+    solve(context, task->refiner, tolerance);
+    for (int64_t i = 0; pk_ok(context) && i < task->refiner->size; i++) {
+        double gap = fabs(task->refiner->x[i] - task->known[i]);
         error = gap <= error ? error : isnan(gap) ? INFINITY : gap;
     }
     return error;
@@ -65,8 +62,30 @@ static int64_t largest_of(pk_type type, const double *x, int64_t n)
     return best;
 }
 
+/* to = from, or its conjugate, with 1 as its largest entry. Returns the row of that. */
+static int64_t normalise(const pk_general *factor, bool conjugates, const double *from, double *to)
+{
+    int64_t n = factor->arrangement->n, row = largest_of(factor->type, from, n);
+    double unit = n > 0 ? pk_size_of(pk_get(factor->type, from, row)) : 1;
+    for (int64_t i = 0; i < n; i++) {
+        pk_number y = pk_get(factor->type, from, i);
+        pk_set(factor->type, to, i, (pk_number){y.re / unit, (conjugates ? -y.im : y.im) / unit});
+    }
+    return row;
+}
+
+/* The error e of the first solve is a vector that B shrinks. If the solve of B x = B e loses it
+ * too, then the factor makes up for a null vector by a replaced pivot. */
+static bool loses_error(pk_context *context, pk_refiner *refiner, double *e)
+{
+    normalise(refiner->factor, false, e, e);
+    pk_run_on_host(context, pk_general_threads(context, refiner->factor), pose,
+                   &(problem){refiner, e});
+    return !(error_at(context, &(problem){refiner, e}, STABLE) < 0.5);
+}
+
 /* y = B^-T u, for a random u, is near the vector that B^T shrinks most. This leaves conj(y) in b,
- * with 1 as its largest entry, and returns the row of that. */
+ * and returns the row of its largest entry. */
 static int64_t pose_weakest(pk_context *context, pk_refiner *refiner)
 {
     const pk_general *factor = refiner->factor;
@@ -74,13 +93,7 @@ static int64_t pose_weakest(pk_context *context, pk_refiner *refiner)
     for (int64_t i = 0; pk_ok(context) && i < transposed.size; i++)
         transposed.b[i] = 0.5 + pk_noise(-1 - i);
     solve(context, &transposed, INFINITY);
-    int64_t n = pk_ok(context) ? factor->arrangement->n : 0;
-    int64_t row = largest_of(factor->type, transposed.x, n);
-    for (int64_t i = 0; i < n; i++) {
-        pk_number y = pk_get(factor->type, transposed.x, i);
-        double unit = pk_size_of(pk_get(factor->type, transposed.x, row));
-        pk_set(factor->type, refiner->b, i, (pk_number){y.re / unit, -y.im / unit});
-    }
+    int64_t row = pk_ok(context) ? normalise(factor, true, transposed.x, refiner->b) : 0;
     pk_refiner_free(&transposed);
     return row;
 }
@@ -107,41 +120,51 @@ static bool is_null(pk_context *context, pk_refiner *refiner, double noise)
              pk_size_of(missed) < by_factor / 2);
 }
 
-static pk_soundness judge(pk_context *context, pk_general *factor, pk_refiner *refiner,
+static pk_soundness judge(pk_context *context, pk_general *factor, problem *test,
                           pk_general_options options)
 {
     const pk_arrangement *arrangement = factor->arrangement;
+    pk_refiner *refiner = test->refiner;
     double small = SMALL_ERROR * DBL_EPSILON / options.noise;
     factor->tolerance = options.is_exact ? STABLE : CONVERGENT;
-    double error = error_at(context, refiner, factor->tolerance);
+    double error = error_at(context, test, factor->tolerance);
     if (arrangement->spare_row >= 0) {
         factor->weakest_row = arrangement->spare_row;
         return isfinite(error) ? PK_SINGULAR : PK_UNSOUND;
     }
     if (error > small && factor->tolerance > STABLE && refiner->backward_error > STABLE)
-        error = error_at(context, refiner, factor->tolerance = STABLE);
+        error = error_at(context, test, factor->tolerance = STABLE);
     bool is_stable = refiner->backward_error <= factor->tolerance;
 
     /* The test's x suits the scales. If a matching chose them, the caller's x may not. */
-    bool is_doubtful = !arrangement->is_plain || !factor->core || factor->core->is_altered;
+    bool is_altered = factor->core && factor->core->is_altered;
+    bool is_doubtful = !arrangement->is_plain || !factor->core || is_altered;
     if (refiner->steps == 0 && !(options.is_exact && is_doubtful))
         factor->tolerance = INFINITY;
-    if (is_stable && error <= small)
+    if (!pk_ok(context) || (is_stable && error <= small))
         return PK_SOUND;
-    int64_t row = pose_weakest(context, refiner);
-    factor->weakest_row = arrangement->order[PK_ROWS][row];
-    return !is_stable                                 ? PK_UNSOUND
-           : is_null(context, refiner, options.noise) ? PK_SINGULAR
-                                                      : PK_SOUND;
+    for (int64_t i = 0; i < refiner->size; i++)
+        test->known[i] -= refiner->x[i];
+    bool is_lost =
+        is_stable && is_altered && error > 0.5 && loses_error(context, refiner, test->known);
+    factor->weakest_row = arrangement->order[PK_ROWS][pose_weakest(context, refiner)];
+    if (!is_stable)
+        return PK_UNSOUND;
+    return is_lost || is_null(context, refiner, options.noise) ? PK_SINGULAR : PK_SOUND;
 }
 
 void pk_general_test(pk_context *context, pk_general *factor, pk_general_options options)
 {
     factor->tolerance = STABLE;
     pk_refiner refiner = pk_refiner_create(context, factor, 0, 1);
-    pk_run_on_host(context, pk_general_threads(context, factor), pose, &refiner);
-    factor->soundness = judge(context, factor, &refiner, options);
+    problem test = {&refiner, pk_alloc(context, refiner.size, sizeof(double))};
+    for (int64_t i = 0; test.known && i < refiner.size; i++)
+        test.known[i] = pk_noise(i) + copysign(1, pk_noise(i)); /* from 1 to 2 in size */
+    pk_run_on_host(context, pk_general_threads(context, factor), pose, &test);
+    if (test.known)
+        factor->soundness = judge(context, factor, &test, options);
     if (factor->soundness != PK_SOUND)
         factor->tolerance = INFINITY;
     pk_refiner_free(&refiner);
+    pk_free(test.known);
 }

@@ -13,7 +13,9 @@ typedef struct {
 
 typedef struct {
     const pk_csr *A;
-    double *units;                       /* 1 / sqrt(each row's largest entry) */
+    bool is_upper;              /* the triangle whose entries look for their mirror images */
+    _Atomic int64_t unmirrored; /* entries of the other that none has found */
+    double *units;              /* 1 / sqrt(each row's largest entry) */
     worst_pair worst[PK_MAX_THREADS][2]; /* as it is, and with the mirror image conjugated */
 } comparison;
 
@@ -34,13 +36,20 @@ PK_SPECIALISED void compare_rows(pk_team *team, comparison *task, pk_type type)
 {
     const pk_csr A = *task->A;
     pk_range rows = pk_team_share(team, A.rows);
-    worst_pair worst[2] = {{0}};
+    worst_pair worst[2] = {task->worst[team->index][0], task->worst[team->index][1]};
+    int64_t unmirrored = 0;
     int32_t *passed = pk_alloc_zeros(team->context, A.rows, sizeof *passed);
     find_units(task, rows, type);
     pk_team_barrier(team);
     for (int64_t i = rows.begin; passed && i < rows.end; i++)
         for (int64_t k = A.offsets[i]; k < A.offsets[i + 1]; k++) {
-            int64_t j = A.columns[k], at = pk_csr_find_mirror(&A, i, j, passed);
+            int64_t j = A.columns[k];
+            if (j != i && (j > i) != task->is_upper) {
+                unmirrored++;
+                continue;
+            }
+            int64_t at = j == i ? k : pk_csr_find_mirror(&A, i, j, passed);
+            unmirrored -= j != i && at >= 0;
             pk_number a = pk_get(type, A.values, k);
             pk_number b = at < 0 ? (pk_number){0, 0} : pk_get(type, A.values, at);
             for (int kind = 0; kind < pk_parts(type); kind++) {
@@ -52,6 +61,7 @@ PK_SPECIALISED void compare_rows(pk_team *team, comparison *task, pk_type type)
         }
     task->worst[team->index][0] = worst[0];
     task->worst[team->index][1] = worst[1];
+    task->unmirrored += unmirrored;
     pk_free(passed);
 }
 
@@ -69,6 +79,9 @@ pk_mirroring pk_mirroring_of(pk_context *context, const pk_csr *A)
     comparison task = {A, .units = pk_alloc(context, A->rows, sizeof(double))};
     int threads = pk_csr_threads(context, A);
     pk_run_on_host(context, threads, compare, &task);
+    task.is_upper = true;
+    if (task.unmirrored > 0)
+        pk_run_on_host(context, threads, compare, &task);
     pk_free(task.units);
     worst_pair *worst = task.worst[0];
     for (int thread = 1; thread < threads; thread++)

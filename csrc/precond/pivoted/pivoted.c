@@ -51,12 +51,12 @@ static void refuse_singular(const builder *b, const char *how, int64_t row)
     pk_fail(b->context, PK_NOT_DEFINITE, "A is singular %s: see row %lld", how, (long long)row);
 }
 
-static void analyse(const builder *b)
+static void analyse(const builder *b, bool allows_saddle)
 {
     pk_context *context = b->context;
     pk_arrangement_destroy(b->cache->arrangement);
     pk_arrangement *arrangement = b->cache->arrangement =
-        pk_arrange(context, b->A, b->options.form != PK_LU);
+        pk_arrange(context, b->A, b->options.form != PK_LU, allows_saddle);
     if (arrangement && arrangement->spare_row >= 0 && b->options.is_exact)
         refuse_singular(b, "by its pattern of zeros", arrangement->spare_row);
     if (!arrangement || !pk_ok(context))
@@ -90,7 +90,12 @@ static pk_general *find_factor(const builder *b)
                    !(b->options.is_exact && factor->core->is_altered);
     if (!suits || (b->cache->has_served && !is_good)) {
         pk_general_destroy(factor);
-        analyse(b);
+        analyse(b, true);
+        factor = factorise(b);
+    }
+    if (factor && factor->soundness == PK_UNSOUND && factor->arrangement->is_multiplier) {
+        pk_general_destroy(factor);
+        analyse(b, false);
         factor = factorise(b);
     }
     if (factor && factor->soundness == PK_UNSOUND)
@@ -240,7 +245,7 @@ static pk_ordered order(pk_context *context, const pk_operator *A, bool is_ldl, 
     double parts = pk_parts(A->type), cube = parts * parts * parts;
     if (pk_agree(context)) {
         pk_membership membership = pk_leave_ranks(context);
-        pk_arrangement *arrangement = pk_arrange(context, &whole.csr, is_ldl);
+        pk_arrangement *arrangement = pk_arrange(context, &whole.csr, is_ldl, true);
         pk_ordering ordering = {0};
         if (arrangement)
             ordering =
