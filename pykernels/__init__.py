@@ -11,6 +11,8 @@ __all__ = [
     "AMG",
     "IC",
     "ILU",
+    "LDL",
+    "LU",
     "AccuracyWarning",
     "BackendError",
     "Cholesky",
@@ -29,6 +31,8 @@ __all__ = [
     "cg",
     "cg_batch",
     "dot",
+    "factor",
+    "factorized",
     "gallery",
     "get_threads",
     "gmres",
@@ -41,7 +45,9 @@ __all__ = [
     "rigid_body_modes",
     "set_threads",
     "solve",
+    "splu",
     "spmv",
+    "spsolve",
     "vdot",
     "world",
     "write_vector",
@@ -56,6 +62,7 @@ if not import_installed_copy():
         from pykernels import _stored, gallery, mpi
         from pykernels._api.batch import cg_batch
         from pykernels._api.cg import cg, solve
+        from pykernels._api.direct import factorized, splu, spsolve
         from pykernels._api.krylov import bicgstab, gmres, minres
         from pykernels._api.solver import Solver
         from pykernels._api.world import world
@@ -70,8 +77,9 @@ if not import_installed_copy():
         from pykernels._io.writing import write_vector
         from pykernels._operators.matrix import Matrix, operator
         from pykernels._operators.spmv import spmv
-        from pykernels._precond.classes import AMG, IC, ILU, Cholesky, Jacobi
+        from pykernels._precond.classes import AMG, IC, ILU, Jacobi
         from pykernels._precond.elasticity import rigid_body_modes
+        from pykernels._precond.factors import LDL, LU, Cholesky, factor
         from pykernels._result import Reason, Result
         from pykernels._runtime.backends import backends
         from pykernels._runtime.threads import get_threads, set_threads

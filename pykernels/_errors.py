@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from numpy.linalg import LinAlgError
+
 if TYPE_CHECKING:
     from pykernels._result import Result
 
@@ -37,6 +39,10 @@ class FileWarning(UserWarning):
 
 class NotFiniteError(ValueError):
     """An argument holds NaN or infinity."""
+
+
+class SingularError(LinAlgError, RuntimeError):
+    """From the replacements for SciPy's direct solvers, whose callers catch `RuntimeError`."""
 
 
 class OtherRankError(RuntimeError):

@@ -10,7 +10,7 @@ from pykernels import _errors, _result
 from pykernels._api import batch, cg, solver, world
 from pykernels._io import reading, writing
 from pykernels._operators import copy, matrix, sources, spmv
-from pykernels._precond import built, classes, elasticity
+from pykernels._precond import built, classes, elasticity, factors
 from pykernels._runtime import backends, space, threads
 from pykernels._runtime.world import World
 from pykernels._vectors import kernels, vector
@@ -59,6 +59,7 @@ OLD_NAMES: dict[str, dict[str, object]] = {
         "vdot": kernels.vdot,
     },
     "_matrix": {"Matrix": matrix.Matrix, "Operator": matrix.Operator, "operator": matrix.operator},
+    "_precond.classes": {"Cholesky": factors.Cholesky},
     "_precond.coarsening": {"Aggregates": _OldAggregates},
     "_precond.memory": {"LevelMemory": _OldCache, "Memory": _OldCache},
     "_preconditioners": {

@@ -11,6 +11,7 @@ from pykernels import _core
 from pykernels._arrays import COMPLEX128, FLOAT64, Array, DType, is_single, plain
 from pykernels._operators.sources import CachedSource, Source
 from pykernels._runtime.space import Space
+from pykernels._vectors.kinds import Wrap
 
 NAMES = (*_core.preconditioner_names(), "auto")
 
@@ -28,6 +29,8 @@ class Built(CachedSource):
     """It keeps A, to build again for another back end or type."""
 
     factor_entries, logdet, is_definite = 0, math.nan, True
+    sign: complex | None = None
+    inertia: tuple[int, int, int] | None = None
 
     def __init__(self, A: Source, title: str, settings: Settings) -> None:
         super().__init__(A.shape, A.dtype or FLOAT64, A.space)
@@ -35,6 +38,7 @@ class Built(CachedSource):
         self.is_spread = bool(A.space and A.space.partition)  # or a rank's own, for its block
         self.expects_updates = False
         self.caches: dict[tuple[bool, DType], object] = {}  # on the host or not, by type
+        self.transposes: dict[object, object] = {}  # of an LU's operators
 
     def refreshed(self, A: Source, anew: bool) -> Source:
         needs_only_diagonal = self.title == "jacobi" and self.settings.block_size <= 1
@@ -69,11 +73,35 @@ class Built(CachedSource):
         if dtype == self.dtype:
             self.factor_entries, self.logdet = built.entries, built.logdet
             self.is_definite = built.is_definite
+            self.sign, self.inertia = built.sign, built.inertia
+        if built.transposed:
+            self.transposes[built.operator] = built.transposed
         return built.operator
+
+    def cache_on(self, space: Space) -> object:
+        """What the set-up in its own type has left."""
+        self.native(space, self.dtype)
+        return self.caches[space.backend.keeps_on_host(self.dtype), self.dtype]
 
     @property
     def prefers_multivectors(self) -> bool:
-        return self.title == "cholesky"
+        return self.title in ("cholesky", "ldl", "lu")
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"caches": {}}
+        return super().__getstate__() | {"caches": {}, "transposes": {}}
+
+
+class Transposed(Source):
+    """The inverse of A^T, from an LU of A."""
+
+    reused = True
+
+    def __init__(self, lu: Built) -> None:
+        self.lu, self.shape, self.dtype, self.space = lu, lu.shape, lu.dtype, lu.space
+
+    def native(self, space: Space, dtype: DType, wrap: Wrap) -> object:
+        return self.lu.transposes[self.lu.native(space, dtype)]
+
+    @property
+    def prefers_multivectors(self) -> bool:
+        return True

@@ -100,27 +100,6 @@ class ILU(Preconditioner):
         self._build(A, lambda source: Built(source, "ilu", Settings(fill=_fill(fill, source))))
 
 
-class Cholesky(Preconditioner):
-    """The Cholesky factor of a sparse or dense definite A, in A's own precision.
-
-    `F @ b` solves A x = b. A matrix that is unsymmetric, singular or indefinite raises
-    `numpy.linalg.LinAlgError`.
-    """
-
-    def __init__(self, A: Any) -> None:
-        self._build(A, lambda source: Built(source, "cholesky", Settings(exact=True)))
-
-    @property
-    def logdet(self) -> float:
-        """log |det A|"""
-        return self._source.logdet
-
-    @property
-    def nnz(self) -> int:
-        """The entries of the triangular factor."""
-        return self._source.factor_entries
-
-
 class AMG(Preconditioner):
     """One V-cycle of algebraic multigrid, by smoothed aggregation.
 

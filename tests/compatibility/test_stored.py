@@ -231,10 +231,13 @@ def test_a_factor(load, name, A):
     F = load(name)
     assert (type(F), F.dtype) == (pk.Cholesky, A.dtype)
     assert F.logdet == pytest.approx(np.linalg.slogdet(A.toarray())[1])
+    assert F.sign == 1
     assert 16 < F.nnz <= 136
     assert residual(A, F @ B, B) <= 1e-14
     result = pk.cg(A, B, M=F)
     assert (result.converged, result.preconditioner, result.iterations) == (True, "cholesky", 1)
+    F.update(2 * A)
+    assert residual(2 * A.T, F.solve(B, "T"), B) <= 1e-14
 
 
 @FROM_FORMAT_2

@@ -41,6 +41,14 @@ def test_as_A(form, scalar):
     assert error(pk.Solver(given, "amg").solve(b).x, expected) < 1e-6
 
 
+@pytest.mark.parametrize("form", ["torch coo", "jax bcoo", "pydata coo"])
+def test_as_A_and_b_of_spsolve(form):
+    given = FORMS[form](easy_system(3)[0].toarray())
+    x = pk.spsolve(given, given)
+    assert type(x) is (sparse.COO if form == "pydata coo" else sp.csc_array)
+    assert error(x.todense(), np.eye(9)) < 1e-14
+
+
 def test_what_is_no_matrix_is_refused():
     with pytest.raises(ValueError, match="two dimensions"):
         pk.solve(torch.ones(2, 2, 2).to_sparse(), np.ones(2))

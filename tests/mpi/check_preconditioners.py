@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from support import square
 from support.checks import assert_solved, residual, tight
 from support.definite import BUILDERS, assert_hermitian_and_positive
 from support.galerkin import assert_galerkin
@@ -110,6 +111,23 @@ def test_cholesky(dtype):
     assert len(set(everyone((F.nnz, repr(F))))) == 1
     result = pk.cg(D, X[D.rows, 0], rtol=1e-3, M="cholesky")
     assert (result.preconditioner, result.iterations) == ("cholesky", 1)
+
+
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [(square.definite, pk.Cholesky), (square.saddle, pk.LDL), (square.scrambled, pk.LU)],
+)
+def test_any_factor(make, kind):
+    A = make(5, complex)
+    D, X = mpi.distribute(A), random((A.shape[0], 3), complex)
+    F = pk.factor(D)
+    assert type(F) is kind
+    F.update(mpi.distribute(2 * A, like=D))
+    for trans, B in (("N", A), ("T", A.T), ("H", A.conj().T)):
+        expected = np.linalg.solve(2 * B.toarray(), X)
+        assert_share(F.solve(X[D.rows], trans), expected, D, 1e-12)
+        assert_share(F.solve(X[D.rows, 0], trans).to_numpy(), expected[:, 0], D, 1e-12)
+    assert (F.sign, F.logdet) == pytest.approx(np.linalg.slogdet(2 * A.toarray()))
 
 
 def test_a_matrix_with_no_factor_raises_everywhere():
