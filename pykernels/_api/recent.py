@@ -5,12 +5,12 @@ from __future__ import annotations
 
 import os
 import threading
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from pykernels._api.adjoint import Adjoint
 from pykernels._api.cg import accepted
 from pykernels._api.solver import Solver
 from pykernels._arrays import Array, require_finite, scalar_type
@@ -38,12 +38,6 @@ class Entries(NamedTuple):
             return sp.csr_array((values, *self.places[::-1]), self.shape)
         return sp.coo_array((values, self.places), self.shape)
 
-    def adjoint(self) -> Entries:
-        if self.places is None:
-            return Entries(self.shape, self.values.conj().T)
-        matrix = self.matrix().tocoo()
-        return Entries(self.shape, matrix.data.conj(), (matrix.col, matrix.row))
-
     def has_pattern_of(self, other: Entries) -> bool:
         mine, theirs = (
             (each.shape, each.values.dtype, each.values.shape, each.is_compressed)
@@ -56,14 +50,6 @@ def _checked(matrix: Any) -> Any:
     if isinstance(matrix, np.ndarray):
         return matrix
     return Explicit(matrix, "A").csr(matrix.dtype, named_space(None))[0].to_scipy()
-
-
-def _is_hermitian(matrix: Any) -> bool:
-    """To rounding, row by row. A finite difference in one entry makes a matrix that is not."""
-    real = np.finfo(matrix.dtype)
-    v = np.random.default_rng(0).random(matrix.shape[0], real.dtype) - 0.5
-    rounding = 64 * real.eps * (abs(matrix) @ abs(v))
-    return bool(np.all(abs(matrix @ v - (v @ matrix).conj()) <= rounding))
 
 
 def snapshot(A: Any) -> Any:
@@ -92,22 +78,25 @@ class Settings(NamedTuple):
         return self._replace(rtol=self.rtol or None, atol=0.0)
 
 
-@dataclass(eq=False)
+def _present(value: Any) -> Any:
+    """What a factor now is, since `update` changes it in place."""
+    return getattr(value, "_source", value)
+
+
 class _SetUp:
-    A: Any  # its own Entries, or the caller's operator
-    settings: Settings
-    space: Space | None
-    solver: Solver
-    is_hermitian: bool = True
+    def __init__(self, A: Any, settings: Settings, space: Space | None, solver: Solver) -> None:
+        """A is its own Entries, or the caller's operator."""
+        self.A, self.M, self.nullspace = _present(A), _present(settings.M), settings.nullspace
+        self.space, self.solver, self.adjoint = space, solver, Adjoint(solver, A, settings.M)
 
     def suits(self, A: Any, settings: Settings, space: Space | None) -> bool:
-        pairs = (self.settings.M, settings.M), (self.settings.nullspace, settings.nullspace)
+        pairs = (self.M, _present(settings.M)), (self.nullspace, settings.nullspace)
         is_alike = all(a is b or (type(a) is type(b) is str and a == b) for a, b in pairs)
         if not is_alike or (space and space.backend) is not (self.space and self.space.backend):
             return False
         if isinstance(A, Entries) and isinstance(self.A, Entries):
             return A.has_pattern_of(self.A)
-        return A is self.A
+        return _present(A) is self.A
 
 
 _kept: list[_SetUp] = []  # the latest first; one that is in use is not here
@@ -138,7 +127,6 @@ def _take_set_up(A: Any, settings: Settings, space: Space | None) -> _SetUp:
         solver = Solver(Explicit(matrix, "A", space), settings.M, nullspace=settings.nullspace)
         places = A.places and (A.places[0].copy(), A.places[1].copy())
         set_up = _SetUp(A._replace(values=A.values.copy(), places=places), settings, space, solver)
-    set_up.is_hermitian = _is_hermitian(matrix)
     return set_up
 
 
@@ -153,9 +141,6 @@ def solve(A: Any, b: Any, x0: Any, settings: Settings, adjoint: bool = False) ->
         settings.rtol, settings.atol, settings.maxiter, promises_answer=True
     ).checked()
     set_up = _take_set_up(A, settings, spaces_of(None, as_values(b, "b"))[-1])
-    if adjoint and not set_up.is_hermitian:
-        _keep(set_up)
-        return solve(A.adjoint(), b, x0, settings)
-    result = set_up.solver._result(b, x0, options)
+    result = (set_up.adjoint.result if adjoint else set_up.solver._result)(b, x0, options)
     _keep(set_up)
     return accepted(result)

@@ -4,8 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.sparse.linalg as spla
 from jax.experimental.sparse import BCOO, BCSR
 from jax.test_util import check_grads
+from support import square
 from support.checks import error
 from support.models import P, random, typed
 
@@ -77,3 +79,26 @@ def test_a_failure_raises_in_either_pass():
 def test_a_traced_nullspace_is_refused():
     with pytest.raises(TypeError, match="cannot be traced"):
         jax.jit(lambda v: solve(P(3), jnp.ones(9), nullspace=v))(jnp.ones(9))
+
+
+@pytest.mark.parametrize(
+    "A", [square.unsymmetric(3, complex), square.saddle(3), square.symmetric(3)]
+)
+def test_gradients_for_any_square_matrix(A):
+    b, weights = random(A.shape[0], A.dtype), random(A.shape[0], A.dtype, seed=1)
+
+    def gradients(solver):
+        return jax.jit(jax.grad(lambda *x: (weights @ solver(*x)).real, (0, 1)))(A.data, b)
+
+    expected = gradients(lambda values, b: jnp.linalg.solve(assembled("dense", A, values), b))
+    found = gradients(lambda values, b: solve(assembled("bcoo", A, values), b))
+    assert max(map(error, map(np.asarray, found), map(np.asarray, expected))) < 1e-6
+    for given in (pk.Matrix(A), spla.aslinearoperator(A)):
+        found = gradients(lambda _, b, given=given: solve(given, b))
+        assert error(np.asarray(found[1]), np.asarray(expected[1])) < 1e-6
+
+
+def test_an_unsymmetric_operator_with_no_adjoint_gives_no_gradient():
+    A = pk.operator(square.unsymmetric(3).dot, 9, float)
+    with pytest.raises(Exception, match="rmatvec"):
+        jax.grad(lambda b: solve(A, b).sum())(random(9)).block_until_ready()

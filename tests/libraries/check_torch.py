@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import scipy.sparse.linalg as spla
 import torch
+from support import square
 from support.models import N, P, random, typed
 from torch.autograd import gradcheck, gradgradcheck
 
@@ -136,3 +138,47 @@ def test_places_that_change_before_the_backward_pass():
         x.sum().backward()
     with pytest.raises(TypeError, match="must be integers"):
         solve((leaf(A.data), (rows.double(), columns)), torch.ones(16))
+
+
+NOT_DEFINITE = [
+    square.unsymmetric(3),
+    square.unsymmetric(3, complex),
+    square.saddle(3),
+    square.symmetric(3),
+]
+
+
+@pytest.mark.parametrize("A", NOT_DEFINITE)
+@pytest.mark.parametrize("layout", ["entries", "coo", "dense"])
+def test_gradients_for_any_square_matrix(A, layout):
+    found, weights = [], torch.tensor(random((A.shape[0], 2), A.dtype, seed=1))
+    for solver, form in ((solve, layout), (torch.linalg.solve, "dense")):
+        values, b = leaf(A.data), leaf(random(weights.shape, A.dtype))
+        x = solver(assembled(form, A, values), b)
+        found.append((x, *torch.autograd.grad((weights * x).sum().real, (values, b))))
+    for ours, theirs in zip(*found, strict=True):
+        assert torch.allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("A", NOT_DEFINITE)
+@pytest.mark.parametrize("kind", [lambda A: A, pk.Matrix, spla.aslinearoperator])
+def test_the_gradient_through_any_square_constant(A, kind):
+    given, b = kind(A), leaf(random(A.shape[0], A.dtype))
+    assert gradcheck(lambda b: solve(given, b, rtol=1e-13), b, nondet_tol=1e-10, fast_mode=True)
+
+
+def test_second_derivatives_for_an_unsymmetric_matrix():
+    A = square.unsymmetric(2, complex)
+    inputs = leaf(A.data), leaf(random(4, complex))
+    assert gradgradcheck(
+        lambda values, b: solve(assembled("entries", A, values), b, rtol=1e-13),
+        inputs,
+        nondet_tol=1e-10,
+        fast_mode=True,
+    )
+
+
+def test_an_unsymmetric_operator_with_no_adjoint_gives_no_gradient():
+    x = solve(pk.operator(square.unsymmetric(3).dot, 9, float), leaf(random(9)))
+    with pytest.raises(ValueError, match="rmatvec"):
+        x.sum().backward()
