@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from support import square
 from support.checks import assert_solved, residual, tight
 from support.definite import BUILDERS, assert_hermitian_and_positive
 from support.galerkin import assert_galerkin
 from support.models import P, T, diagonal, easy_system, random, typed
 from support.pdes import elasticity, elasticity_nodes, floating, jumping
+from support.pivoted import mixed_flow
 from support.spread import (
     LAST,
     RANK,
@@ -111,6 +113,23 @@ def test_cholesky(dtype):
     assert (result.preconditioner, result.iterations) == ("cholesky", 1)
 
 
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [(square.definite, pk.Cholesky), (square.saddle, pk.LDL), (square.scrambled, pk.LU)],
+)
+def test_any_factor(make, kind):
+    A = make(5, complex)
+    D, X = mpi.distribute(A), random((A.shape[0], 3), complex)
+    F = pk.factor(D)
+    assert type(F) is kind
+    F.update(mpi.distribute(2 * A, like=D))
+    for trans, B in (("N", A), ("T", A.T), ("H", A.conj().T)):
+        expected = np.linalg.solve(2 * B.toarray(), X)
+        assert_share(F.solve(X[D.rows], trans), expected, D, 1e-12)
+        assert_share(F.solve(X[D.rows, 0], trans).to_numpy(), expected[:, 0], D, 1e-12)
+    assert (F.sign, F.logdet) == pytest.approx(np.linalg.slogdet(2 * A.toarray()))
+
+
 def test_a_matrix_with_no_factor_raises_everywhere():
     with pytest.raises(np.linalg.LinAlgError, match="row 17"):
         pk.Cholesky(by_rows(diagonal(np.where(np.arange(20) == 17, -1, 1))))
@@ -122,3 +141,13 @@ def test_an_old_factor_is_replaced_together():
     solver.update(new)
     assert residual(new, solver.solve(b).x, b) <= 1e-8
     assert solver.solve(b).iterations <= 2
+
+
+@pytest.mark.parametrize("name", ["ldl", "lu"])
+def test_a_saddle_point_is_factored_on_rank_0(name, dtype):
+    A = mixed_flow(6).astype(dtype)
+    A = sp.csr_array(A * (1 + 2j) if A.dtype.kind == "c" else A)
+    D, b = by_rows(A), A @ random(A.shape[0], dtype)
+    result = pk.Solver(D, name).solve(b[D.rows])
+    assert result.iterations <= 3
+    assert residual(A, D.gather(result.x, root=None), b) <= 100 * tight(dtype)
