@@ -41,6 +41,7 @@ class Sample(NamedTuple):
     coupling: float
     blind_rows: float
     eigenvalue: float
+    dimension: float
     cubed_cuts: float
     factor_entries: float
     flops: float
@@ -93,19 +94,20 @@ def weights(terms: list[Vector], measured: Vector) -> list[float]:
 def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     """The formulas are those of the files that include the header."""
     columns = list(zip(*samples, strict=True))
-    n, entries, coupling, blind, eigenvalue, cubes, fill, flops, substitution = np.array(
+    n, entries, coupling, blind, eigenvalue, dimension, cubes, fill, flops, substitution = np.array(
         columns[:-3]
     )
     jacobi, amg, factor = (Run(*np.transpose(runs)) for runs in columns[-3:])
     threads, mean = pk.get_threads(), geometric_mean
     is_solved = np.isfinite(jacobi.seconds)
 
-    def with_misses(moved: Vector) -> list[Vector]:
-        return [moved, np.maximum(0, moved - 2**24)]
-
-    per_byte, per_miss = weights(with_misses(jacobi.bytes), jacobi.iteration * threads)
-    product = np.dot([per_byte, per_miss], with_misses(6 * entries + 84 * n)) / threads
-    amg_entry, amg_row = weights([coupling * entries, coupling * n], amg.setup * threads)
+    per_byte = mean(jacobi.iteration * threads / jacobi.bytes)
+    product = per_byte * (6 * entries + 84 * n) / threads
+    in_space = np.exp(
+        np.polyfit(dimension, np.log(amg.setup / coupling / (entries + 25 * n)), 1)[0]
+    )
+    density = in_space ** (dimension - 2)
+    amg_entry, amg_row = weights([entries, n], amg.setup * threads / density / coupling)
     terms = np.c_[np.ones(n.size), np.log(coupling), blind]
     base, power, penalty = np.linalg.lstsq(terms, np.log(amg.iterations))[0]
     in_double = flops / np.where(flops > 600 * fill, 2, 1)
@@ -114,15 +116,15 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     )
     return {
         "SECONDS_PER_BYTE": (per_byte, "that an iteration moves"),
-        "SECONDS_PER_MISS": (per_miss, "more, for each that is beyond the cache"),
         "JACOBI_ITERATIONS": (
             mean((jacobi.iterations * np.sqrt(eigenvalue) / coupling)[is_solved]),
             "for 8 digits, times sqrt(eigenvalue) / coupling",
         ),
         "AMG_SECONDS_PER_ENTRY": (amg_entry, "of its set-up, for a diffusion"),
         "AMG_SECONDS_PER_ROW": (amg_row, "likewise"),
+        "AMG_SPACE_PENALTY": (in_space, "times the work of the plane, in space"),
         "AMG_PRODUCTS": (
-            mean(amg.iteration / product),
+            mean(amg.iteration / product / density),
             "Jacobi's iterations to one of its",
         ),
         "AMG_ITERATIONS": (np.exp(base), "for 8 digits of a diffusion"),

@@ -3,7 +3,7 @@
 #include "precond/fitted.h"
 
 static const double COPY_RATE = 10e9; /* bytes a second, to a device or another rank */
-static const double CACHE_BYTES = 16 << 20;
+
 static const double BYTES_PER_THREAD = 256 << 10; /* as in pk_threads_for */
 
 /* The seconds of a step that has nothing to do. */
@@ -31,15 +31,13 @@ pk_model pk_model_of(pk_context *context, const pk_operator *A)
                       .threads = total[THREADS],
                       .threads_of_rank_0 = total[THREADS_OF_RANK_0],
                       .device_rate = context->backend->rate};
-    model.product = model.plain_product = pk_seconds_to_move(&model, total[BYTES], 3);
+    model.product = pk_seconds_to_move(&model, total[BYTES], 3);
     return model;
 }
 
 static double on_cores(double bytes, double threads)
 {
-    double seconds =
-        PK_SECONDS_PER_BYTE * bytes + PK_SECONDS_PER_MISS * fmax(0, bytes - CACHE_BYTES);
-    return seconds / pk_cores(fmin(threads, bytes / BYTES_PER_THREAD));
+    return PK_SECONDS_PER_BYTE * bytes / pk_cores(fmin(threads, bytes / BYTES_PER_THREAD));
 }
 
 double pk_seconds_to_move(const pk_model *model, double bytes, double steps)

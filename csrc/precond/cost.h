@@ -11,9 +11,8 @@
 typedef struct {
     double rows, entries; /* of A's real form, on all ranks; a dense A has no entries here */
     double ranks, threads, threads_of_rank_0;
-    double device_rate;   /* bytes a second; 0 on a CPU */
-    double product;       /* the seconds of an iteration with Jacobi */
-    double plain_product; /* the same for CG, as it was counted before any solve */
+    double device_rate; /* bytes a second; 0 on a CPU */
+    double product;     /* the seconds of an iteration of CG with Jacobi */
 } pk_model;
 
 typedef struct {

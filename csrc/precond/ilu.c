@@ -123,8 +123,8 @@ static pk_cost estimate(pk_context *context, const pk_operator *A, const pk_cost
     (void)context, (void)A, (void)cache;
     if (model->entries == 0)
         return PK_NEVER;
-    return (pk_cost){.setup = pk_seconds_to_start(model) + SETUP * model->plain_product,
-                     .iteration = STEP * model->plain_product,
+    return (pk_cost){.setup = pk_seconds_to_start(model) + SETUP * model->product,
+                     .iteration = STEP * model->product,
                      .iterations = PK_BOUNDED * STEPS / sqrt(query->survey->eigenvalue)};
 }
 

@@ -147,7 +147,7 @@ static int ascending(const void *one, const void *other)
 /* The median leaves out the rows at a boundary. */
 static pk_survey survey_rows(pk_context *context, const pk_csr *A, double n)
 {
-    pk_survey survey = {.eigenvalue = 1, .skewness = mean_skewness(A)};
+    pk_survey survey = {.eigenvalue = 1, .dimension = 3, .skewness = mean_skewness(A)};
     double sums[SAMPLES], pair = 1;
     size_t count = 0;
     for (int64_t sample = 0; sample < sample_count(A); sample++) {
@@ -164,8 +164,11 @@ static pk_survey survey_rows(pk_context *context, const pk_csr *A, double n)
     survey.coupling /= (double)count;
     survey.blind_rows /= (double)count;
     survey.eigenvalue = sums[count / 2];
-    if (survey.eigenvalue < 0.01) /* above that, the width hardly matters */
-        survey.eigenvalue += 10 / pow(width_of(context, A, n), 2);
+    if (survey.eigenvalue < 0.01) { /* above that, the width hardly matters */
+        double width = width_of(context, A, n);
+        survey.eigenvalue += 10 / (width * width);
+        survey.dimension = fmax(2, fmin(3, log(n) / log(width)));
+    }
     survey.eigenvalue = fmin(survey.eigenvalue, pair + survey.skewness); /* a tie pulls both ways */
     return survey;
 }
@@ -173,15 +176,15 @@ static pk_survey survey_rows(pk_context *context, const pk_csr *A, double n)
 pk_survey pk_survey_of(pk_context *context, const pk_operator *op)
 {
     double n = pk_sum_over_ranks(context, (double)op->rows), share = (double)op->rows / fmax(1, n);
-    pk_survey mine = {.eigenvalue = 1};
+    pk_survey mine = {.eigenvalue = 1, .dimension = 3};
     if (op->entries > 0) {
         pk_rows rows = op->local_rows(op, context);
         if (pk_ok(context))
             mine = survey_rows(context, &rows.csr, n);
         pk_rows_free(&rows);
     }
-    double means[5] = {share * mine.coupling, share * mine.blind_rows, share * log(mine.eigenvalue),
-                       share * mine.skewness};
-    pk_add_ranks(context, means, 4);
-    return (pk_survey){fmax(1, means[0]), means[1], exp(means[2]), means[3]};
+    double means[6] = {share * mine.coupling, share * mine.blind_rows, share * log(mine.eigenvalue),
+                       share * mine.skewness, share * mine.dimension};
+    pk_add_ranks(context, means, 5);
+    return (pk_survey){fmax(1, means[0]), means[1], exp(means[2]), means[3], means[4]};
 }

@@ -13,6 +13,7 @@ typedef struct {
     /* The mean of a row's sum of |a_ij - conj(a_ji)| over that of |a_ij| + |a_ji|, beside the
      * diagonal: about half of a cell's Peclet number, and 1 at most. */
     double skewness;
+    double dimension; /* of the graph, from 2 to 3; and 3 where it was not worth finding */
 } pk_survey;
 
 /* A skewness so small may be rounding. */

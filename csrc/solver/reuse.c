@@ -2,23 +2,23 @@
 
 static const double MULTIGRID_ITERATIONS_PER_DIGIT = 1.5;
 
-double pk_iteration_seconds(pk_context *context, pk_model *model, const pk_stage *stage,
+double pk_iteration_seconds(pk_context *context, const pk_model *model, const pk_stage *stage,
                             int64_t bytes)
 {
     const pk_operator *M = stage->system.M;
-    double own = M && !M->inverse_diagonal ? (double)M->bytes : 0;
+    double own = M && !M->inverse_diagonal ? (double)(stage->method->products * M->bytes) : 0;
     double totals[3] = {(double)bytes - own, own};
     pk_add_ranks(context, totals, 2);
-    model->product = pk_seconds_to_move(model, totals[0], 3);
+    double product = pk_seconds_to_move(model, totals[0], 3);
     if (totals[1] == 0)
-        return model->product;
-    return model->product + (stage->kind && stage->kind->is_factor
-                                 ? pk_seconds_on_one_host(model, totals[1])
-                                 : pk_seconds_to_move(model, totals[1], PK_CYCLE_STEPS));
+        return product;
+    return product + (stage->kind && stage->kind->is_factor
+                          ? pk_seconds_on_one_host(model, totals[1])
+                          : pk_seconds_to_move(model, totals[1], PK_CYCLE_STEPS));
 }
 
 /* Solves with a new M set the rate, and those with a stale one are held to it. */
-void pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
+void pk_statistics_add(pk_context *context, pk_statistics *statistics, const pk_model *model,
                        const pk_stage *stage, const pk_outcome *outcome)
 {
     int64_t steps = outcome->stages[outcome->stage_count - 1].iterations;

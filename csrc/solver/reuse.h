@@ -23,12 +23,12 @@ static inline void pk_back_off(pk_backoff *backoff)
     backoff->left = backoff->updates = (int)pk_min(64, 2 * backoff->updates + 2);
 }
 
-/* Of an iteration that moves these bytes on this rank. It sets the model's product too. */
-double pk_iteration_seconds(pk_context *context, pk_model *model, const pk_stage *stage,
+/* Of an iteration that moves these bytes on this rank.  */
+double pk_iteration_seconds(pk_context *context, const pk_model *model, const pk_stage *stage,
                             int64_t bytes);
 
 /* Enter the last stage of a solve. */
-void pk_statistics_add(pk_context *context, pk_statistics *statistics, pk_model *model,
+void pk_statistics_add(pk_context *context, pk_statistics *statistics, const pk_model *model,
                        const pk_stage *stage, const pk_outcome *outcome);
 
 /* Not collective. */

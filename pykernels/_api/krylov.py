@@ -29,8 +29,8 @@ def _shifted(A: Any, shift: float) -> Any:
     if A is None or shift == 0:
         return A
     if sp.issparse(A) or isinstance(A, np.ndarray):
-        eye = sp.eye_array(*A.shape[-2:], dtype=np.result_type(A.dtype, np.float32))
-        return A - shift * (eye if sp.issparse(A) else eye.toarray())
+        make: Any = sp.eye_array if sp.issparse(A) else np.eye
+        return A - shift * make(*A.shape[-2:], dtype=np.result_type(A.dtype, np.float32))
     source = as_source(A, "A")
 
     def product(x: Any) -> Any:

@@ -84,7 +84,7 @@ class _Product:
         return y
 
     def _multiply_columns(self, x: Array) -> Array:
-        given, y = np.require(x, self.dtype, "CAE"), np.empty(self.shape, self.dtype)
+        given, y = np.require(x, self.dtype, ["C", "A", "E"]), np.empty(self.shape, self.dtype)
         _core.multiply_columns(
             self.space.call(), self.handle, x.shape[1], given.reshape(-1), y.reshape(-1)
         )

@@ -74,19 +74,17 @@ class Options(NamedTuple):
 
     def checked(self) -> Options:
         """From what the caller gave."""
-        rtol, atol, maxiter, callback, progress, *flags = self
+        rtol, atol, maxiter, callback, progress, *_ = self
         is_usual = type(rtol) is type(atol) is float and maxiter is None and callback is None
         if is_usual and rtol >= 0 and atol >= 0 and progress is False:  # type: ignore[operator]
             return self
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function, not {type(callback).__name__}")
-        options = Options(
-            None if rtol is None else _tolerance(rtol, "rtol"),
-            _tolerance(atol, "atol"),
-            None if maxiter is None else _iterations(maxiter),
-            callback,
-            bool(progress),
-            *flags,
+        options = self._replace(
+            rtol=None if rtol is None else _tolerance(rtol, "rtol"),
+            atol=_tolerance(atol, "atol"),
+            maxiter=None if maxiter is None else _iterations(maxiter),
+            progress=bool(progress),
         )
         _core.require_stopping(options.rtol or 0.0, options.atol, options.maxiter or 0)
         return options

@@ -5,27 +5,26 @@
 #include "precond/amg/cache.h"
 #include "precond/fitted.h"
 
-static const double SOLID_COUPLING = 3; /* as in pk_survey */
-
-static pk_cost cost_of(const pk_model *model, double coupling, double blind_rows)
+/* Coarse levels are denser in space than in the plane. */
+static pk_cost cost_of(const pk_model *model, const pk_survey *survey)
 {
     double work = PK_AMG_SECONDS_PER_ENTRY * model->entries + PK_AMG_SECONDS_PER_ROW * model->rows;
-    return (pk_cost){.setup =
-                         pk_seconds_to_start(model) +
-                         coupling * work / pk_cores(model->threads / model->ranks) / model->ranks,
-                     .iteration = PK_AMG_PRODUCTS * model->product +
-                                  pk_seconds_to_move(model, 0, PK_CYCLE_STEPS / 2.0),
-                     .iterations = PK_AMG_ITERATIONS * pow(coupling, PK_AMG_COUPLING_POWER) *
-                                   pow(PK_AMG_BLIND_PENALTY, blind_rows)};
+    double density = pow(PK_AMG_SPACE_PENALTY, survey->dimension - 2);
+    double cores = pk_cores(model->threads / model->ranks) * model->ranks;
+    return (pk_cost){
+        .setup = pk_seconds_to_start(model) + density * survey->coupling * work / cores,
+        .iteration = density * PK_AMG_PRODUCTS * model->product +
+                     pk_seconds_to_move(model, 0, PK_CYCLE_STEPS / 2.0),
+        .iterations = PK_AMG_ITERATIONS * pow(survey->coupling, PK_AMG_COUPLING_POWER) *
+                      pow(PK_AMG_BLIND_PENALTY, survey->blind_rows)};
 }
 
 /* Each level has a transpose and a second prolongator to make, and coarsens less along the flow. */
-static pk_cost general_cost(pk_model model, const pk_survey *survey)
+static pk_cost general_cost(const pk_model *model, const pk_survey *survey)
 {
     if (survey->eigenvalue <= DBL_EPSILON) /* as with zeros on the diagonal */
         return PK_NEVER;
-    model.product = model.plain_product;
-    pk_cost cost = cost_of(&model, survey->coupling, survey->blind_rows);
+    pk_cost cost = cost_of(model, survey);
     cost.setup *= 2;
     cost.iterations *= PK_BOUNDED * (1 + survey->skewness);
     return cost;
@@ -33,8 +32,10 @@ static pk_cost general_cost(pk_model model, const pk_survey *survey)
 
 pk_cost pk_amg_renewal(const pk_model *model, const pk_precond_cache *cache)
 {
+    static const pk_survey diffusion = {.coupling = 1, .dimension = 2},
+                           solid = {.coupling = 3, .dimension = 3};
     const pk_amg_cache *self = (const pk_amg_cache *)cache;
-    return cost_of(model, self && self->slow_errors ? SOLID_COUPLING : 1, 0);
+    return cost_of(model, self && self->slow_errors ? &solid : &diffusion);
 }
 
 pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
@@ -44,6 +45,6 @@ pk_cost pk_amg_estimate(pk_context *context, const pk_operator *A, const pk_cost
     if (query->model->entries == 0)
         return PK_NEVER;
     if (pk_is_skewed(query->survey->skewness))
-        return general_cost(*query->model, query->survey);
-    return cost_of(query->model, query->survey->coupling, query->survey->blind_rows);
+        return general_cost(query->model, query->survey);
+    return cost_of(query->model, query->survey);
 }
