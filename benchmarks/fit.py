@@ -46,9 +46,10 @@ class Sample(NamedTuple):
     factor_entries: float
     flops: float
     substitution: float
+    ordering: float
+    numeric: float
     jacobi: Run
     amg: Run
-    cholesky: Run
 
 
 def run(A: csr_array, b: Vector, M: str) -> Run:
@@ -80,8 +81,10 @@ def sample(A: csr_array, b: Vector) -> Sample:
     survey = _core.survey(space.call(), as_source(A, "A").native(space, A.dtype, np.asarray))
     flops = 1e9 * float(re.findall(r"(\S+) Gflop", repr(factor))[0])
     substitution = best_seconds(lambda: factor @ b, repeat=1)
-    runs = (run(A, b, M) for M in ("jacobi", "amg", "cholesky"))
-    return Sample(A.shape[0], A.nnz, *survey, factor.nnz, flops, substitution, *runs)
+    whole = best_seconds(lambda: pk.Cholesky(A), repeat=1)
+    numeric = best_seconds(lambda: factor.update(A), repeat=1)
+    runs = (run(A, b, M) for M in ("jacobi", "amg"))
+    return Sample(A.shape[0], A.nnz, *survey, factor.nnz, flops, substitution, max(whole - numeric, whole / 10), numeric, *runs)
 
 
 def weights(terms: list[Vector], measured: Vector) -> list[float]:
@@ -94,10 +97,11 @@ def weights(terms: list[Vector], measured: Vector) -> list[float]:
 def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     """The formulas are those of the files that include the header."""
     columns = list(zip(*samples, strict=True))
-    n, entries, coupling, blind, eigenvalue, dimension, cubes, fill, flops, substitution = np.array(
-        columns[:-3]
+    n, entries, coupling, blind, eigenvalue, dimension, cubes, fill, flops, *times = np.array(
+        columns[:-2]
     )
-    jacobi, amg, factor = (Run(*np.transpose(runs)) for runs in columns[-3:])
+    substitution, ordering, numeric = times
+    jacobi, amg = (Run(*np.transpose(runs)) for runs in columns[-2:])
     threads, mean = pk.get_threads(), geometric_mean
     is_solved = np.isfinite(jacobi.seconds)
 
@@ -110,10 +114,7 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     amg_entry, amg_row = weights([entries, n], amg.setup * threads / density / coupling)
     terms = np.c_[np.ones(n.size), np.log(coupling), blind]
     base, power, penalty = np.linalg.lstsq(terms, np.log(amg.iterations))[0]
-    in_double = flops / np.where(flops > 600 * fill, 2, 1)
-    ordering, per_entry, per_flop = weights(
-        [entries + 25 * n, fill / threads, in_double / threads], factor.setup
-    )
+    per_entry, per_flop = weights([fill / threads, flops / threads], numeric)
     return {
         "SECONDS_PER_BYTE": (per_byte, "that an iteration moves"),
         "JACOBI_ITERATIONS": (
@@ -130,7 +131,7 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
         "AMG_ITERATIONS": (np.exp(base), "for 8 digits of a diffusion"),
         "AMG_COUPLING_POWER": (power, "by which they grow with the coupling"),
         "AMG_BLIND_PENALTY": (np.exp(penalty), "times as many, if all rows are blind"),
-        "ORDER_SECONDS": (ordering, "for an entry of A; a row counts as 25"),
+        "ORDER_SECONDS": (mean(ordering / (entries + 25 * n)), "for an entry of A; a row counts as 25"),
         "FACTOR_SECONDS_PER_ENTRY": (per_entry, "of L: first touching, loading, scattering"),
         "SOLVE_SECONDS_PER_ROW": (weights([n, fill], substitution)[0], "beyond reading L twice"),
         "FLOPS_PER_SECOND": (1 / per_flop, "of a factorisation in double"),
