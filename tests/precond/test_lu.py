@@ -51,7 +51,7 @@ def needs_far_pivots(rng, dtype):
     """The first supernode's block has rank 1, and A is too ill-conditioned to let that pass."""
     A = noise(rng, (270, 270), dtype)
     A[:130, :130] = 8
-    A[-1] = A[-2] + 1e-7 * A[-1]
+    A[-1] = A[-2] + 1e-9 * A[-1]
     return A
 
 

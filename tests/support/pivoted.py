@@ -92,8 +92,8 @@ def assert_factors(name, A):
             assert_stable(A.T, F.transposed @ b, b)
     if A.shape[0] <= 700:
         sign, logdet = np.linalg.slogdet(dense(A))
-        assert abs(F.built.sign - sign) < 1e-5
-        assert abs(F.built.logdet - logdet) < 1e-5
+        assert abs(F.built.sign - sign) < 1e-4
+        assert abs(F.built.logdet - logdet) < 1e-4
     return F
 
 

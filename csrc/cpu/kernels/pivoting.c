@@ -257,10 +257,27 @@ PK_SPECIALISED void divide(const pk_scalar *restrict E, int width, bool is_hermi
     }
 }
 
+/* For many rows, where every pivot is 1 x 1. Returns false if one is not. */
+static bool scale_rows(const pk_scalar *E, int width, int64_t count, pk_scalar *restrict rows)
+{
+    pk_scalar diagonal[PK_WIDEST];
+    for (int k = 0; k < width; k++) {
+        if (E[2 * k + 1] != 0)
+            return false;
+        diagonal[k] = E[2 * k];
+    }
+    for (int64_t r = 0; r < count; r++, rows += width)
+        for (int k = 0; k < width; k++)
+            rows[k] = pk_times(rows[k], diagonal[k]);
+    return true;
+}
+
 void PK_VARIANT(divide_by_pivots)(const pk_diagonal_block *pivots, int64_t count, int columns,
                                   void *x)
 {
     int width = pivots->width;
+    if (count > 1 && columns == 1 && scale_rows(pivots->inverse, width, count, x))
+        return;
     for (int64_t r = 0; r < count; r++) {
         pk_real *own = (pk_real *)x + r * width * PK_REALS * columns;
         if (columns == 1)

@@ -22,6 +22,7 @@ typedef struct {
     int32_t *parent; /* in its set, whose root is held back; the ground is number n */
     int32_t *open;   /* the entries of a root's set whose columns have not gone */
     int32_t *held;   /* for each node: its multipliers that are held back */
+    int32_t *linked; /* room for where one row has multipliers */
     int32_t *order, placed;
     int32_t turn; /* the place in the old order that has been reached */
 } walk;
@@ -49,28 +50,33 @@ static void merge(walk *w, int32_t one, int32_t other)
         w->order[w->placed++] = node;
 }
 
+static bool is_link(const walk *w, int32_t i, int64_t k)
+{
+    double *const *scale = w->arrangement->scale;
+    double size = pk_size_of(pk_get(w->A->type, w->A->values, k));
+    return size * scale[PK_ROWS][i] * scale[PK_COLUMNS][w->A->columns[k]] >= LEAST_LINK;
+}
+
 static void eliminate(walk *w, int32_t i)
 {
-    const pk_csr *A = w->A;
-    const pk_arrangement *arrangement = w->arrangement;
-    int32_t ground = (int32_t)A->rows, sets[2] = {ground, ground}, links = 0;
-    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-        int32_t j = A->columns[k];
-        if (!arrangement->is_multiplier[j] || pk_size_of(pk_get(A->type, A->values, k)) *
-                                                      arrangement->scale[PK_ROWS][i] *
-                                                      arrangement->scale[PK_COLUMNS][j] <
-                                                  LEAST_LINK)
+    const int32_t *columns = w->A->columns + w->A->offsets[i];
+    int32_t ground = (int32_t)w->A->rows, sets[2] = {ground, ground}, count = 0, links = 0;
+    for (int32_t k = 0, length = (int32_t)(w->A->offsets[i + 1] - w->A->offsets[i]); k < length; k++) {
+        w->linked[count] = k;
+        count += w->arrangement->is_multiplier[columns[k]];
+    }
+    for (const int32_t *k = w->linked; k < w->linked + count && sets[1] == ground; k++) {
+        if (!is_link(w, i, w->A->offsets[i] + *k))
             continue;
-        int32_t set = root_of(w, j);
-        if (set != ground && set != sets[0] && sets[1] == ground)
+        int32_t set = root_of(w, columns[*k]);
+        if (set != ground && set != sets[0])
             sets[sets[0] != ground] = set;
         links++;
     }
     if (sets[1] != ground || (sets[0] != ground && links == 1))
         merge(w, sets[0], sets[1]);
-    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-        int32_t set =
-            arrangement->is_multiplier[A->columns[k]] ? root_of(w, A->columns[k]) : ground;
+    for (const int32_t *k = w->linked; k < w->linked + count; k++) {
+        int32_t set = root_of(w, columns[*k]);
         if (set != ground && --w->open[set] == 0)
             merge(w, set, ground);
     }
@@ -86,13 +92,14 @@ static void start(walk *w, int32_t *first, int32_t *next)
     for (int32_t i = 0; i < A->rows; i++) {
         int32_t node = w->ordering->node_of[i];
         w->parent[i] = i;
-        w->held[node] += is_multiplier[i];
-        if (is_multiplier[i])
-            continue;
-        next[i] = first[node];
-        first[node] = i;
-        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
-            w->open[A->columns[k]]++;
+        if (is_multiplier[i]) {
+            w->held[node]++;
+            for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
+                w->open[i] += !is_multiplier[A->columns[k]];
+        } else {
+            next[i] = first[node];
+            first[node] = i;
+        }
     }
 }
 
@@ -103,6 +110,7 @@ void pk_postpone_multipliers(pk_context *context, const pk_arrangement *arrangem
     walk w = {arrangement, A, ordering, .parent = pk_alloc(context, n + 1, sizeof(int32_t))};
     w.open = pk_alloc_zeros(context, n + 1, sizeof *w.open);
     w.held = pk_alloc_zeros(context, nodes, sizeof *w.held);
+    w.linked = pk_alloc(context, n, sizeof *w.linked);
     int32_t *first = pk_alloc(context, nodes, sizeof *first);
     int32_t *next = pk_alloc(context, n, sizeof *next);
     pk_etree tree = pk_etree_alloc(context, nodes);
@@ -131,7 +139,7 @@ void pk_postpone_multipliers(pk_context *context, const pk_arrangement *arrangem
     }
     ordering->method = pk_ok(context) ? ordering->method : PK_NO_ORDER;
     pk_etree_free(&tree);
-    int32_t *arrays[] = {w.parent, w.open, w.held, first, next};
+    int32_t *arrays[] = {w.parent, w.open, w.held, w.linked, first, next};
     for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++)
         pk_free(arrays[k]);
 }
