@@ -106,6 +106,17 @@ def test_where_static_pivots_fail_whole_columns_are_searched(dtype):
     assert_triangles(A, F)
 
 
+def test_a_replaced_pivot_spoils_nothing():
+    A = noise(np.random.default_rng(0), (270, 270), float)
+    A[127] = A[126] + (np.arange(270) >= 128) * A[127]
+    A[np.arange(126), np.arange(126)] = A[np.arange(128, 270), np.arange(128, 270)] = 4
+    A[126:128, 126:128] = 4
+    F = assert_factors("lu", A)
+    assert "static" in F.built.summary
+    assert F.built.logdet == pytest.approx(np.linalg.slogdet(A)[1], abs=1e-10)
+    assert_triangles(A, F)
+
+
 def test_an_ill_conditioned_matrix_is_not_singular():
     rng = np.random.default_rng(0)
     Q, Z = (np.linalg.qr(noise(rng, (60, 60), float))[0] for _ in range(2))

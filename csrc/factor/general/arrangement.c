@@ -100,12 +100,10 @@ void pk_arrangement_destroy(pk_arrangement *arrangement)
 pk_ordering pk_order_core(pk_context *context, const pk_arrangement *arrangement, const pk_csr *A,
                           pk_effort most, double useful_flops)
 {
-    if (arrangement->is_plain && arrangement->peeled == 0) {
-        pk_ordering ordering = pk_ordering_of(context, A, most, useful_flops);
-        if (arrangement->is_multiplier && ordering.method)
-            pk_postpone_multipliers(context, arrangement, A, &ordering);
-        return ordering;
-    }
+    if (arrangement->is_multiplier)
+        return pk_order_saddle_point(context, arrangement, A, most, useful_flops);
+    if (arrangement->is_plain && arrangement->peeled == 0)
+        return pk_ordering_of(context, A, most, useful_flops);
     pk_csr_view B = {A, arrangement->order[PK_ROWS], arrangement->position};
     return pk_ordering_of_groups(context, &B, arrangement->peeled, arrangement->joins, most,
                                  useful_flops);

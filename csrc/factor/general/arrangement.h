@@ -32,9 +32,9 @@ void pk_arrangement_destroy(pk_arrangement *arrangement);
 pk_ordering pk_order_core(pk_context *context, const pk_arrangement *arrangement, const pk_csr *A,
                           pk_effort most, double useful_flops);
 
-/* saddle.c. Move each multiplier back to where its pivot is not zero. */
-void pk_postpone_multipliers(pk_context *context, const pk_arrangement *arrangement,
-                             const pk_csr *A, pk_ordering *ordering);
+/* saddle.c. The same, where each multiplier comes late enough to have a pivot. */
+pk_ordering pk_order_saddle_point(pk_context *context, const pk_arrangement *arrangement,
+                                  const pk_csr *A, pk_effort most, double useful_flops);
 
 /* B, in double precision, from any A of the same pattern. Its rows are not sorted. */
 pk_csr pk_arranged(pk_context *context, const pk_arrangement *arrangement, const pk_csr *A);

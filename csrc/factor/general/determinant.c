@@ -5,6 +5,8 @@
 #include "core/memory.h"
 #include "factor/general/numbers.h"
 
+static const double MOST_FLOPS_AGAIN = 1e9; /* about a second's */
+
 int32_t *pk_general_steps(pk_context *context, const pk_general *factor, int side)
 {
     const pk_analysis *analysis = factor->arrangement->analysis;
@@ -81,7 +83,7 @@ static void multiply_by_diagonal(pk_determinant *det, const pk_factor *core)
     }
 }
 
-pk_determinant pk_general_determinant(pk_context *context, const pk_general *factor)
+static pk_determinant determinant_of(pk_context *context, const pk_general *factor)
 {
     const pk_arrangement *arrangement = factor->arrangement;
     bool is_symmetric = factor->core && factor->core->D;
@@ -98,5 +100,23 @@ pk_determinant pk_general_determinant(pk_context *context, const pk_general *fac
     double size = hypot(det.sign.re, det.sign.im);
     det.sign = factor->form == PK_LDLH ? (pk_number){copysign(1, det.sign.re), 0}
                                        : pk_scaled(det.sign, 1 / size);
+    return det;
+}
+
+/* Each replaced pivot moves it by up to sqrt(eps) times A's condition, so a small factor is made
+ * again without them. The inertia stands: refinement converges only if no eigenvalue has crossed 0.
+ */
+pk_determinant pk_general_determinant(pk_context *context, const pk_general *factor)
+{
+    pk_determinant det = determinant_of(context, factor);
+    const pk_factor *core = factor->core;
+    if (!core || !core->is_altered || core->analysis->flops > MOST_FLOPS_AGAIN)
+        return det;
+    pk_general other = pk_general_repivoted(context, factor);
+    int64_t negative = det.negative;
+    if (pk_ok(context))
+        det = determinant_of(context, &other);
+    det.negative = negative;
+    pk_thin_free(&other.thin);
     return det;
 }

@@ -41,6 +41,8 @@ pk_general *pk_general_factorise(pk_context *context, pk_arrangement *arrangemen
                                  pk_general_options options);
 /* Once more, with pivots from whole columns. It must still have its B. */
 void pk_general_repivot(pk_context *context, pk_general *factor, pk_general_options options);
+/* The same factor, with nothing but such pivots. It borrows all but its `thin`. */
+pk_general pk_general_repivoted(pk_context *context, const pk_general *factor);
 void pk_general_destroy(pk_general *factor);
 
 /* static_pivoting.c. Of B's core. After an error it is fit only to be destroyed. */
@@ -107,8 +109,5 @@ typedef struct {
 
 /* For an exact LU. It is zeroed after any error. */
 pk_triangles pk_general_triangles(pk_context *context, const pk_general *factor);
-
-/* The order in which the arrangement and its analysis take B's columns, from pk_alloc. */
-int32_t *pk_general_column_order(pk_context *context, const pk_general *factor);
 
 #endif

@@ -61,7 +61,8 @@ static void eliminate(walk *w, int32_t i)
 {
     const int32_t *columns = w->A->columns + w->A->offsets[i];
     int32_t ground = (int32_t)w->A->rows, sets[2] = {ground, ground}, count = 0, links = 0;
-    for (int32_t k = 0, length = (int32_t)(w->A->offsets[i + 1] - w->A->offsets[i]); k < length; k++) {
+    for (int32_t k = 0, length = (int32_t)(w->A->offsets[i + 1] - w->A->offsets[i]); k < length;
+         k++) {
         w->linked[count] = k;
         count += w->arrangement->is_multiplier[columns[k]];
     }
@@ -82,7 +83,7 @@ static void eliminate(walk *w, int32_t i)
     }
 }
 
-/* `first` and `next` chain each node's other unknowns. A node that has any such does not wait. */
+/* `first` and `next` chain each node's other unknowns. */
 static void start(walk *w, int32_t *first, int32_t *next)
 {
     const pk_csr *A = w->A;
@@ -103,8 +104,8 @@ static void start(walk *w, int32_t *first, int32_t *next)
     }
 }
 
-void pk_postpone_multipliers(pk_context *context, const pk_arrangement *arrangement,
-                             const pk_csr *A, pk_ordering *ordering)
+static void postpone(pk_context *context, const pk_arrangement *arrangement, const pk_csr *A,
+                     pk_ordering *ordering)
 {
     int64_t n = A->rows, nodes = ordering->graph.nodes;
     walk w = {arrangement, A, ordering, .parent = pk_alloc(context, n + 1, sizeof(int32_t))};
@@ -119,15 +120,13 @@ void pk_postpone_multipliers(pk_context *context, const pk_arrangement *arrangem
         start(&w, first, next);
     for (; tree.order && w.turn < nodes; w.turn++) {
         int32_t node = ordering->tree.order[w.turn];
-        if (first[node] >= 0 || w.held[node] == 0) {
+        if (w.held[node] == 0)
             w.order[w.placed++] = node;
-            w.held[node] = -1;
-        }
         for (int32_t i = first[node]; i >= 0; i = next[i])
             eliminate(&w, i);
     }
     for (int32_t node = 0; tree.order && node < nodes; node++)
-        if (w.held[node] > 0) /* a column of zeros */
+        if (w.held[node] > 0) /* only if the pattern's symmetry was an accident of its hash */
             w.order[w.placed++] = node;
     if (tree.order &&
         memcmp(tree.order, ordering->tree.order, (size_t)nodes * sizeof(int32_t)) != 0) {
@@ -142,4 +141,16 @@ void pk_postpone_multipliers(pk_context *context, const pk_arrangement *arrangem
     int32_t *arrays[] = {w.parent, w.open, w.held, w.linked, first, next};
     for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++)
         pk_free(arrays[k]);
+}
+
+pk_ordering pk_order_saddle_point(pk_context *context, const pk_arrangement *arrangement,
+                                  const pk_csr *A, pk_effort most, double useful_flops)
+{
+    pk_ordering ordering = {.n = A->rows, .node_of = pk_alloc(context, A->rows, sizeof(int32_t))};
+    if (ordering.node_of)
+        ordering.graph = pk_graph_of(context, A, arrangement->is_multiplier, ordering.node_of);
+    pk_order_nodes(context, &ordering, most, useful_flops);
+    if (ordering.method)
+        postpone(context, arrangement, A, &ordering);
+    return ordering;
 }

@@ -13,6 +13,7 @@ static const double LEAST_BLOCK_FILL = 0.8;
 /* A's pattern, by blocks of `size` rows and columns. */
 typedef struct {
     const pk_csr *A;
+    const bool *marks; /* or NULL */
     int size;
     int64_t count;
     const int32_t *columns;
@@ -40,11 +41,20 @@ void pk_graph_free(pk_graph *graph)
     *graph = (pk_graph){0};
 }
 
-static int block_size(const pk_csr *A)
+static bool are_blocks_alike(const bool *marks, int64_t n, int size)
+{
+    for (int64_t i = 0; marks && i < n; i++)
+        if (marks[i] != marks[i - i % size])
+            return false;
+    return true;
+}
+
+static int block_size(const pk_csr *A, const bool *marks)
 {
     static const int sizes[] = {6, 3, 2};
     for (int k = 0; k < 3; k++)
-        if (A->rows > 0 && pk_block_fill(A, sizes[k]) >= LEAST_BLOCK_FILL)
+        if (A->rows > 0 && pk_block_fill(A, sizes[k]) >= LEAST_BLOCK_FILL &&
+            are_blocks_alike(marks, A->rows, sizes[k]))
             return sizes[k];
     return 1;
 }
@@ -68,7 +78,7 @@ static void read_row(pattern *self, int64_t i)
     for (const int32_t *column = row_of(self, i), *end = column + length; column < end; column++)
         hash += (uint32_t)*column * ((uint32_t)*column + 40503);
     self->lengths[i] = length;
-    self->hashes[i] = hash;
+    self->hashes[i] = hash + (self->marks && self->marks[i * self->size]);
 }
 
 /* Rows that hold their diagonals and have one pattern are neighbours, so each looks among its own.
@@ -197,9 +207,9 @@ static void symmetrise(pk_context *context, pk_graph *graph, int32_t *work)
     *graph = both;
 }
 
-pk_graph pk_graph_of(pk_context *context, const pk_csr *A, int32_t *node_of)
+pk_graph pk_graph_of(pk_context *context, const pk_csr *A, const bool *marks, int32_t *node_of)
 {
-    pattern self = {.A = A, .size = block_size(A)};
+    pattern self = {.A = A, .marks = marks, .size = block_size(A, marks)};
     int64_t n = self.count = A->rows / self.size, ends = 0;
     if (self.size > 1)
         self.own_columns = pk_alloc(context, pk_csr_entries(A), sizeof *self.own_columns);

@@ -99,7 +99,7 @@ static void find_graph(pk_context *context, const pk_csr_view *A, int64_t first,
     pk_run_on_host(context, pk_csr_threads(context, A->csr), contract, &task);
     pk_csr pattern = {PK_FLOAT64, task.count, task.count, task.offsets, task.columns, NULL};
     if (pk_ok(context))
-        ordering->graph = pk_graph_of(context, &pattern, node_of_group);
+        ordering->graph = pk_graph_of(context, &pattern, NULL, node_of_group);
     for (int64_t i = 0; pk_ok(context) && i < n; i++)
         ordering->node_of[i] = node_of_group[ordering->node_of[i]];
     pk_csr_free(&pattern);
