@@ -51,7 +51,7 @@ def needs_far_pivots(rng, dtype):
     """The first supernode's block has rank 1, and A is too ill-conditioned to let that pass."""
     A = noise(rng, (270, 270), dtype)
     A[:130, :130] = 8
-    A[-1] = A[-2] + 1e-7 * A[-1]
+    A[-1] = A[-2] + 1e-9 * A[-1]
     return A
 
 
@@ -103,6 +103,17 @@ def test_where_static_pivots_fail_whole_columns_are_searched(dtype):
     A = needs_far_pivots(np.random.default_rng(0), dtype)
     F = assert_factors("lu", A)
     assert "threshold partial pivoting" in F.built.summary
+    assert_triangles(A, F)
+
+
+def test_a_replaced_pivot_spoils_nothing():
+    A = noise(np.random.default_rng(0), (270, 270), float)
+    A[127] = A[126] + (np.arange(270) >= 128) * A[127]
+    A[np.arange(126), np.arange(126)] = A[np.arange(128, 270), np.arange(128, 270)] = 4
+    A[126:128, 126:128] = 4
+    F = assert_factors("lu", A)
+    assert "static" in F.built.summary
+    assert F.built.logdet == pytest.approx(np.linalg.slogdet(A)[1], abs=1e-10)
     assert_triangles(A, F)
 
 

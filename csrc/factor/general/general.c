@@ -42,13 +42,20 @@ pk_general *pk_general_factorise(pk_context *context, pk_arrangement *arrangemen
     return NULL;
 }
 
-int32_t *pk_general_column_order(pk_context *context, const pk_general *factor)
+pk_general pk_general_repivoted(pk_context *context, const pk_general *factor)
 {
-    const pk_arrangement *arrangement = factor->arrangement;
-    int32_t *order = pk_alloc(context, arrangement->n, sizeof *order);
-    for (int32_t k = 0, first = (int32_t)arrangement->peeled; order && k < arrangement->n; k++)
-        order[k] = k < first ? k : first + arrangement->analysis->order[k - first];
-    return order;
+    pk_general other = {
+        .arrangement = factor->arrangement, .form = factor->form, .type = factor->type};
+    int64_t n = other.arrangement->n, first = other.arrangement->peeled;
+    pk_csr T = factor->B[1].offsets ? (pk_csr){0} : pk_csr_transpose(context, &factor->B[0]);
+    int32_t *order = pk_alloc(context, n, sizeof *order);
+    for (int64_t k = 0; order && k < n; k++)
+        order[k] = (int32_t)(k < first ? k : first + other.arrangement->analysis->order[k - first]);
+    if (order)
+        other.thin = pk_gilbert_peierls(context, T.offsets ? &T : &factor->B[1], order);
+    pk_csr_free(&T);
+    pk_free(order);
+    return other;
 }
 
 void pk_general_repivot(pk_context *context, pk_general *factor, pk_general_options options)
@@ -56,12 +63,7 @@ void pk_general_repivot(pk_context *context, pk_general *factor, pk_general_opti
     pk_factor_destroy(factor->core);
     factor->core = NULL;
     pk_thin_free(&factor->thin);
-    if (!factor->B[1].offsets)
-        factor->B[1] = pk_csr_transpose(context, &factor->B[0]);
-    int32_t *order = pk_general_column_order(context, factor);
-    if (order)
-        factor->thin = pk_gilbert_peierls(context, &factor->B[1], order);
-    pk_free(order);
+    factor->thin = pk_general_repivoted(context, factor).thin;
     test(context, factor, options);
 }
 

@@ -116,12 +116,8 @@ pk_triangles pk_general_triangles(pk_context *context, const pk_general *factor)
 {
     if (!factor->core || !factor->core->is_altered)
         return triangles_of(context, factor);
-    pk_general other = {.arrangement = factor->arrangement, .type = factor->type};
-    int32_t *order = pk_general_column_order(context, factor);
-    if (order)
-        other.thin = pk_gilbert_peierls(context, &factor->B[1], order);
+    pk_general other = pk_general_repivoted(context, factor);
     pk_triangles out = pk_ok(context) ? triangles_of(context, &other) : (pk_triangles){0};
     pk_thin_free(&other.thin);
-    pk_free(order);
     return out;
 }

@@ -11,8 +11,9 @@ typedef struct {
     int32_t *weights; /* the unknowns of each node */
 } pk_graph;
 
-/* graph.c. Rows with equal patterns become one node; `node_of` receives each row's. */
-pk_graph pk_graph_of(pk_context *context, const pk_csr *A, int32_t *node_of);
+/* graph.c. Rows with equal patterns become one node; `node_of` receives each row's. If there are
+ * `marks`, a node's rows are all marked or all not. */
+pk_graph pk_graph_of(pk_context *context, const pk_csr *A, const bool *marks, int32_t *node_of);
 pk_graph pk_graph_alloc(pk_context *context, int64_t nodes, int64_t ends);
 void pk_graph_free(pk_graph *graph);
 

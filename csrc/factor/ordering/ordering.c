@@ -39,7 +39,7 @@ pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
 {
     pk_ordering result = {.n = A->rows, .node_of = pk_alloc(context, A->rows, sizeof(int32_t))};
     if (result.node_of)
-        result.graph = pk_graph_of(context, A, result.node_of);
+        result.graph = pk_graph_of(context, A, NULL, result.node_of);
     pk_order_nodes(context, &result, most, useful_flops);
     return result;
 }
