@@ -84,7 +84,17 @@ def sample(A: csr_array, b: Vector) -> Sample:
     whole = best_seconds(lambda: pk.Cholesky(A), repeat=1)
     numeric = best_seconds(lambda: factor.update(A), repeat=1)
     runs = (run(A, b, M) for M in ("jacobi", "amg"))
-    return Sample(A.shape[0], A.nnz, *survey, factor.nnz, flops, substitution, max(whole - numeric, whole / 10), numeric, *runs)
+    return Sample(
+        A.shape[0],
+        A.nnz,
+        *survey,
+        factor.nnz,
+        flops,
+        substitution,
+        max(whole - numeric, whole / 10),
+        numeric,
+        *runs,
+    )
 
 
 def weights(terms: list[Vector], measured: Vector) -> list[float]:
@@ -131,7 +141,10 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
         "AMG_ITERATIONS": (np.exp(base), "for 8 digits of a diffusion"),
         "AMG_COUPLING_POWER": (power, "by which they grow with the coupling"),
         "AMG_BLIND_PENALTY": (np.exp(penalty), "times as many, if all rows are blind"),
-        "ORDER_SECONDS": (mean(ordering / (entries + 25 * n)), "for an entry of A; a row counts as 25"),
+        "ORDER_SECONDS": (
+            mean(ordering / (entries + 25 * n)),
+            "for an entry of A; a row counts as 25",
+        ),
         "FACTOR_SECONDS_PER_ENTRY": (per_entry, "of L: first touching, loading, scattering"),
         "SOLVE_SECONDS_PER_ROW": (weights([n, fill], substitution)[0], "beyond reading L twice"),
         "FLOPS_PER_SECOND": (1 / per_flop, "of a factorisation in double"),

@@ -131,7 +131,9 @@ pk_status pk_solver_create(pk_solver **out, const pk_matrix *A, const pk_options
 {
     pk_context context = {0};
     pk_options options = {0};
-    pk_read_struct(&context, given, &options, sizeof options, "options");
+    size_t shorter = offsetof(pk_options, method); /* a struct may end before its later fields */
+    pk_read_struct(&context, given, &options,
+                   given && given->size == shorter ? shorter : sizeof options, "options");
     if (pk_ok(&context))
         pk_call_begin(&context, options.place);
     pk_require_pointer(&context, out, "solver");

@@ -30,7 +30,7 @@ double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t
     pk_request request = {.b = w,
                           .x = pk_vector_alloc(space),
                           .rtol = residual_for(context, &work->system) / sqrt(n),
-                          .maxiter = 1000 + 10 * made + (int64_t)(20 * sqrt(n)),
+                          .maxiter = 1000 + 50 * made + (int64_t)(20 * sqrt(n)),
                           .history = &history};
     pk_outcome outcome = {.reason = PK_UNDECIDED};
     if (pk_agree(context)) {
@@ -40,8 +40,9 @@ double pk_estimate_inverse_norm(pk_context *context, pk_workspace *work, int64_t
     double norm = context->failed ? 0 : pk_vector_norm(space, request.x);
     double left =
         sqrt(n) * (isnan(outcome.scaled_residual) ? outcome.residual : outcome.scaled_residual);
-    bool is_solved = (outcome.reason == PK_CONVERGED && !outcome.is_doubtful) ||
-                     left <= fmin(0.1, 16 * pk_epsilon(space.type) * norm);
+    bool is_solved =
+        (outcome.reason == PK_CONVERGED && !outcome.is_doubtful) ||
+        left <= fmin(0.1, sqrt(pk_epsilon(space.type)) / 16 * norm); /* which rounding explains */
     pk_backend_free(context->backend, w);
     pk_backend_free(context->backend, request.x);
     pk_free(history.steps);

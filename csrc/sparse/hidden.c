@@ -140,8 +140,8 @@ static int32_t root_of(int32_t *parent, int32_t i)
     return i;
 }
 
-/* Number each row's group. Returns how many there are; `linked` leaves out lone rows. */
-static int32_t join_strong_links(const scan *task, int32_t *parent, int32_t *linked)
+/* Number each row's group. Returns how many there are. */
+static int32_t join_strong_links(const scan *task, int32_t *parent)
 {
     const pk_csr *A = task->A;
     int32_t count = 0;
@@ -158,11 +158,23 @@ static int32_t join_strong_links(const scan *task, int32_t *parent, int32_t *lin
             mine = (int32_t)pk_min(mine, other);
         }
     }
-    for (int32_t i = 0; i < A->rows; i++) {
-        *linked += parent[i] == i && A->offsets[i + 1] - A->offsets[i] > 1;
+    for (int32_t i = 0; i < A->rows; i++)
         parent[i] = parent[i] == i ? count++ : parent[parent[i]];
-    }
     return count;
+}
+
+/* Lone rows do not count. */
+static bool is_one_group(const pk_csr *A, const int32_t *group_of)
+{
+    int32_t only = -1;
+    for (int64_t i = 0; i < A->rows; i++) {
+        if (A->offsets[i + 1] - A->offsets[i] <= 1)
+            continue;
+        if (only >= 0 && group_of[i] != only)
+            return false;
+        only = group_of[i];
+    }
+    return only >= 0 && A->rows == A->cols;
 }
 
 static void note_weak_links(const pk_csr *A, int64_t i, row r, const int32_t *group_of, group *g)
@@ -192,9 +204,9 @@ static double eigenvalue_of(group g, bool is_singular)
 static void judge_groups(pk_context *context, const scan *task, bool is_singular, summary *seen)
 {
     const pk_csr *A = task->A;
-    int32_t *group_of = pk_alloc(context, A->rows, sizeof *group_of), linked = 0;
-    int32_t count = group_of ? join_strong_links(task, group_of, &linked) : 0;
-    bool is_one = linked == 1 && A->rows == A->cols;
+    int32_t *group_of = pk_alloc(context, A->rows, sizeof *group_of);
+    int32_t count = group_of ? join_strong_links(task, group_of) : 0;
+    bool is_one = group_of && is_one_group(A, group_of);
     group *groups = is_one ? NULL : pk_alloc_zeros(context, count, sizeof *groups);
     for (int64_t i = 0; group_of && groups && i < A->rows; i++) {
         row r = read_row(A, i);
@@ -237,17 +249,20 @@ pk_hidden pk_hidden_eigenvalues(pk_context *context, const pk_operator *A, bool 
     scan task = {&rows.csr, 4 * pk_epsilon(A->type),
                  .strong = pk_alloc(context, A->rows, sizeof(double))};
     summary seen = scan_all(context, &task);
-    double *most = seen.most, totals[4] = {seen.row_sums, seen.all.volume, (double)A->rows};
+    double *most = seen.most,
+           totals[5] = {seen.row_sums, seen.all.volume, (double)A->rows, seen.all.sum};
     if (seen.has_weak)
         judge_groups(context, &task, is_singular, &seen);
     pk_free(task.strong);
     pk_rows_free(&rows);
     pk_max_over_ranks(context, most, MAXIMA);
-    pk_add_ranks(context, totals, 3);
+    pk_add_ranks(context, totals, 4);
 
     double n = totals[2], contrast = most[STRONGEST] * most[WEAKEST];
     double isolated = 1 / fmax(contrast * fmin(contrast, THICKNESS), most[SLOWEST]);
-    bool is_indefinite = most[NOT_POSITIVE] > 0 && most[NOT_NEGATIVE] > 0;
+    double ones = fabs(totals[3]) > sqrt(task.noise) * totals[1] ? totals[3] : 0; /* 1.A1 */
+    bool is_indefinite =
+        (most[NOT_POSITIVE] > 0 || ones < 0) && (most[NOT_NEGATIVE] > 0 || ones > 0);
     if (is_indefinite || (n <= FEW_ROWS && most[LINKS_SHARE] > 1 + 4 * task.noise))
         isolated = 0; /* no group's indicator would show it */
 

@@ -10,7 +10,7 @@
 typedef struct {
     double isolated; /* of rows that a contrast or weak links cut off; 1 if there are none */
     double smooth;   /* of the smoothest vector, which only a guess can hide from the iteration */
-    bool is_indefinite;  /* the diagonal has zeros or both signs, and so gives no scales */
+    bool is_indefinite;  /* by the signs of its diagonal and of the sum of its entries */
     bool has_lost_links; /* a group hangs by links that its diagonal's rounding has swallowed */
 } pk_hidden;
 

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 from support.checks import residual
 from support.models import N, P, T, random
 from support.processes import python
@@ -173,3 +174,13 @@ def test_as_a_process_with_a_plot(solve):
         assert picture.read(4) == b"\x89PNG"
     done = python("-m", "pykernels", "solve", "absent\udcff.mtx", check=False)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("method", ["auto", "gmres"])
+def test_an_unsymmetric_system(solve, method):
+    windy = A + scipy.sparse.tril(A)
+    scipy.io.mmwrite("A.mtx", windy)
+    status, text, _ = solve("A.mtx", "--method", method, "-M", "ilu", "--json", "-o", "x.npy")
+    assert (status, strict_json(text)["method"]) == (0, method.replace("auto", "bicgstab"))
+    assert residual(windy, np.load("x.npy"), np.ones(36)) <= 1e-8
+    assert solve("A.mtx", "--method", "qmr")[0] == 2

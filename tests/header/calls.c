@@ -216,8 +216,31 @@ static void test_threads_share_handles(void)
         pk_solver_destroy(solvers[k]);
 }
 
+/* [0 2; 1 1] x = (4, 3), by each method that serves it. */
+static void test_any_square_system(void)
+{
+    int32_t indptr[] = {0, 1, 3}, indices[] = {1, 0, 1};
+    double data[] = {2, 1, 1}, load[] = {4, 3};
+    pk_matrix *A;
+    pk_solver *solver;
+    CHECK(!pk_matrix_from_csr(&A, PK_FLOAT64, 2, 2, 4, indptr, indices, data, NULL));
+    const char *methods[] = {NULL, "gmres", "bicgstab"}, *Ms[] = {NULL, "none", "lu"};
+    for (int k = 0; k < 3; k++) {
+        double x[2];
+        pk_options options = {sizeof options, .preconditioner = Ms[k], .method = methods[k]};
+        CHECK(!pk_solver_create(&solver, A, &options));
+        CHECK(!pk_solver_solve(solver, 1, load, x, NULL, NULL));
+        CHECK(fabs(x[0] - 1) + fabs(x[1] - 2) < 1e-12);
+        pk_solver_destroy(solver);
+    }
+    pk_options unknown = {sizeof unknown, .method = "qmr"};
+    REFUSES(PK_INVALID, "no method named qmr", pk_solver_create(&solver, A, &unknown));
+    pk_matrix_destroy(A);
+}
+
 int main(void)
 {
+    test_any_square_system();
     for (int i = 0; i < 2 * MANY; i++) { /* each pair sums to zero */
         b[i] = (i % 2 ? 1 : -1) * (1 + i / 2 % 7);
         ones[i % N] = 1;

@@ -23,7 +23,7 @@ def struct(**fields):
 
 
 Place = struct(backend=c_char_p, threads=c_int64)
-Options = struct(
+Options = struct(  # without `method`, as a program built on release 0.1.0 has it
     place=c_void_p,
     preconditioner=c_char_p,
     M=c_void_p,

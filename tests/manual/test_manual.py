@@ -77,7 +77,7 @@ FAULTS = {
     "'examples/absent.py'": fenced("sh hardware", "srun python examples/absent.py"),
     "'.ci/absent'": "`bash .ci/absent`",
     "'PYKERNELS_ABSENT'": "`PYKERNELS_ABSENT=1`",
-    "'pk.gmres'": "`pk.gmres(A, b)`",
+    "'pk.qmr'": "`pk.gmres(A, b)`",
 }
 
 

@@ -215,3 +215,20 @@ def test_a_saddle_point_with_a_constant_pressure():
 def test_bad_arguments(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_rows_that_hang_weakly_from_a_system_with_kept_columns():
+    A = sp.block_diag([T(30), [[1.0, -1], [-1, 1]]]).tolil()
+    A[0, :2], A[30, 15], A[15, 30] = [1, 0], -1e-10, -1e-10
+    A[15, 15], A[30, 30] = 2 + 1e-10, 1 + 1e-10
+    x = pk.solve(sp.csr_array(A), np.eye(32)[0], M="jacobi")
+    assert x[30:] == pytest.approx(0.5, rel=1e-4)
+
+
+def test_a_resonance_that_b_barely_excites():
+    s = (np.arange(400) + 0.5) / 400
+    first, second = np.cos(np.pi * s), np.cos(150 * np.pi * s)
+    free = sp.csr_array(T(400) - diagonal(np.isin(np.arange(400), [0, 399])))
+    A = sp.csr_array(free - (2 - 2 * np.cos(150 * np.pi / 400) + 1e-9) * sp.eye_array(400))
+    x = first + second
+    assert error(pk.solve(A, A @ x, M=None), x) <= 1e-5
