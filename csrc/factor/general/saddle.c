@@ -1,10 +1,10 @@
 /* An order for [K C; C^T 0], from one that took no notice of the zeros.
  *
  * A multiplier's pivot is not zero once the columns of K before it tell it from the multipliers
- * before it. A column that links two sets of multipliers does so for one of the two that each set
- * holds back, and the sets merge. A column with one multiplier links that to the ground, which
- * holds none back. Where C is an incidence matrix no pivot is then zero (de Niet and Wubs, 2009). A
- * set also lets go once all of its columns have gone, as in any saddle point (Bridson, 2007). */
+ * before it. One that has a column to itself waits for that. The others form sets, each of which
+ * holds one back, as its level is still free. A column that links two sets lets one of those two
+ * go, and the sets merge; where C is an incidence matrix, no pivot is then zero (de Niet and Wubs,
+ * 2009). A set lets its last go once all of its columns have gone (Bridson, 2007). */
 #include "factor/general/arrangement.h"
 
 #include "core/memory.h"
@@ -19,10 +19,11 @@ typedef struct {
     const pk_arrangement *arrangement;
     const pk_csr *A;
     const pk_ordering *ordering;
-    int32_t *parent; /* in its set, whose root is held back; the ground is number n */
+    int32_t *parent; /* in its set, whose root is held back; those let go for good are under number
+                        n, the ground */
     int32_t *open;   /* the entries of a root's set whose columns have not gone */
     int32_t *held;   /* for each node: its multipliers that are held back */
-    int32_t *linked; /* room for where one row has multipliers */
+    int32_t *owner;  /* of each column; and itself, for a multiplier that owns one; else -1 */
     int32_t *order, placed;
     int32_t turn; /* the place in the old order that has been reached */
 } walk;
@@ -57,27 +58,41 @@ static bool is_link(const walk *w, int32_t i, int64_t k)
     return size * scale[PK_ROWS][i] * scale[PK_COLUMNS][w->A->columns[k]] >= LEAST_LINK;
 }
 
+/* The multiplier that has this column to itself; or -1. */
+static int32_t owner_of(const walk *w, int32_t i)
+{
+    int32_t owner = -1;
+    for (int64_t k = w->A->offsets[i]; k < w->A->offsets[i + 1]; k++) {
+        if (!w->arrangement->is_multiplier[w->A->columns[k]] || !is_link(w, i, k))
+            continue;
+        if (owner >= 0)
+            return -1;
+        owner = w->A->columns[k];
+    }
+    return owner;
+}
+
 static void eliminate(walk *w, int32_t i)
 {
-    const int32_t *columns = w->A->columns + w->A->offsets[i];
-    int32_t ground = (int32_t)w->A->rows, sets[2] = {ground, ground}, count = 0, links = 0;
-    for (int32_t k = 0, length = (int32_t)(w->A->offsets[i + 1] - w->A->offsets[i]); k < length;
-         k++) {
-        w->linked[count] = k;
-        count += w->arrangement->is_multiplier[columns[k]];
-    }
-    for (const int32_t *k = w->linked; k < w->linked + count && sets[1] == ground; k++) {
-        if (!is_link(w, i, w->A->offsets[i] + *k))
+    const pk_csr *A = w->A;
+    int32_t ground = (int32_t)A->rows, first = ground;
+    bool has_let_go = w->owner[i] >= 0;
+    if (has_let_go && root_of(w, w->owner[i]) != ground)
+        merge(w, w->owner[i], ground);
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        int32_t j = A->columns[k];
+        if (!w->arrangement->is_multiplier[j] || w->owner[j] == j)
             continue;
-        int32_t set = root_of(w, columns[*k]);
-        if (set != ground && set != sets[0])
-            sets[sets[0] != ground] = set;
-        links++;
+        int32_t set = root_of(w, j);
+        if (!has_let_go && set != ground && set != first && is_link(w, i, k)) {
+            if ((has_let_go = first != ground))
+                merge(w, first, set);
+            first = set;
+        }
     }
-    if (sets[1] != ground || (sets[0] != ground && links == 1))
-        merge(w, sets[0], sets[1]);
-    for (const int32_t *k = w->linked; k < w->linked + count; k++) {
-        int32_t set = root_of(w, columns[*k]);
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        int32_t set =
+            w->arrangement->is_multiplier[A->columns[k]] ? root_of(w, A->columns[k]) : ground;
         if (set != ground && --w->open[set] == 0)
             merge(w, set, ground);
     }
@@ -89,6 +104,7 @@ static void start(walk *w, int32_t *first, int32_t *next)
     const pk_csr *A = w->A;
     const bool *is_multiplier = w->arrangement->is_multiplier;
     memset(first, -1, (size_t)w->ordering->graph.nodes * sizeof *first);
+    memset(w->owner, -1, (size_t)A->rows * sizeof *w->owner);
     w->parent[A->rows] = (int32_t)A->rows;
     for (int32_t i = 0; i < A->rows; i++) {
         int32_t node = w->ordering->node_of[i];
@@ -97,10 +113,12 @@ static void start(walk *w, int32_t *first, int32_t *next)
             w->held[node]++;
             for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
                 w->open[i] += !is_multiplier[A->columns[k]];
-        } else {
-            next[i] = first[node];
-            first[node] = i;
+            continue;
         }
+        next[i] = first[node];
+        first[node] = i;
+        if ((w->owner[i] = owner_of(w, i)) >= 0)
+            w->owner[w->owner[i]] = w->owner[i];
     }
 }
 
@@ -111,7 +129,7 @@ static void postpone(pk_context *context, const pk_arrangement *arrangement, con
     walk w = {arrangement, A, ordering, .parent = pk_alloc(context, n + 1, sizeof(int32_t))};
     w.open = pk_alloc_zeros(context, n + 1, sizeof *w.open);
     w.held = pk_alloc_zeros(context, nodes, sizeof *w.held);
-    w.linked = pk_alloc(context, n, sizeof *w.linked);
+    w.owner = pk_alloc(context, n, sizeof *w.owner);
     int32_t *first = pk_alloc(context, nodes, sizeof *first);
     int32_t *next = pk_alloc(context, n, sizeof *next);
     pk_etree tree = pk_etree_alloc(context, nodes);
@@ -138,7 +156,7 @@ static void postpone(pk_context *context, const pk_arrangement *arrangement, con
     }
     ordering->method = pk_ok(context) ? ordering->method : PK_NO_ORDER;
     pk_etree_free(&tree);
-    int32_t *arrays[] = {w.parent, w.open, w.held, w.linked, first, next};
+    int32_t *arrays[] = {w.parent, w.open, w.held, w.owner, first, next};
     for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++)
         pk_free(arrays[k]);
 }

@@ -100,7 +100,7 @@ static void find_graph(pk_context *context, const pk_csr_view *A, int64_t first,
     pk_csr pattern = {PK_FLOAT64, task.count, task.count, task.offsets, task.columns, NULL};
     if (pk_ok(context))
         ordering->graph = pk_graph_of(context, &pattern, NULL, node_of_group);
-    for (int64_t i = 0; pk_ok(context) && i < n; i++)
+    for (int64_t i = 0; node_of_group && pk_ok(context) && i < n; i++)
         ordering->node_of[i] = node_of_group[ordering->node_of[i]];
     pk_csr_free(&pattern);
     pk_free(task.starts);
@@ -116,7 +116,7 @@ pk_ordering pk_ordering_of_groups(pk_context *context, const pk_csr_view *A, int
     result.node_of = pk_alloc(context, result.n, sizeof *result.node_of);
     if (result.node_of)
         find_graph(context, A, first, &result);
-    for (int64_t i = 0; joins && pk_ok(context) && i < result.n; i++)
+    for (int64_t i = 0; joins && result.graph.weights && i < result.n; i++)
         result.graph.weights[result.node_of[i]] += joins[i];
     pk_order_nodes(context, &result, most, useful_flops);
     return result;

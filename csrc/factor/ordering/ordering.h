@@ -24,8 +24,7 @@ typedef struct {
 pk_ordering pk_ordering_of(pk_context *context, const pk_csr *A, pk_effort most,
                            double useful_flops);
 /* The same, once the nodes and their graph are there. */
-void pk_order_nodes(pk_context *context, pk_ordering *ordering, pk_effort most,
-                    double useful_flops);
+void pk_order_nodes(pk_context *context, pk_ordering *result, pk_effort most, double useful_flops);
 
 /* groups.c. The same for A + A^T without its `first` rows and columns. `joins`, which counts from
  * there, makes groups of at most PK_LARGEST_GROUP unknowns. No supernode's edge will split one. */

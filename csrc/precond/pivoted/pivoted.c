@@ -35,13 +35,13 @@ static double bytes_of(const builder *b, double entries)
            sides * (4 + 8 * parts) * (double)pk_csr_entries(b->A);
 }
 
-static void require_room(const builder *b, double entries, const char *about)
+static void require_room(const builder *b, double entries, bool has_given_up)
 {
-    if (!pk_memory_has_room(bytes_of(b, entries)))
+    if (has_given_up || !pk_memory_has_room(bytes_of(b, entries)))
         pk_fail(b->context, PK_NO_MEMORY,
                 "the %s factor would have %s %.3g entries and take %.3g GB, but this process has "
                 "room for %.3g GB",
-                b->options.form == PK_LU ? "LU" : "LDL", about,
+                b->options.form == PK_LU ? "LU" : "LDL", has_given_up ? "over" : "about",
                 pk_sides_of(b->options.form) * entries, bytes_of(b, entries) / 1e9,
                 pk_memory_room() / 1e9);
 }
@@ -64,8 +64,7 @@ static void analyse(const builder *b, bool allows_saddle)
     double size = 8.0 * pk_sides_of(b->options.form) * pk_parts(b->A->type);
     double most = pk_most_entries((double)b->A->rows, size);
     pk_ordering ordering = pk_order_core(context, arrangement, b->A, pk_effort_for(most), INFINITY);
-    require_room(b, ordering.method ? ordering.tree.entries : most,
-                 ordering.method ? "about" : "over");
+    require_room(b, ordering.method ? ordering.tree.entries : most, !ordering.method);
     if (ordering.method)
         arrangement->analysis = pk_analyse(context, &ordering);
     pk_ordering_free(&ordering);
@@ -75,7 +74,7 @@ static pk_general *factorise(const builder *b)
 {
     if (!pk_ok(b->context) || !b->cache->arrangement)
         return NULL;
-    require_room(b, b->cache->arrangement->analysis->entries, "about");
+    require_room(b, b->cache->arrangement->analysis->entries, false);
     return pk_general_factorise(b->context, b->cache->arrangement, b->A, b->options);
 }
 
