@@ -41,13 +41,15 @@ class Sample(NamedTuple):
     coupling: float
     blind_rows: float
     eigenvalue: float
+    dimension: float
     cubed_cuts: float
     factor_entries: float
     flops: float
     substitution: float
+    ordering: float
+    numeric: float
     jacobi: Run
     amg: Run
-    cholesky: Run
 
 
 def run(A: csr_array, b: Vector, M: str) -> Run:
@@ -79,8 +81,10 @@ def sample(A: csr_array, b: Vector) -> Sample:
     survey = _core.survey(space.call(), as_source(A, "A").native(space, A.dtype, np.asarray))
     flops = 1e9 * float(re.findall(r"(\S+) Gflop", repr(factor))[0])
     substitution = best_seconds(lambda: factor @ b, repeat=1)
-    runs = (run(A, b, M) for M in ("jacobi", "amg", "cholesky"))
-    return Sample(A.shape[0], A.nnz, *survey, factor.nnz, flops, substitution, *runs)
+    whole = best_seconds(lambda: pk.Cholesky(A), repeat=1)
+    numeric = best_seconds(lambda: factor.update(A), repeat=1)
+    runs = (run(A, b, M) for M in ("jacobi", "amg"))
+    return Sample(A.shape[0], A.nnz, *survey, factor.nnz, flops, substitution, max(whole - numeric, whole / 10), numeric, *runs)
 
 
 def weights(terms: list[Vector], measured: Vector) -> list[float]:
@@ -93,42 +97,41 @@ def weights(terms: list[Vector], measured: Vector) -> list[float]:
 def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     """The formulas are those of the files that include the header."""
     columns = list(zip(*samples, strict=True))
-    n, entries, coupling, blind, eigenvalue, cubes, fill, flops, substitution = np.array(
-        columns[:-3]
+    n, entries, coupling, blind, eigenvalue, dimension, cubes, fill, flops, *times = np.array(
+        columns[:-2]
     )
-    jacobi, amg, factor = (Run(*np.transpose(runs)) for runs in columns[-3:])
+    substitution, ordering, numeric = times
+    jacobi, amg = (Run(*np.transpose(runs)) for runs in columns[-2:])
     threads, mean = pk.get_threads(), geometric_mean
     is_solved = np.isfinite(jacobi.seconds)
 
-    def with_misses(moved: Vector) -> list[Vector]:
-        return [moved, np.maximum(0, moved - 2**24)]
-
-    per_byte, per_miss = weights(with_misses(jacobi.bytes), jacobi.iteration * threads)
-    product = np.dot([per_byte, per_miss], with_misses(6 * entries + 84 * n)) / threads
-    amg_entry, amg_row = weights([coupling * entries, coupling * n], amg.setup * threads)
+    per_byte = mean(jacobi.iteration * threads / jacobi.bytes)
+    product = per_byte * (6 * entries + 84 * n) / threads
+    in_space = np.exp(
+        np.polyfit(dimension, np.log(amg.setup / coupling / (entries + 25 * n)), 1)[0]
+    )
+    density = in_space ** (dimension - 2)
+    amg_entry, amg_row = weights([entries, n], amg.setup * threads / density / coupling)
     terms = np.c_[np.ones(n.size), np.log(coupling), blind]
     base, power, penalty = np.linalg.lstsq(terms, np.log(amg.iterations))[0]
-    in_double = flops / np.where(flops > 600 * fill, 2, 1)
-    ordering, per_entry, per_flop = weights(
-        [entries + 25 * n, fill / threads, in_double / threads], factor.setup
-    )
+    per_entry, per_flop = weights([fill / threads, flops / threads], numeric)
     return {
         "SECONDS_PER_BYTE": (per_byte, "that an iteration moves"),
-        "SECONDS_PER_MISS": (per_miss, "more, for each that is beyond the cache"),
         "JACOBI_ITERATIONS": (
             mean((jacobi.iterations * np.sqrt(eigenvalue) / coupling)[is_solved]),
             "for 8 digits, times sqrt(eigenvalue) / coupling",
         ),
         "AMG_SECONDS_PER_ENTRY": (amg_entry, "of its set-up, for a diffusion"),
         "AMG_SECONDS_PER_ROW": (amg_row, "likewise"),
+        "AMG_SPACE_PENALTY": (in_space, "times the work of the plane, in space"),
         "AMG_PRODUCTS": (
-            mean(amg.iteration / product),
+            mean(amg.iteration / product / density),
             "Jacobi's iterations to one of its",
         ),
         "AMG_ITERATIONS": (np.exp(base), "for 8 digits of a diffusion"),
         "AMG_COUPLING_POWER": (power, "by which they grow with the coupling"),
         "AMG_BLIND_PENALTY": (np.exp(penalty), "times as many, if all rows are blind"),
-        "ORDER_SECONDS": (ordering, "for an entry of A; a row counts as 25"),
+        "ORDER_SECONDS": (mean(ordering / (entries + 25 * n)), "for an entry of A; a row counts as 25"),
         "FACTOR_SECONDS_PER_ENTRY": (per_entry, "of L: first touching, loading, scattering"),
         "SOLVE_SECONDS_PER_ROW": (weights([n, fill], substitution)[0], "beyond reading L twice"),
         "FLOPS_PER_SECOND": (1 / per_flop, "of a factorisation in double"),
