@@ -361,7 +361,7 @@ def test_a_slow_factor_in_single_precision_gives_way_to_one_in_double():
     blocks = [np.eye(20) - rng.uniform(0.55, 0.585) * np.tri(20, k=-1) for _ in range(50)]
     L = sp.block_diag(blocks).toarray()
     A, B = L @ L.T, L @ random((1000, 2))
-    options = Options(1e-8, 0.0, None)
+    options = Options(1e-10, 0.0, None)
     result = solve_once(A, B, None, options, M="cholesky", backend=None, nullspace=None, flat=False)
     assert residual(A, result.x, B) <= 1e-8
     assert re.search(r"stages +cholesky \(\d+ iterations\), cholesky \(1 iteration\)", repr(result))
