@@ -66,17 +66,18 @@ static void forward_one(const pk_supernode_block *L, const double *own, double *
     }
     for (int64_t i = 0; i < L->count; i += GROUP) {
         const pk_real *rows[GROUP];
-        pk_wide sum[GROUP][PK_REALS] = {{{0}}};
         point_at_rows(L, i, rows);
-        for (int j = 0; j < reals; j += STEP) {
-            read_ahead(rows[0], j);
+        for (int p = 0; p < PK_REALS; p++) {
+            pk_wide sum[GROUP] = {{0}};
+            for (int j = 0; j < reals; j += STEP) {
+                read_ahead(rows[0], j);
+                for (int r = 0; r < GROUP; r++)
+                    sum[r] += load_widened(rows[r] + j) * load(padded[p] + j);
+            }
             for (int r = 0; r < GROUP; r++)
-                for (int p = 0; p < PK_REALS; p++)
-                    sum[r][p] += load_widened(rows[r] + j) * load(padded[p] + j);
+                if (i + r < L->count)
+                    y[(int64_t)PK_REALS * (L->rows[i + r] - first) + p] -= total(sum[r]);
         }
-        for (int r = 0; r < GROUP; r++)
-            for (int p = 0; p < PK_REALS && i + r < L->count; p++)
-                y[(int64_t)PK_REALS * (L->rows[i + r] - first) + p] -= total(sum[r][p]);
     }
 }
 
