@@ -97,6 +97,12 @@ def sample(A: csr_array, b: Vector) -> Sample:
     )
 
 
+def seconds_per_flop(n: int = 4000) -> float:
+    """Of a dense factor, since in a small sparse one the entries hide the flops."""
+    A = np.eye(n) + 1 / n
+    return best_seconds(lambda: pk.Cholesky(A), repeat=2) / (n**3 / 3)
+
+
 def weights(terms: list[Vector], measured: Vector) -> list[float]:
     """Of a sum of terms, by least squares in the relative error."""
     rows = np.transpose(terms) / measured[:, None]
@@ -124,7 +130,8 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
     amg_entry, amg_row = weights([entries, n], amg.setup * threads / density / coupling)
     terms = np.c_[np.ones(n.size), np.log(coupling), blind]
     base, power, penalty = np.linalg.lstsq(terms, np.log(amg.iterations))[0]
-    per_entry, per_flop = weights([fill / threads, flops / threads], numeric)
+    per_flop = seconds_per_flop() * threads
+    per_entry = np.median((numeric * threads - per_flop * flops) / fill)
     return {
         "SECONDS_PER_BYTE": (per_byte, "that an iteration moves"),
         "JACOBI_ITERATIONS": (
