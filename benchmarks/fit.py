@@ -162,7 +162,8 @@ def fit(samples: list[Sample]) -> dict[str, tuple[float, str]]:
 
 def header(constants: dict[str, tuple[float, str]]) -> str:
     opening, *_ = HEADER.read_text().partition("#define PK_SECONDS")
-    lines = (f"#define PK_{k} {value:.2e} /* {why} */\n" for k, (value, why) in constants.items())
+    names = {f"#define PK_{name} {value:.2e}": why for name, (value, why) in constants.items()}
+    lines = (f"{line:<{max(map(len, names))}} /* {why} */\n" for line, why in names.items())
     return f"{opening}{''.join(lines)}\n#endif\n"
 
 

@@ -74,7 +74,8 @@ static void extend(const pk_algebra *on, scalars *m, int j)
 {
     const pk_krylov *k = on->k;
     cycle cy = cycle_of(k);
-    double complex *R = on->team->index == 0 ? column_of(&cy, j) : NULL, diagonal = 0;
+    double complex *R = column_of(&cy, j), diagonal = 0;
+    bool writes = on->team->index == 0;
     void *w = k->basis[j + 1];
     double whole = 0;
     pk_apply(on, k->A, pk_precondition(on, k->basis[j], z_of(k, j)), w);
@@ -82,7 +83,7 @@ static void extend(const pk_algebra *on, scalars *m, int j)
         double complex h = pk_inner(on, k->basis[i], w);
         pk_add(on, -h, k->basis[i], w);
         whole = hypot(whole, cabs(h));
-        if (R && i > 0)
+        if (writes && i > 0)
             R[i - 1] = conj(cy.c[i - 1]) * diagonal + cy.s[i - 1] * h;
         diagonal = i > 0 ? cy.c[i - 1] * h - cy.s[i - 1] * diagonal : h;
     }
@@ -91,7 +92,7 @@ static void extend(const pk_algebra *on, scalars *m, int j)
         !pk_require(on, length > 4 * pk_epsilon(k->A->type) * whole, PK_BREAKDOWN))
         return;
     pk_assign(on, below > 0 ? 1 / below : 0, w, w);
-    if (R) {
+    if (writes) {
         R[j] = length;
         cy.c[j] = diagonal / length;
         cy.s[j] = below / length;

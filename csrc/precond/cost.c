@@ -18,8 +18,8 @@ pk_model pk_model_of(pk_context *context, const pk_operator *A)
         /* tuning halves the bytes of a sparse matrix, as a rule */
         [ROWS] = parts * (double)A->rows,
         [ENTRIES] = parts * parts * (double)A->entries,
-        [BYTES] = (double)(A->bytes / (pk_on_host(context) && A->entries > 0 ? 2 : 1) +
-                           10 * A->rows * pk_sizeof(A->type)),
+        [BYTES] = (double)A->bytes / (pk_on_host(context) && A->entries > 0 ? 2 : 1) +
+                  (double)(10 * A->rows * pk_sizeof(A->type)),
         [THREADS] = threads,
         [THREADS_OF_RANK_0] = context->ranks.rank == 0 ? threads : 0,
         [RANKS] = 1,

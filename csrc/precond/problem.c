@@ -34,19 +34,28 @@ static bool is_lone(const pk_csr *A, int64_t i)
     return true;
 }
 
-/* A boundary value's row may have the other sign than the rest. Its residual is kept at zero, so a
- * preconditioner may as well see it with theirs. */
-static void turn_lone_rows(pk_context *context, pk_problem *problem)
+/* The residual of a boundary value's row is kept at zero. So a preconditioner may as well see it
+ * with an ordinary diagonal entry, and without its column. */
+static void detach_lone_rows(pk_context *context, pk_problem *problem)
 {
     const pk_csr *A = &problem->A.csr;
-    for (int64_t i = 0; i < A->rows && pk_ok(context); i++) {
-        if (problem->diagonal[i] >= 0 || !is_lone(A, i))
-            continue;
-        if (!problem->A.owns_values)
-            scale_values(context, &problem->A, 1);
-        if (pk_ok(context))
-            ((double *)A->values)[pk_csr_find(A, i, i)] = problem->diagonal[i] *= -1;
+    if (!problem->A.owns_values)
+        scale_values(context, &problem->A, 1);
+    bool *lone = pk_alloc_zeros(context, A->cols, sizeof *lone);
+    double total = 0, count = 0, *values = (double *)A->values;
+    for (int64_t i = 0; lone && i < A->rows; i++) {
+        lone[i] = is_lone(A, i);
+        total += lone[i] ? 0 : problem->diagonal[i];
+        count += !lone[i];
     }
+    for (int64_t i = 0; lone && i < A->rows; i++)
+        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+            if (A->columns[k] == i && lone[i])
+                values[k] = problem->diagonal[i] = total > 0 ? total / count : fabs(values[k]);
+            else if (lone[A->columns[k]])
+                values[k] = 0;
+        }
+    pk_free(lone);
 }
 
 pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_options *options)
@@ -77,8 +86,8 @@ pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
         for (int64_t i = 0; i < n; i++)
             diagonal[i] = -diagonal[i];
     }
-    if (options->has_fixed_rows)
-        turn_lone_rows(context, &problem);
+    if (options->has_fixed_rows && diagonal && pk_ok(context))
+        detach_lone_rows(context, &problem);
     pk_agree(context);
     return problem;
 }
@@ -136,7 +145,7 @@ void pk_problem_reorder(pk_context *context, pk_problem *problem, const int32_t 
     pk_free(places);
     *A = pk_rows_owning(permuted, own, ghosts);
     double *diagonal = pk_alloc(context, n, sizeof *diagonal);
-    for (int64_t i = 0; diagonal && i < n; i++)
+    for (int64_t i = 0; diagonal && order && i < n; i++)
         diagonal[i] = problem->diagonal[order[i]];
     pk_free(problem->diagonal);
     problem->diagonal = diagonal;

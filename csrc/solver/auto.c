@@ -230,12 +230,24 @@ static bool has_broken_down(const pk_request *request, pk_reason reason)
            (reason == PK_MAXITER && !request->callers_maxiter);
 }
 
+/* For a GMRES that is stuck. 0 if there is none, or if its basis would be large. */
+static int longer_restart(const pk_auto *self)
+{
+    const double MOST_REALS = 1 << 24;
+    double n = self->choice.model.rows / (pk_is_complex(self->stage.system.A->type) ? 2 : 1);
+    double longer = fmin(n, 4.0 * self->stage.restart);
+    bool serves = !self->stage.system.M_is_factor && longer > self->stage.restart;
+    return serves && longer * self->choice.model.rows <= MOST_REALS && longer <= 500 ? (int)longer
+                                                                                     : 0;
+}
+
 /* Where a method has failed on a matrix that another serves, open those columns again for it. */
 static void fall_back_on_method(pk_auto *self, int count, const bool *has_run,
                                 const pk_request *requests, pk_outcome *outcomes)
 {
     pk_stage *stage = &self->stage;
     const pk_krylov_method *failed = stage->method;
+    int longer = longer_restart(self);
     for (int k = 0; k < count; k++) {
         pk_reason reason = outcomes[k].reason;
         bool has_run_out =
@@ -248,7 +260,11 @@ static void fall_back_on_method(pk_auto *self, int count, const bool *has_run,
             widen(self, self->choice.symmetry > PK_HERMITIAN ? PK_UNSYMMETRIC : PK_HERMITIAN);
         else if (has_broken_down(&requests[k], reason) && failed == &pk_bicgstab_method)
             pk_stage_use(stage, &pk_gmres_method);
-        else
+        else if (has_broken_down(&requests[k], reason) && failed == &pk_gmres_method &&
+                 longer > 0) {
+            pk_stage_drop_workspace(stage);
+            stage->restart = longer;
+        } else
             continue;
         outcomes[k].starts_afresh = !(outcomes[k].residual < 1);
         outcomes[k].reason = PK_SLOW;

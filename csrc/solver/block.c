@@ -44,8 +44,7 @@ static void subtract_products(const pk_operator *A, const block *self)
 /* The norm of each column, with its rows times `scales` if there are any. */
 static void measure(const block *self, const double *columns, const double *scales, double *norms)
 {
-    for (int c = 0; c < self->width; c++)
-        norms[c] = 0;
+
     for (int64_t i = 0; i < self->space.n; i++)
         for (int c = 0; c < self->width; c++) {
             double entry = columns[i * self->width + c] * (scales ? scales[i] : 1);
@@ -82,7 +81,7 @@ void pk_solve_block(pk_context *context, pk_stage *stage, int count, const pk_re
             self.b[i * width + c] = c < count ? ((const double *)requests[c].b)[i] : 0;
 
     enum { B, SCALED_B, X, R, SCALED_R, ERROR, NORMS };
-    double norms[NORMS][PK_BLOCK_COLUMNS];
+    double norms[NORMS][PK_BLOCK_COLUMNS] = {{0}};
     measure(&self, self.b, NULL, norms[B]);
     measure(&self, self.b, scales, norms[SCALED_B]);
     M->multiply_columns(M, context, width, self.b, self.x);

@@ -9,7 +9,8 @@
  * next. It is taken to go on receding for so many more, and to lie at least as far as the start.
  * BiCGStab's end recedes on easy systems too, and then comes back. */
 static const double RECEDING = 3;
-static const double BLIND_DISTANCE = 16; /* times further, if it recedes and the survey saw nothing */
+static const double BLIND_DISTANCE =
+    16;                         /* times further, if it recedes and the survey saw nothing */
 enum { FEWEST_ITERATIONS = 4 }; /* that give a rate */
 
 const pk_krylov_method *pk_choose_method(const pk_choice *choice, const pk_precond_kind *kind)
@@ -97,7 +98,8 @@ const pk_precond_kind *pk_choose_during_solve(pk_context *context, pk_choice *ch
         return NULL;
     double growth = stage->method == &pk_bicgstab_method ? 1 : forecast.growth;
     double blind = growth > 1 ? choice->survey.blind_rows : 0;
- double ahead = fmax(made * (1 + BLIND_DISTANCE * blind), forecast.remaining * pow(growth, RECEDING));
+    double ahead =
+        fmax(made * (1 + BLIND_DISTANCE * blind), forecast.remaining * pow(growth, RECEDING));
     if (forecast.digits >= 2) /* the smoothest errors may not matter to fewer */
         ahead = fmax(ahead, jacobi_iterations(context, choice, forecast.digits) - made);
     ahead *= pk_iteration_seconds(context, &choice->model, stage, forecast.bytes);

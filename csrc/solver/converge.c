@@ -323,7 +323,8 @@ static bool defies_factor(pk_solve *solve, bool is_answer)
     const pk_workspace *work = x->it.work;
     bool was_ended = solve->reason == PK_SLOW || solve->reason == PK_STOPPED ||
                      (solve->reason == PK_MAXITER && x->request->callers_maxiter);
-    if (work->method->is_cg || !work->system.M_is_factor || was_ended || x->at_x.r <= x->tolerance)
+    if (work->method->serves != PK_ANY_SYMMETRY || !work->system.M_is_factor || was_ended ||
+        x->at_x.r <= x->tolerance)
         return false;
     if (solve->estimated_at == x->it.made && solve->error.estimate > x->at_x.x / 10)
         return x->at_x.r > sqrt(pk_epsilon(x->it.space.type)) * x->at_zero.r;

@@ -52,10 +52,11 @@ void pk_explain_doubt(const pk_outcome *outcome, pk_type type, char *out, size_t
                        "have a relative error of %.1e.",
                        outcome->error);
     else if (!isnan(outcome->error))
-        (void)snprintf(out, size,
-                       "x is as good as a direct solver's in %s, but A is so ill conditioned that "
-                       "its relative error may be %.1e.",
-                       TYPES[type], outcome->error);
+        (void)snprintf(
+            out, size,
+            "x is as good as a direct solver's in %s, but A is %sso ill conditioned that "
+            "its relative error may be %.1e.",
+            TYPES[type], outcome->error >= 1 ? "singular, or " : "", outcome->error);
     else
         (void)snprintf(out, size,
                        "The residual is within the tolerance, but x may be far off: some rows of A "

@@ -105,27 +105,43 @@ static void append(pk_context *context, const pk_stage *stage, const pk_request 
     *whole = last;
 }
 
-/* The first x that converges is what calls for the norm of A^-1. It is then judged again, and
- * improved if it must be. */
-static void judge_again(pk_context *context, pk_stage *stage, const pk_control *control,
-                        pk_request request, pk_outcome *outcome)
+/* From the x that is there, as part of the same stage. */
+static void converge_again(pk_context *context, const pk_stage *stage, const pk_control *control,
+                           pk_request request, pk_outcome *outcome)
 {
-    pk_workspace *work = stage->work;
     int64_t made = outcome->iterations;
-
-    if (outcome->reason != PK_CONVERGED || !outcome->needs_small_error)
-        return;
-    if (work->inverse_norm == 0)
-        work->inverse_norm = pk_estimate_inverse_norm(context, work, made);
     bool was_stopped = outcome->was_stopped;
     request.has_guess = true;
     request.is_warm = false;
     request.maxiter = was_stopped ? 0 : request.maxiter - (request.callers_maxiter ? made : 0);
     request.callers_maxiter |= was_stopped;
     if (!context->failed)
-        pk_converge(context, work, control, 1, &request, outcome);
+        pk_converge(context, stage->work, control, 1, &request, outcome);
     outcome->iterations += made;
     outcome->was_stopped |= was_stopped;
+}
+
+/* The first x that converges is what calls for the norm of A^-1. It is then judged again. */
+static void judge_again(pk_context *context, const pk_stage *stage, const pk_control *control,
+                        const pk_request *request, pk_outcome *outcome)
+{
+    pk_workspace *work = stage->work;
+    if (outcome->reason != PK_CONVERGED || !outcome->needs_small_error)
+        return;
+    if (work->inverse_norm == 0)
+        work->inverse_norm = pk_estimate_inverse_norm(context, work, outcome->iterations);
+    converge_again(context, stage, control, *request, outcome);
+}
+
+/* The rounding of heavy rows may leave the right x a larger residual than zero has, and a method
+ * that lowers the residual then never gets there. A complete factor does. */
+static void start_from_factor(pk_context *context, const pk_stage *stage, const pk_control *control,
+                              const pk_request *request, pk_outcome *outcome)
+{
+    if (outcome->reason != PK_INCONSISTENT || !request->promises_answer)
+        return;
+    pk_stage_guess(context, stage, request);
+    converge_again(context, stage, control, *request, outcome);
 }
 
 void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *control, int count,
@@ -148,8 +164,12 @@ void pk_stage_solve(pk_context *context, pk_stage *stage, const pk_control *cont
         return;
     bool is_provisional = pk_needs_inverse_norm(stage->work) && stage->work->inverse_norm == 0;
     pk_converge(context, stage->work, control, open, requests, results);
-    for (int k = 0; is_provisional && k < open && !context->failed; k++)
-        judge_again(context, stage, control, requests[k], &results[k]);
+    for (int k = 0; k < open && !context->failed && !stage->method->is_cg; k++) {
+        if (is_provisional)
+            judge_again(context, stage, control, &requests[k], &results[k]);
+        else if (stage->system.M_is_complete)
+            start_from_factor(context, stage, control, &requests[k], &results[k]);
+    }
     for (int k = 0; k < open && !context->failed; k++)
         append(context, stage, &requests[k], results[k], wholes[k]);
 }

@@ -65,9 +65,9 @@ static void allocate_vectors(pk_space space, pk_workspace *work)
     work->vectors =
         pk_vectors_alloc(space, method->carried + 3 + pk_needs_z(method, k) + basis.vectors);
     k->small = basis.vectors > 0 ? pk_alloc(space.context, basis.small_bytes, 1) : NULL;
-    if (!pk_ok(space.context))
-        return;
     void **vector = work->vectors.vector;
+    if (!vector || !pk_ok(space.context))
+        return;
     for (; count <= method->carried; count++)
         k->vector[count] = vector[count];
     work->scratch = vector[count++];

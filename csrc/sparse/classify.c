@@ -109,7 +109,7 @@ static bool *find_lone_rows(pk_context *context, const pk_operator *A)
 
 static void invert_fixed_rows(pk_space space, const bool *is_lone, void *diagonal)
 {
-    for (int64_t i = 0; pk_ok(space.context) && i < space.n; i++) {
+    for (int64_t i = 0; diagonal && pk_ok(space.context) && i < space.n; i++) {
         pk_number d = pk_get(space.type, diagonal, i);
         double size = hypot(d.re, d.im), inverse = is_lone[i] && size > 0 ? 1 / size : 0;
         pk_set(space.type, diagonal, i,

@@ -27,6 +27,8 @@ typedef struct {
 enum { STRONGEST, WEAKEST, LINKS_SHARE, SLOWEST, LOST_LINKS, NOT_POSITIVE, NOT_NEGATIVE, MAXIMA };
 typedef struct {
     double most[MAXIMA], row_sums;
+    double
+        deficit[2]; /* of the rows whose sum has the other sign than d: -sum / d, and its square */
     group all;
     bool has_weak;
 } summary;
@@ -117,6 +119,10 @@ static void scan_rows(pk_team *team, void *argument)
             continue;
         add_row(&mine.all, r, task->noise);
         mine.row_sums += sum < r.links ? sum : r.links;
+        double deficit =
+            r.sum * copysign(1, r.diagonal) < -1024 * task->noise * d ? fmin(1, sum / d) : 0;
+        mine.deficit[0] += deficit;
+        mine.deficit[1] += deficit * deficit;
         mine.most[NOT_POSITIVE] += r.diagonal <= 0;
         mine.most[NOT_NEGATIVE] += r.diagonal >= 0;
         raise_to(&mine.most[LINKS_SHARE], r.links / d);
@@ -233,6 +239,8 @@ static summary scan_all(pk_context *context, scan *task)
         for (int k = 0; k < MAXIMA; k++)
             raise_to(&whole.most[k], part->most[k]);
         whole.row_sums += part->row_sums;
+        whole.deficit[0] += part->deficit[0];
+        whole.deficit[1] += part->deficit[1];
         whole.all.volume += part->all.volume;
         whole.all.excess += part->all.excess;
         whole.all.sum += part->all.sum;
@@ -249,21 +257,24 @@ pk_hidden pk_hidden_eigenvalues(pk_context *context, const pk_operator *A, bool 
     scan task = {&rows.csr, 4 * pk_epsilon(A->type),
                  .strong = pk_alloc(context, A->rows, sizeof(double))};
     summary seen = scan_all(context, &task);
-    double *most = seen.most,
-           totals[5] = {seen.row_sums, seen.all.volume, (double)A->rows, seen.all.sum};
+    double *most = seen.most, totals[7] = {seen.row_sums, seen.all.volume, (double)A->rows,
+                                           seen.all.sum,  seen.deficit[0], seen.deficit[1]};
     if (seen.has_weak)
         judge_groups(context, &task, is_singular, &seen);
     pk_free(task.strong);
     pk_rows_free(&rows);
     pk_max_over_ranks(context, most, MAXIMA);
-    pk_add_ranks(context, totals, 4);
+    pk_add_ranks(context, totals, 6);
 
     double n = totals[2], contrast = most[STRONGEST] * most[WEAKEST];
     double isolated = 1 / fmax(contrast * fmin(contrast, THICKNESS), most[SLOWEST]);
     double ones = fabs(totals[3]) > sqrt(task.noise) * totals[1] ? totals[3] : 0; /* 1.A1 */
     bool is_indefinite =
         (most[NOT_POSITIVE] > 0 || ones < 0) && (most[NOT_NEGATIVE] > 0 || ones > 0);
-    if (is_indefinite || (n <= FEW_ROWS && most[LINKS_SHARE] > 1 + 4 * task.noise))
+    /* K - s M leaves most rows a like deficit, and s may be near an eigenvalue. Mixed units leave
+     * unlike ones to half of the rows at most. */
+    bool is_shifted = totals[4] * totals[4] > 0.45 * n * totals[5];
+    if (is_indefinite || is_shifted || (n <= FEW_ROWS && most[LINKS_SHARE] > 1 + 4 * task.noise))
         isolated = 0; /* no group's indicator would show it */
 
     /* On a mesh that is m cells across and held at its edge, the constant gives 1 / m, and the

@@ -13,11 +13,12 @@ import scipy.sparse as sp
 
 from pykernels._api.cg import run
 from pykernels._operators.matrix import operator
-from pykernels._operators.sources import as_source
+from pykernels._operators.sources import Explicit, as_source
 from pykernels._operators.spmv import spmv
 from pykernels._result import Result, warn_unless_expected
 from pykernels._solve.options import Method, Options, refuse_keywords
 from pykernels._vectors.kernels import norm
+from pykernels._vectors.vector import Vector
 from pykernels.mpi import _assembly
 from pykernels.mpi._matrix import DistributedOperator
 
@@ -28,18 +29,23 @@ def _shifted(A: Any, shift: float) -> Any:
     """A - shift I. With `comm`, the other ranks' A may be None."""
     if A is None or shift == 0:
         return A
-    if sp.issparse(A) or isinstance(A, np.ndarray):
-        make: Any = sp.eye_array if sp.issparse(A) else np.eye
-        return A - shift * make(*A.shape[-2:], dtype=np.result_type(A.dtype, np.float32))
     source = as_source(A, "A")
+    dtype = source.dtype or np.dtype(float)
+    if isinstance(source, Explicit):
+        make: Any = np.eye if isinstance(source.matrix, np.ndarray) else sp.eye_array
+        return source.matrix - shift * make(*source.shape, dtype=dtype)
 
     def product(x: Any) -> Any:
-        return spmv(A, x) - shift * x
+        y = spmv(A, x)
+        return (
+            y.to_numpy() if isinstance(y, Vector) and isinstance(x, np.ndarray) else y
+        ) - shift * x
 
+    diagonal = A.diagonal() - shift if source.has_entries and hasattr(A, "diagonal") else None
     if isinstance(A, DistributedOperator):
-        return _assembly.operator(product, source.local_shape[0], source.dtype, like=A)
+        return _assembly.operator(product, source.local_shape[0], dtype, diagonal=diagonal, like=A)
     backend = source.space.backend.name if source.space else None
-    return operator(product, source.shape[0], source.dtype or float, backend=backend)
+    return operator(product, source.shape[0], dtype, diagonal=diagonal, backend=backend)
 
 
 def minres(

@@ -90,6 +90,10 @@ def explain_host(reason: Reason, has_tried: bool) -> str:
     )
 
 
+WRONG_NULLSPACE = (
+    "A is singular, and b is outside its range once the nullspace has been removed. Either A has "
+    "more null vectors, or its transpose has other ones; in that case, leave nullspace out."
+)
 SLOW_IN_SINGLE = (
     " The device has no float64, and an ill-conditioned system takes more iterations without it: "
     f'try the CPU, with backend="{BEST_CPU.name}".'

@@ -17,6 +17,7 @@ from pykernels._runtime.space import Operation, Space
 from pykernels._solve.call import Call
 from pykernels._solve.messages import (
     SLOW_IN_SINGLE,
+    WRONG_NULLSPACE,
     explain,
     explain_components,
     explain_doubt,
@@ -225,6 +226,12 @@ class System:
         A = self.A
         if outcome.doubt and (reason is not Reason.CONVERGED or outcome.is_doubtful):
             return explain_doubt(outcome, reason, call.dtype)
+        if (
+            reason is Reason.INCONSISTENT
+            and self.nullspace
+            and outcome.method in ("gmres", "bicgstab")
+        ):
+            return WRONG_NULLSPACE
         if reason is Reason.INCONSISTENT and (A.has_entries or isinstance(A, Explicit)):
             found = nullspace_in_c(COMPONENTS, A, self.handle, call.space, call.dtype)
             if (parts := _core.nullspace_parts(found)) > 1 and not self.knows_components:

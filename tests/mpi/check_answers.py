@@ -288,3 +288,10 @@ def test_any_square_system(kind, M):
     B = np.random.default_rng(0).standard_normal((64, 2))
     X = pk.solve(on(0, sp.csr_array(A)), on(0, B), M=M, comm=communicator())
     assert error(X, np.linalg.solve(A.toarray(), B)) < 1e-5
+
+
+def test_minres_with_a_shift():
+    A, b, _ = scrambled_system(float, 6)
+    D = by_rows(A)
+    result = pk.minres(D, b[D.rows], shift=0.3, rtol=1e-11, M="jacobi")
+    assert_share(result.x, np.linalg.solve(A.toarray() - 0.3 * np.eye(36), b), D, 1e-7)

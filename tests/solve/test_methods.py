@@ -232,3 +232,45 @@ def test_a_resonance_that_b_barely_excites():
     A = sp.csr_array(free - (2 - 2 * np.cos(150 * np.pi / 400) + 1e-9) * sp.eye_array(400))
     x = first + second
     assert error(pk.solve(A, A @ x, M=None), x) <= 1e-5
+
+
+@pytest.mark.parametrize("miss", [1e-8, -1e-8])
+def test_a_shift_that_nearly_meets_the_first_resonance(miss):
+    L, x = pk.gallery.poisson((12, 12, 12)), 1 + random(12**3)
+    A = L - (6 - 6 * np.cos(np.pi / 13) + miss) * sp.eye_array(12**3)
+    assert error(pk.solve(A, A @ x, M="jacobi"), x) <= 1e-5
+
+
+@pytest.mark.parametrize(("kind", "m", "scale"), [("float32", 2, 1e-10), ("float64", 10, 1e-20)])
+def test_rows_so_unlike_that_rounding_x_leaves_a_large_residual(kind, m, scale):
+    scales, b = np.where(np.arange(m * m) % 2, scale, 1), np.ones(m * m, kind)
+    A = sp.csr_array(diagonal(scales) @ windy(m), dtype=kind)
+    assert error(pk.solve(A, b), exact(windy(m), b / scales)) <= 1e-5
+
+
+def test_minres_blames_an_indefinite_factor_and_not_the_matrix():
+    with pytest.warns(pk.ConvergenceWarning):
+        assert (
+            pk.minres(P(10) - 1.1 * sp.eye_array(100), np.ones(100), M="ldl").reason
+            == "bad_preconditioner"
+        )
+
+
+@pytest.mark.parametrize("M", ["ic", "amg"])
+def test_the_scale_of_fixed_rows_does_not_matter(M):
+    is_fixed, x = np.arange(900) < 30, random(900)
+    As = (sp.csr_array(diagonal(~is_fixed) @ P(30) + diagonal(c * is_fixed)) for c in (1, 1e-9))
+    usual, tiny = (pk.Solver(A, M).solve(A @ x) for A in As)
+    assert_solved(tiny, x, within=1e-5)
+    assert tiny.iterations <= usual.iterations + 2
+
+
+def test_gmres_restarts_less_often_where_it_is_stuck():
+    A, b = random((70, 70)), np.ones(70)
+    assert error(pk.solve(sla.aslinearoperator(A), b), np.linalg.solve(A, b)) <= 1e-5
+
+
+def test_a_nullspace_that_the_transpose_lacks_is_named():
+    A = singular_systems()[0]
+    with pytest.raises(pk.ConvergenceError, match="leave nullspace out"):
+        pk.solve(A, A @ random(64), nullspace="constant")

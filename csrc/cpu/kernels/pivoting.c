@@ -32,8 +32,10 @@ static inline void swap(pk_scalar *a, pk_scalar *b)
 
 static inline pk_scalar inverse_of(pk_scalar a)
 {
+    if (!PK_COMPLEX)
+        return 1 / __real__ a;
     pk_scalar conjugate = pk_conjugate_if(true, a);
-    return PK_COMPLEX ? conjugate * (1 / __real__ pk_times(a, conjugate)) : 1 / __real__ a;
+    return conjugate * (1 / __real__ pk_times(a, conjugate));
 }
 
 static pk_scalar unless_tiny(pk_scalar pivot, int *replaced)

@@ -197,7 +197,8 @@ static inline pk_scalar pk_times_i(pk_scalar a)
 /* |re| + |im|, by which pivots are compared. */
 static inline pk_real pk_size(pk_scalar a)
 {
-    return (pk_real)(PK_COMPLEX ? fabs(__real__ a) + fabs(__imag__ a) : fabs(__real__ a));
+    pk_number z = pk_number_of(a);
+    return (pk_real)(PK_COMPLEX ? fabs(z.re) + fabs(z.im) : fabs(z.re));
 }
 
 /* Smaller entries of a factor become zero: their products would be subnormal, which is slow. */

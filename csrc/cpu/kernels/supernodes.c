@@ -90,9 +90,9 @@ static void clear_tile(pk_scalar *packed, int depth)
 static void pack_row(const pk_scalar *row, int depth, bool conjugates, pk_scalar *lane)
 {
     for (int64_t k = 0; k < depth; k++) {
-        pk_scalar b = lane[k * LINE] = pk_conjugate_if(conjugates, row[k]);
+        lane[k * LINE] = pk_conjugate_if(conjugates, row[k]);
         if (PK_COMPLEX)
-            lane[k * LINE + TILE] = pk_times_i(b);
+            lane[k * LINE + TILE] = pk_times_i(lane[k * LINE]);
     }
 }
 

@@ -39,7 +39,7 @@ typedef struct {
 /* Room for a whole column after the first `used` entries. */
 static bool reserve(pk_context *context, const eliminator *e, columns *list, int64_t used)
 {
-    if (used + e->n <= list->capacity)
+    if (list->indices && used + e->n <= list->capacity)
         return true;
     int64_t size = pk_sizeof(e->type);
     list->capacity = 2 * (used + e->n);
@@ -48,7 +48,7 @@ static bool reserve(pk_context *context, const eliminator *e, columns *list, int
                 (double)used);
     int32_t *indices = pk_alloc(context, list->capacity, sizeof *indices);
     double *values = pk_alloc(context, list->capacity, size);
-    if (values && used > 0) {
+    if (indices && values && list->indices) {
         memcpy(indices, list->indices, (size_t)used * sizeof *indices);
         memcpy(values, list->values, (size_t)(used * size));
     }
@@ -56,7 +56,7 @@ static bool reserve(pk_context *context, const eliminator *e, columns *list, int
     pk_free(list->values);
     list->indices = indices;
     list->values = values;
-    return values;
+    return indices && values;
 }
 
 /* Depth first, so that a row comes before all that it changes. */
