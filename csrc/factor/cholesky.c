@@ -10,7 +10,9 @@ typedef struct {
     pk_factor_options options;
 } problem;
 
-static void load_sparse(const pk_block *self, const pk_symmetric *A, const pk_supernode_block *rows)
+/* The conjugate of row j becomes column j of the block. */
+PK_SPECIALISED void load_sparse(const pk_block *self, const pk_symmetric *A,
+                                const pk_supernode_block *rows, int parts)
 {
     const pk_analysis *analysis = self->factor->analysis;
     const pk_work_block *block = self->sides;
@@ -25,33 +27,40 @@ static void load_sparse(const pk_block *self, const pk_symmetric *A, const pk_su
             int32_t row = analysis->position[columns[k]];
             if (row < least || row > last)
                 continue;
-            double value = values[k] * scale[block->first + c] * scale[row];
-            int64_t at = block->place[row] * block->stride + c;
-            if (is_single)
-                ((float *)block->values)[at] = (float)value;
-            else
-                ((double *)block->values)[at] = value;
+            int64_t at = parts * (block->place[row] * block->stride + c);
+            for (int p = 0; p < parts; p++) {
+                double value = pk_conjugate_part(values[parts * k + p], p) *
+                               scale[block->first + c] * scale[row];
+                if (is_single)
+                    ((float *)block->values)[at + p] = (float)value;
+                else
+                    ((double *)block->values)[at + p] = value;
+            }
         }
     }
 }
 
-static void load_dense(const pk_block *self, const pk_symmetric *A, const pk_supernode_block *rows)
+PK_SPECIALISED void load_dense(const pk_block *self, const pk_symmetric *A,
+                               const pk_supernode_block *rows, int parts)
 {
     const pk_dense dense = *A->dense;
     const pk_work_block *block = self->sides;
     pk_type type = self->factor->type;
     for (int64_t r = 0; r < rows->count; r++) {
         int64_t i = rows->rows[r];
-        double row[PK_WIDEST], scale = A->sign * A->scale[i];
-        for (int64_t c = 0, j = block->first; c < rows->width; c++, j++)
-            row[c] = pk_dense_real_entry(&dense, i, j) * scale * A->scale[j];
-        for (int64_t c = 0, j = block->first; A->is_uneven && c < rows->width; c++, j++) {
-            double value = pk_dense_real_entry(&dense, i, j),
-                   mirror = pk_dense_real_entry(&dense, j, i);
-            row[c] = pk_evened(value, mirror, A->scale[i], A->scale[j]) * scale * A->scale[j];
+        double row[2 * PK_WIDEST], scale = A->sign * A->scale[i];
+        for (int p = 0; p < parts; p++) {
+            for (int64_t c = 0, j = block->first; c < rows->width; c++, j++)
+                row[parts * c + p] = pk_dense_part(&dense, i, j, p) * scale * A->scale[j];
+            for (int64_t c = 0, j = block->first; A->is_uneven && c < rows->width; c++, j++) {
+                double value = pk_dense_part(&dense, i, j, p),
+                       mirror = pk_dense_mirror(&dense, i, j, p);
+                row[parts * c + p] =
+                    pk_evened(value, mirror, A->scale[i], A->scale[j]) * scale * A->scale[j];
+            }
         }
         pk_host_kernels(self->team->context, PK_FLOAT64)
-            ->convert(self->team, (pk_range){0, rows->width}, 1, row, type,
+            ->convert(self->team, (pk_range){0, parts * rows->width}, 1, row, pk_real_type(type),
                       pk_at(type, block->values, r * block->stride));
     }
 }
@@ -59,11 +68,15 @@ static void load_dense(const pk_block *self, const pk_symmetric *A, const pk_sup
 static void load(const pk_block *self, const void *matrix)
 {
     const problem *task = matrix;
+    const pk_symmetric *A = task->A;
     const pk_work_block *block = self->sides;
     pk_type type = self->factor->type;
     pk_supernode_block rows =
         pk_rows_of(self->factor, self->node, self->rows.begin, self->rows.end);
-    (task->A->sparse ? load_sparse : load_dense)(self, task->A, &rows);
+    if (A->sparse)
+        A->parts == 1 ? load_sparse(self, A, &rows, 1) : load_sparse(self, A, &rows, 2);
+    else
+        A->parts == 1 ? load_dense(self, A, &rows, 1) : load_dense(self, A, &rows, 2);
     for (int64_t c = 0; self->rows.begin == 0 && task->options.shift > 0 && c < rows.width; c++) {
         pk_number entry = pk_get(type, block->values, c * block->stride + c);
         entry.re += task->options.shift;
@@ -90,7 +103,8 @@ static int finish(const pk_block *self, const void *matrix)
 pk_factor *pk_cholesky_factorise(pk_context *context, pk_analysis *analysis, const pk_symmetric *A,
                                  pk_factor_options options, int64_t *row)
 {
-    pk_factor *factor = pk_factor_create(context, analysis, PK_LLT, options.type);
+    pk_factor *factor =
+        pk_factor_create(context, analysis, PK_LLH, pk_cholesky_type(A, options.precision));
     int32_t fatal = -1;
     if (factor && pk_ok(context)) {
         factor->is_altered = options.shift > 0;

@@ -1,4 +1,4 @@
-/* P S A S P^T = L L^T, where S brings the diagonal near 1 by powers of two. */
+/* P S A S P^T = L L^H, where S brings the diagonal near 1 by powers of two. */
 #ifndef PK_FACTOR_CHOLESKY_H
 #define PK_FACTOR_CHOLESKY_H
 
@@ -6,29 +6,67 @@
 
 #include <math.h>
 
-/* A real symmetric matrix with a positive diagonal, on this rank. */
+/* A Hermitian matrix with a positive diagonal, on this rank. Its vectors are arrays of reals. */
 typedef struct {
     int64_t n;
+    int parts;             /* of a scalar */
     const pk_csr *sparse;  /* in double; or else: */
-    const pk_dense *dense; /* of any type. If that is complex, its real form is meant. */
+    const pk_dense *dense; /* in either precision */
     double sign;           /* of the dense one */
     const double *scale;   /* S */
-    bool is_uneven;        /* so each pair of the dense one stands for its pk_evened */
+    bool is_uneven; /* so each pair of the dense one stands for its pk_evened, part by part */
 } pk_symmetric;
 
 typedef struct {
-    pk_type type;         /* of L */
+    pk_type precision;    /* of L, as a real type */
     double shift;         /* is added to the scaled diagonal */
     double least_pivot;   /* one that is no greater is fatal */
     bool may_be_singular; /* so a root's last pivots, on which nothing depends, may be zero */
 } pk_factor_options;
 
-static inline double pk_dense_real_entry(const pk_dense *A, int64_t i, int64_t j)
+static inline pk_type pk_cholesky_type(const pk_symmetric *A, pk_type precision)
 {
-    if (!pk_is_complex(A->type))
-        return pk_get(A->type, A->values, i * A->cols + j).re;
-    pk_number value = pk_get(A->type, A->values, i / 2 * A->cols + j / 2);
-    return i % 2 == j % 2 ? value.re : i % 2 ? value.im : -value.im;
+    return A->parts == 1 ? precision : precision == PK_FLOAT32 ? PK_COMPLEX64 : PK_COMPLEX128;
+}
+
+static inline int64_t pk_reals_of(const pk_symmetric *A)
+{
+    return A->parts * A->n;
+}
+
+/* The row to which a vector's r-th real belongs. */
+static inline int64_t pk_row_of_real(const pk_symmetric *A, int64_t r)
+{
+    return r >> (A->parts - 1);
+}
+
+static inline double pk_scale_of_real(const pk_symmetric *A, int64_t r)
+{
+    return A->scale[pk_row_of_real(A, r)];
+}
+
+/* Part p of a scalar's conjugate, from its own. */
+static inline double pk_conjugate_part(double part, int p)
+{
+    return p ? -part : part;
+}
+
+/* What part p of a scalar multiplies, in part q of its product with x. */
+static inline double pk_partner(const double *x, int p, int q)
+{
+    return p > q ? -x[1] : x[p ^ q];
+}
+
+static inline double pk_dense_part(const pk_dense *A, int64_t i, int64_t j, int p)
+{
+    pk_number value = pk_get(A->type, A->values, i * A->cols + j);
+    return p ? value.im : value.re;
+}
+
+/* The same part of A^H. */
+static inline double pk_dense_mirror(const pk_dense *A, int64_t i, int64_t j, int p)
+{
+    return pk_conjugate_part(pk_dense_part(A, j, i, p), p);
 }
 
 /* Of a relative difference. Entries may have been made in single precision, whatever their type is

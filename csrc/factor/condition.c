@@ -44,51 +44,57 @@ static double step(search *s, int threads)
     double total = 0;
     pk_run_on_host(s->context, threads, solve, s);
     memset(s->quotients, 0, (size_t)s->trees * sizeof *s->quotients);
-    for (int64_t i = 0; pk_ok(s->context) && i < s->A->n; i++) {
-        double x = s->x[i] / s->A->scale[i];
-        quotient_of(s, i)->by_factor += s->x[i] * s->u[i];
-        quotient_of(s, i)->xx += x * x;
+    for (int64_t r = 0; pk_ok(s->context) && r < pk_reals_of(s->A); r++) {
+        double x = s->x[r] / pk_scale_of_real(s->A, r);
+        quotient *q = quotient_of(s, pk_row_of_real(s->A, r));
+        q->by_factor += s->x[r] * s->u[r];
+        q->xx += x * x;
         total += x * x;
     }
     return total;
 }
 
 /* With Knuth's compensated sum, so that a long row adds no rounding of its own. */
-static void add_row(const search *s, int64_t i, quotient *q)
+static void add_row(const search *s, int64_t r, quotient *q)
 {
     const pk_csr *A = s->A->sparse;
+    int64_t i = pk_row_of_real(s->A, r), parts = s->A->parts;
     double sum = 0, lost = 0, magnitude = 0;
-    for (int64_t k = A ? A->offsets[i] : 0, end = A ? A->offsets[i + 1] : s->A->n; k < end; k++) {
-        double term = A ? ((const double *)A->values)[k] * s->x[A->columns[k]]
-                        : s->A->sign * pk_dense_real_entry(s->A->dense, i, k) * s->x[k];
-        double next = sum + term, added = next - sum;
-        lost += (sum - (next - added)) + (term - added);
-        sum = next;
-        magnitude += fabs(term);
-    }
-    q->by_entries += s->x[i] * (sum + lost);
-    q->magnitude += fabs(s->x[i]) * magnitude;
+    for (int p = 0; p < parts; p++)
+        for (int64_t k = A ? A->offsets[i] : 0, end = A ? A->offsets[i + 1] : s->A->n; k < end;
+             k++) {
+            double entry = A ? ((const double *)A->values)[parts * k + p]
+                             : s->A->sign * pk_dense_part(s->A->dense, i, k, p);
+            double term =
+                entry * pk_partner(s->x + parts * (A ? A->columns[k] : k), p, (int)(r - parts * i));
+            double next = sum + term, added = next - sum;
+            lost += (sum - (next - added)) + (term - added);
+            sum = next;
+            magnitude += fabs(term);
+        }
+    q->by_entries += s->x[r] * (sum + lost);
+    q->magnitude += fabs(s->x[r]) * magnitude;
 }
 
 static void find_weakest(search *s, const pk_factor *factor)
 {
-    int64_t n = s->A->n;
-    const double *scale = s->A->scale;
+    const pk_symmetric *A = s->A;
+    int64_t n = pk_reals_of(A);
     int threads = (int)pk_min(factor->analysis->parts, s->context->threads);
-    for (int64_t i = 0; i < n; i++)
-        s->u[i] = (0.5 + pk_noise(i)) / scale[i];
+    for (int64_t r = 0; r < n; r++)
+        s->u[r] = (0.5 + pk_noise(r)) / pk_scale_of_real(A, r);
     /* Unless u all but misses it, a null vector makes x longer than this. */
     if (sqrt(step(s, threads)) < 1e-4 / pk_share_of_rounding(s->noise) || !pk_ok(s->context))
         return;
-    for (int64_t i = 0; i < n; i++)
-        s->u[i] = s->x[i] / scale[i] / scale[i];
+    for (int64_t r = 0; r < n; r++)
+        s->u[r] = s->x[r] / pk_scale_of_real(A, r) / pk_scale_of_real(A, r);
     step(s, threads);
-    for (int64_t i = 0; pk_ok(s->context) && i < n; i++) {
-        quotient *q = quotient_of(s, i);
+    for (int64_t r = 0; pk_ok(s->context) && r < n; r++) {
+        quotient *q = quotient_of(s, pk_row_of_real(A, r));
         /* n bounds both the norm of |B| and the length of the factor's sums. */
         q->is_suspect = !(q->by_factor > 2 * (double)n * pk_share_of_rounding(s->noise) * q->xx);
         if (q->is_suspect)
-            add_row(s, i, q);
+            add_row(s, r, q);
     }
 }
 
@@ -105,15 +111,17 @@ int64_t pk_factor_singular_row(pk_context *context, pk_factor *factor, const pk_
     search s = {context,          A, noise, pk_factor_inverse(context, factor), .trees = 1,
                 .quotients = &all};
     s.x = weakest;
-    s.u = pk_alloc(context, A->n, sizeof *s.u);
+    s.u = pk_alloc(context, pk_reals_of(A), sizeof *s.u);
     if (pk_ok(context))
         find_weakest(&s, factor);
-    int64_t row = pk_ok(context) && is_null(&s, &all) ? 0 : -1;
-    for (int64_t i = 0; row >= 0 && i < A->n; i++)
-        row = fabs(s.x[i] / A->scale[i]) > fabs(s.x[row] / A->scale[row]) ? i : row;
+    int64_t largest = pk_ok(context) && is_null(&s, &all) ? 0 : -1;
+    for (int64_t r = 0; largest >= 0 && r < pk_reals_of(A); r++)
+        if (fabs(s.x[r] / pk_scale_of_real(A, r)) >
+            fabs(s.x[largest] / pk_scale_of_real(A, largest)))
+            largest = r;
     pk_operator_destroy(s.inverse);
     pk_free(s.u);
-    return row;
+    return largest < 0 ? -1 : pk_row_of_real(A, largest);
 }
 
 /* Where L has 1 / sqrt(pivot). */
@@ -125,7 +133,8 @@ static int64_t place_of_pivot(const pk_supernode *node, int64_t column)
 /* Its last column whose pivot is small enough to be the rounding of those before it; or -1. */
 static int32_t last_doubtful(const pk_factor *factor, const pk_supernode *node, double noise)
 {
-    double least = fmin(LARGEST_ZERO, noise * (16 + (double)node->descendants));
+    double terms = (double)pk_parts(factor->type) * node->descendants;
+    double least = fmin(LARGEST_ZERO, noise * (16 + terms));
     int32_t column = node->width - 1;
     for (; column >= 0; column--) {
         double entry = pk_get(factor->type, factor->values, place_of_pivot(node, column)).re;
@@ -157,8 +166,8 @@ static void number_trees(search *s, const pk_analysis *analysis)
 
 typedef enum { SETTLED, REPLACED, SPOILT } verdict;
 
-/* In each singular tree, the last doubtful pivot becomes 1, if nothing depends on it: it is one of
- * the root's last two, which a complex pivot fills. */
+/* In each singular tree, the last doubtful pivot becomes 1, if next to nothing depends on it: it is
+ * one of the root's last two. */
 static verdict replace_zeros(const search *s, pk_factor *factor)
 {
     const pk_analysis *analysis = factor->analysis;
@@ -185,8 +194,8 @@ bool pk_factor_settle_pivots(pk_context *context, pk_factor *factor, const pk_sy
     if (!has_doubtful(factor, noise))
         return true;
     search s = {context, A, noise, .inverse = pk_factor_inverse(context, factor)};
-    s.x = pk_alloc(context, A->n, sizeof *s.x);
-    s.u = pk_alloc(context, A->n, sizeof *s.u);
+    s.x = pk_alloc(context, pk_reals_of(A), sizeof *s.x);
+    s.u = pk_alloc(context, pk_reals_of(A), sizeof *s.u);
     s.tree_of = pk_alloc(context, A->n, sizeof *s.tree_of);
     if (pk_ok(context))
         number_trees(&s, factor->analysis);

@@ -24,7 +24,7 @@ pk_factor *pk_factor_create(pk_context *context, pk_analysis *analysis, pk_facto
     factor->form = form;
     factor->type = type;
     factor->values = alloc_side(context, analysis, type);
-    if (form == PK_LLT)
+    if (form == PK_LLH)
         factor->scale = pk_alloc(context, analysis->n, sizeof *factor->scale);
     else
         factor->swaps = pk_alloc(context, analysis->n, sizeof *factor->swaps);

@@ -7,7 +7,7 @@
 
 /* All but the first exchange rows inside each supernode, and the symmetric ones columns too. The
  * rows of earlier supernodes keep the numbers that they had before. */
-typedef enum { PK_LLT, PK_LDLT, PK_LDLH, PK_LU } pk_factor_form;
+typedef enum { PK_LLH, PK_LDLT, PK_LDLH, PK_LU } pk_factor_form;
 
 typedef struct {
     _Atomic int sharers; /* its owners, beyond the first */
@@ -74,6 +74,12 @@ static inline double pk_share_of_rounding(double noise)
 static inline int pk_sides_of(pk_factor_form form)
 {
     return form == PK_LU ? 2 : 1;
+}
+
+/* Whether W is the conjugate of L, and differs from it. */
+static inline bool pk_conjugates(const pk_factor *factor)
+{
+    return pk_is_complex(factor->type) && (factor->form == PK_LLH || factor->form == PK_LDLH);
 }
 
 /* Side 0 is L, and side 1 is W, which in a symmetric factor is L again. */

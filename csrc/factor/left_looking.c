@@ -192,7 +192,7 @@ static void factorise(pk_team *team, void *argument)
             self.block.sides[side] = (pk_work_block){.values = values + side * side_bytes,
                                                      .place = self.place,
                                                      .packed = packed,
-                                                     .is_hermitian = factor->form == PK_LDLH};
+                                                     .is_hermitian = pk_conjugates(factor)};
         draw_work(&self);
     }
     pk_free(self.place);

@@ -66,18 +66,18 @@ static void solve_triangle(const sweep *s, const pk_supernode *node, bool backwa
 /* If the factor is Hermitian. */
 static void conjugate(const inverse *self, pk_range rows)
 {
-    for (int64_t i = rows.begin; self->factor->form == PK_LDLH && i < rows.end; i++)
+    for (int64_t i = rows.begin; pk_conjugates(self->factor) && i < rows.end; i++)
         for (int c = self->columns; c < self->reals; c++)
             self->y[i * self->reals + c] *= -1;
 }
 
-/* own = D^-1 own; or its conjugate, which is D^-T conj(own). */
+/* own = D^-1 own; or its conjugate, which is D^-T conj(own). Cholesky's D is I. */
 static void divide(const sweep *s, const pk_supernode *node)
 {
+    conjugate(s->self, (pk_range){node->first, node->first + node->width});
     if (!s->self->factor->D)
         return;
     pk_diagonal_block pivots = pk_diagonal_of(s->self->factor, node);
-    conjugate(s->self, (pk_range){node->first, node->first + node->width});
     s->kernels->divide_by_pivots(&pivots, 1, s->self->columns, own_part(s->self, node));
 }
 
@@ -243,7 +243,7 @@ PK_SPECIALISED void solve(const inverse *self, pk_team *team, block b, int colum
     if (self->transposed) /* conj(A)^-1 x = conj(A^-1 conj(x)) */
         conjugate(self, rows);
     substitute(&s);
-    if (!self->transposed && self->factor->form == PK_LDLH) {
+    if (!self->transposed && pk_conjugates(self->factor)) {
         conjugate(self, rows);
         pk_team_barrier(team);
     }

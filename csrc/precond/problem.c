@@ -18,9 +18,9 @@ static void to_real_form(pk_context *context, pk_rows *A)
 static void scale_values(pk_context *context, pk_rows *A, double scale)
 {
     const void *old = A->csr.values;
-    A->csr.values =
-        pk_convert(context, A->csr.type, old, pk_csr_entries(&A->csr), scale, PK_FLOAT64);
-    A->csr.type = PK_FLOAT64;
+    int64_t reals = pk_parts(A->csr.type) * pk_csr_entries(&A->csr);
+    A->csr.values = pk_convert(context, pk_real_type(A->csr.type), old, reals, scale, PK_FLOAT64);
+    A->csr.type = pk_is_complex(A->csr.type) ? PK_COMPLEX128 : PK_FLOAT64;
     if (A->owns_values)
         pk_free((void *)old);
     A->owns_values = true;
@@ -28,9 +28,11 @@ static void scale_values(pk_context *context, pk_rows *A, double scale)
 
 static bool is_lone(const pk_csr *A, int64_t i)
 {
-    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
-        if (A->columns[k] != i && ((const double *)A->values)[k] != 0)
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        pk_number entry = pk_get(A->type, A->values, k);
+        if ((A->columns[k] != i && entry.re != 0) || entry.im != 0)
             return false;
+    }
     return true;
 }
 
@@ -45,7 +47,8 @@ static void turn_lone_rows(pk_context *context, pk_problem *problem)
         if (!problem->A.owns_values)
             scale_values(context, &problem->A, 1);
         if (pk_ok(context))
-            ((double *)A->values)[pk_csr_find(A, i, i)] = problem->diagonal[i] *= -1;
+            ((double *)A->values)[pk_parts(A->type) * pk_csr_find(A, i, i)] =
+                problem->diagonal[i] *= -1;
     }
 }
 
@@ -56,12 +59,12 @@ pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_opt
         .type = A->type, .parts = pk_is_complex(A->type) ? 2 : 1, .noise = single ? 1e-5 : 1e-11};
 }
 
-pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
-                             const pk_precond_options *options)
+static pk_problem create(pk_context *context, const pk_operator *A,
+                         const pk_precond_options *options, bool wants_real)
 {
     pk_problem problem = pk_problem_without_entries(A, options);
     problem.A = A->local_rows(A, context);
-    if (pk_ok(context) && pk_is_complex(A->type))
+    if (pk_ok(context) && wants_real && pk_is_complex(A->type))
         to_real_form(context, &problem.A);
     else if (pk_ok(context) && pk_is_single(A->type))
         scale_values(context, &problem.A, 1);
@@ -81,6 +84,18 @@ pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
         turn_lone_rows(context, &problem);
     pk_agree(context);
     return problem;
+}
+
+pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
+                             const pk_precond_options *options)
+{
+    return create(context, A, options, true);
+}
+
+pk_problem pk_problem_in_own_field(pk_context *context, const pk_operator *A,
+                                   const pk_precond_options *options)
+{
+    return create(context, A, options, false);
 }
 
 static bool keeps_nodes_whole(const int32_t *position, int64_t n, int64_t size)

@@ -20,6 +20,10 @@ typedef struct {
 pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
                              const pk_precond_options *options);
 
+/* The same, but a complex A stays complex. Such a problem cannot be reordered. */
+pk_problem pk_problem_in_own_field(pk_context *context, const pk_operator *A,
+                                   const pk_precond_options *options);
+
 /* Only its type, parts and noise. Not collective. */
 pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_options *options);
 

@@ -99,9 +99,11 @@ void pk_csr_free(pk_csr *A)
 
 double *pk_csr_new_diagonal(pk_context *context, const pk_csr *A)
 {
-    double *diagonal = pk_alloc(context, A->rows, sizeof *diagonal);
+    double *diagonal = pk_alloc(context, pk_parts(A->type) * A->rows, sizeof *diagonal);
     if (diagonal)
         pk_csr_diagonal(context, A, diagonal);
+    for (int64_t i = 0; diagonal && pk_is_complex(A->type) && i < A->rows; i++)
+        diagonal[i] = diagonal[2 * i];
     return diagonal;
 }
 

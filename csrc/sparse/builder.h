@@ -31,7 +31,7 @@ pk_csr pk_csr_build(pk_context *context, int threads, int64_t groups, int group_
                     pk_row_maker *make, const void *argument);
 void pk_csr_free(pk_csr *A);
 
-/* A's diagonal, from pk_alloc; NULL after any error. */
+/* The real parts of A's diagonal, from pk_alloc; NULL after any error. */
 double *pk_csr_new_diagonal(pk_context *context, const pk_csr *A);
 
 /* Sort keys that are a column in the high half, and anything in the low half. */

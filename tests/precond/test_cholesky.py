@@ -368,6 +368,41 @@ def test_a_slow_factor_in_single_precision_gives_way_to_one_in_double():
     assert result.columns[-1].iterations == 1
 
 
+def turned(A):
+    """A Hermitian matrix with the same eigenvalues."""
+    phases = diagonal(np.exp(1j * np.arange(A.shape[0])))
+    H = phases @ A @ phases.conj()
+    return (H + H.conj().T) / 2
+
+
+@pytest.mark.parametrize(
+    ("A", "steps"),
+    [
+        (floating(60), [1, 2]),
+        (islands(5000, 200)[0], [1, 2]),
+        (gram(0), [1, 2, 3]),
+        (-N(500), [1, 2]),
+        (gaussian_process(1000, 1), [2, 3, 4]),
+    ],
+    ids=["grid", "islands", "shifted", "negative", "single precision"],
+)
+def test_complex_by_name(A, steps, threads):
+    H = turned(A)
+    B = H @ random((H.shape[0], 3), np.dtype(complex))
+    assert pk.cg(H, B[:, 0], rtol=1e-10, M="cholesky").iterations in steps
+    assert residual(H, pk.solve(H, B, M="cholesky"), B) <= 1e-8
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray])
+def test_imaginary_parts_must_mirror_too(form):
+    H, b = sp.csr_array(turned(P(9))), random(81, np.dtype(complex))
+    for j in 7, 8:
+        entry = sp.csr_array(([1j], ([7], [j])), H.shape)
+        with pytest.raises(LinAlgError, match=f"not Hermitian: see row [7{j}], column [7{j}]"):
+            pk.Cholesky(form(H + 0.1 * (entry + entry.T)))
+        assert residual(H, pk.Cholesky(form(H + 1e-13 * entry)) @ b, b) < 1e-12
+
+
 def test_an_update_keeps_the_old_factor_while_that_is_cheaper():
     A, b = poisson(16, 3), random(4096)
     solver, made = pk.Solver(A, "cholesky"), []

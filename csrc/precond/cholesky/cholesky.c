@@ -24,23 +24,28 @@ typedef struct {
     pk_asymmetry asymmetry;
 } builder;
 
-static bool fits(const builder *b, double entries, pk_type type)
+static double bytes_of(const builder *b, double entries, pk_type precision)
 {
-    return pk_memory_has_room(pk_factor_bytes(entries, (double)b->entries.A.n, type));
+    const pk_symmetric *A = &b->entries.A;
+    return pk_factor_bytes(A->parts * entries, (double)pk_reals_of(A), precision);
 }
 
-static void require_room(const builder *b, double entries, pk_type type, const char *about)
+static bool fits(const builder *b, double entries, pk_type precision)
 {
-    if (!fits(b, entries, type))
+    return pk_memory_has_room(bytes_of(b, entries, precision));
+}
+
+static void require_room(const builder *b, double entries, pk_type precision, const char *about)
+{
+    if (!fits(b, entries, precision))
         pk_fail(b->context, PK_NO_MEMORY,
                 "the Cholesky factor would have %s %.3g entries and take %.3g GB, but this process "
                 "has room for %.3g GB: use M=\"amg\"",
-                about, entries, pk_factor_bytes(entries, (double)b->entries.A.n, type) / 1e9,
-                pk_memory_room() / 1e9);
+                about, entries, bytes_of(b, entries, precision) / 1e9, pk_memory_room() / 1e9);
 }
 
-/* `type` is the narrowest that the factor may have. */
-static void analyse(builder *b, pk_type type)
+/* `precision` is the lowest that the factor may have. */
+static void analyse(builder *b, pk_type precision)
 {
     pk_cholesky_cache *cache = b->cache;
     const pk_symmetric *A = &b->entries.A;
@@ -50,11 +55,11 @@ static void analyse(builder *b, pk_type type)
     pk_analysis_destroy(cache->analysis);
     cache->analysis = NULL;
 
-    double most = pk_most_entries((double)A->n, (double)pk_sizeof(type));
+    double most = pk_most_entries((double)A->n, (double)(A->parts * pk_sizeof(precision)));
     pk_ordering ordering =
         A->dense ? pk_dense_ordering(b->context, A->n)
                  : pk_ordering_of(b->context, A->sparse, pk_effort_for(most), INFINITY);
-    require_room(b, ordering.method ? ordering.tree.entries : most, type,
+    require_room(b, ordering.method ? ordering.tree.entries : most, precision,
                  ordering.method ? "about" : "over");
     if (ordering.method)
         cache->analysis = pk_analyse(b->context, &ordering);
@@ -65,7 +70,7 @@ static void analyse(builder *b, pk_type type)
 
 static pk_factor *factorise(const builder *b, pk_factor_options options, int64_t *row)
 {
-    require_room(b, b->cache->analysis->entries, options.type, "about");
+    require_room(b, b->cache->analysis->entries, options.precision, "about");
     return pk_cholesky_factorise(b->context, b->cache->analysis, &b->entries.A, options, row);
 }
 
@@ -78,13 +83,14 @@ static pk_factor *factor_for_cg(builder *b)
     analyse(b, cache->single_has_failed ? PK_FLOAT64 : PK_FLOAT32);
     if (!cache->analysis)
         return NULL;
-    double entries = cache->analysis->entries;
-    bool pays = pk_is_single(b->entries.problem.type) ||
-                (!options->expects_updates && pk_single_pays(entries, cache->analysis->flops));
+    double entries = cache->analysis->entries, parts = b->entries.A.parts;
+    bool pays =
+        pk_is_single(b->entries.problem.type) ||
+        (!options->expects_updates && pk_single_pays(entries, parts * cache->analysis->flops));
     int64_t row;
     if (!cache->single_has_failed &&
         ((pays && !options->needs_double) || !fits(b, entries, PK_FLOAT64))) {
-        pk_factor_options single = {.type = PK_FLOAT32, .least_pivot = LEAST_SINGLE_PIVOT};
+        pk_factor_options single = {PK_FLOAT32, .least_pivot = LEAST_SINGLE_PIVOT};
         pk_factor *factor = factorise(b, single, &row);
         if (factor)
             return factor;
@@ -122,14 +128,14 @@ static void refuse_asymmetry(const builder *b)
                 found.has_lower ? "tril(A, -1)" : "triu(A, 1)", parts > 1 ? ".conj()" : "");
     else
         pk_fail(b->context, PK_NOT_DEFINITE, "A is not %s: see row %lld, column %lld", property,
-                (long long)(found.row / parts), (long long)(found.column / parts));
+                (long long)found.row, (long long)found.column);
 }
 
-static double largest_in(const double *units, const double *x, int64_t n)
+static double largest_in(const pk_symmetric *A, bool is_scaled, const double *x)
 {
     double largest = 0;
-    for (int64_t i = 0; i < n; i++)
-        largest = fmax(largest, fabs(units ? x[i] / units[i] : x[i]));
+    for (int64_t r = 0; r < pk_reals_of(A); r++)
+        largest = fmax(largest, fabs(is_scaled ? x[r] / pk_scale_of_real(A, r) : x[r]));
     return largest;
 }
 
@@ -139,20 +145,20 @@ static bool moves(const builder *b, pk_factor *factor, bool only_lone, const dou
                   double noise)
 {
     pk_context *context = b->context;
-    int64_t n = b->entries.A.n;
-    const double *scale = b->entries.scale, *units = only_lone ? NULL : scale;
+    const pk_symmetric *A = &b->entries.A;
+    int64_t n = pk_reals_of(A);
     pk_operator *inverse = pk_factor_inverse(context, factor);
     double *y = pk_alloc(context, n, sizeof *y), *move = pk_alloc(context, n, sizeof *move);
     if (pk_ok(context))
         pk_entries_multiply_gaps(&b->entries, only_lone, x, y);
     pk_multiply_on_host(context, inverse, y, move);
-    double moved = pk_ok(context) ? largest_in(units, move, n) : 0;
-    bool is_moved = moved > LARGEST_SKEW_ERROR * largest_in(units, x, n);
+    double moved = pk_ok(context) ? largest_in(A, !only_lone, move) : 0;
+    bool is_moved = moved > LARGEST_SKEW_ERROR * largest_in(A, !only_lone, x);
     if (is_moved) {
-        for (int64_t i = 0; i < n; i++)
-            y[i] = noise * x[i] / scale[i] / scale[i];
+        for (int64_t r = 0; r < n; r++)
+            y[r] = noise * x[r] / pk_scale_of_real(A, r) / pk_scale_of_real(A, r);
         pk_multiply_on_host(context, inverse, y, move);
-        is_moved = pk_ok(context) && moved > largest_in(units, move, n);
+        is_moved = pk_ok(context) && moved > largest_in(A, !only_lone, move);
     }
     pk_operator_destroy(inverse);
     pk_free(y);
@@ -168,8 +174,8 @@ static bool gaps_matter(const builder *b, pk_factor *factor, double *x, double n
         return true;
     if (!b->asymmetry.has_lone)
         return false;
-    for (int64_t i = 0; i < b->entries.A.n; i++)
-        x[i] = 1.5 + pk_noise(i);
+    for (int64_t r = 0; r < pk_reals_of(&b->entries.A); r++)
+        x[r] = 1.5 + pk_noise(r);
     return moves(b, factor, true, x, noise);
 }
 
@@ -185,14 +191,14 @@ static pk_factor *exact_factor(builder *b)
         return NULL;
     int64_t row = -1;
     pk_factor *factor = factorise(b, (pk_factor_options){type, .least_pivot = 4 * noise}, &row);
-    double *weakest = factor ? pk_alloc(context, b->entries.A.n, sizeof *weakest) : NULL;
+    double *weakest =
+        factor ? pk_alloc(context, pk_reals_of(&b->entries.A), sizeof *weakest) : NULL;
     if (weakest)
         row = pk_factor_singular_row(context, factor, &b->entries.A, noise, weakest);
     if (row >= 0)
         pk_fail(context, PK_NOT_DEFINITE, "A is %s in %s precision: see row %lld",
                 factor ? "singular" : "singular or not definite",
-                type == PK_FLOAT32 ? "single" : "double",
-                (long long)(row / b->entries.problem.parts));
+                type == PK_FLOAT32 ? "single" : "double", (long long)row);
     else if (weakest && pk_ok(context) && gaps_matter(b, factor, weakest, noise))
         refuse_asymmetry(b);
     pk_free(weakest);
@@ -222,32 +228,32 @@ static void share_facts(builder *b, const pk_factor *factor, pk_precond *M)
         facts[HAS_FACTOR] = 1;
         facts[IS_SHIFTED] = b->is_shifted;
         facts[IS_COMPLETE] = !factor->is_altered && pk_is_rounding(b->asymmetry.gap);
-        facts[IS_SINGLE] = factor->type == PK_FLOAT32;
+        facts[IS_SINGLE] = pk_is_single(factor->type);
         facts[SINGLE_HAS_FAILED] = b->cache->single_has_failed;
         facts[ENTRIES] = analysis->entries;
         facts[FLOPS] = analysis->flops;
         facts[BYTES] = (double)(analysis->stored * pk_sizeof(factor->type));
-        facts[LOGDET] = b->options->exact ? pk_factor_log_determinant(factor) / parts : NAN;
+        facts[LOGDET] = b->options->exact ? pk_factor_log_determinant(factor) : NAN;
         facts[METHOD] = analysis->method;
     }
     pk_add_ranks(b->context, facts, FACTS);
     b->cache->is_single = facts[IS_SINGLE] > 0;
     b->cache->single_has_failed = facts[SINGLE_HAS_FAILED] > 0;
-    b->cache->entries = facts[ENTRIES];
-    b->cache->flops = facts[FLOPS];
+    b->cache->entries = parts * parts * facts[ENTRIES];
+    b->cache->flops = parts * parts * parts * facts[FLOPS];
+    b->cache->share = 1 / parts;
     M->is_unfit = facts[HAS_FACTOR] == 0;
     M->is_shifted = facts[IS_SHIFTED] > 0;
     M->is_complete = facts[IS_COMPLETE] > 0;
     M->is_improvable = b->cache->is_single && !b->options->exact;
     M->log_determinant = facts[LOGDET];
     M->sign.re = b->entries.own.total / (int64_t)parts % 2 ? b->entries.problem.sign : 1;
-    /* A complex entry is four real ones, or three on the diagonal. */
     M->entries = (int64_t)facts[ENTRIES];
-    M->entries = parts > 1 ? (M->entries + b->entries.own.total / 2) / 4 : M->entries;
     pk_summarise(M, "%s order, ", pk_order_method_name((pk_order_method)facts[METHOD]));
     pk_summarise_count(M, M->entries);
     pk_summarise(M, " entries in %s precision, %.3g MB, %.3g Gflop",
-                 b->cache->is_single ? "single" : "double", facts[BYTES] / 1e6, facts[FLOPS] / 1e9);
+                 b->cache->is_single ? "single" : "double", facts[BYTES] / 1e6,
+                 parts * parts * facts[FLOPS] / 1e9);
 }
 
 static void build_anew(builder *b, pk_operator *A, pk_precond *M)

@@ -31,15 +31,15 @@ static void read_dense(pk_context *context, const pk_operator *A, const pk_preco
                        pk_entries *out)
 {
     out->problem = pk_problem_without_entries(A, options);
-    int64_t n = out->A.n = A->rows * out->problem.parts;
+    out->A = (pk_symmetric){A->rows, out->problem.parts, .dense = A->dense};
+    int64_t n = A->rows;
     double votes = 0;
-    out->own = (pk_share){0, n, n};
+    out->own = (pk_share){0, pk_reals_of(&out->A), pk_reals_of(&out->A)};
     out->scale = pk_alloc(context, n, sizeof *out->scale);
     for (int64_t i = 0; out->scale && i < n; i++) {
-        out->scale[i] = pk_dense_real_entry(A->dense, i, i);
+        out->scale[i] = pk_dense_part(A->dense, i, i, 0);
         votes += (out->scale[i] > 0) - (out->scale[i] < 0);
     }
-    out->A.dense = A->dense;
     out->A.sign = out->problem.sign = votes < 0 ? -1 : 1;
 }
 
@@ -50,12 +50,14 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
     if (A->dense) {
         read_dense(context, A, options, out);
     } else {
-        out->problem = pk_problem_create(context, A, options);
-        out->own = out->problem.A.own;
+        out->problem = pk_problem_in_own_field(context, A, options);
+        int parts = out->problem.parts;
+        pk_share own = out->problem.A.own;
+        out->own = (pk_share){parts * own.first, parts * own.count, parts * own.total};
         if (pk_has_ranks(context))
             out->gathered = pk_rows_collect(context, &out->problem.A);
         out->whole = pk_has_ranks(context) ? out->gathered.csr : out->problem.A.csr;
-        out->A = (pk_symmetric){.n = out->whole.rows, .sparse = &out->whole};
+        out->A = (pk_symmetric){out->whole.rows, parts, .sparse = &out->whole};
         out->scale = pk_csr_new_diagonal(context, &out->whole);
     }
     if (out->scale)
@@ -63,48 +65,57 @@ void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond
     out->A.scale = out->scale;
 }
 
-/* Each entry adds a hash of its bits and its place, which its mirror image takes away again. */
+/* Each part of an entry adds a hash of its bits and its place, which its mirror image takes away
+ * again. Nothing takes away an imaginary part of the diagonal. */
 static void balance_pairs(pk_team *team, void *argument)
 {
     comparison *task = argument;
     const pk_csr *A = &task->entries->whole;
+    const double *values = A->values;
+    int parts = task->entries->A.parts;
     pk_range rows = pk_team_share(team, A->rows);
     uint64_t balance = 0, bits;
-    for (int64_t i = rows.begin; i < rows.end; i++)
-        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            int64_t j = A->columns[k];
-            memcpy(&bits, (const double *)A->values + k, sizeof bits);
-            bits ^= pk_hash(pk_min(i, j) << 32 | pk_max(i, j));
-            balance += (uint64_t)((i > j) - (i < j)) * pk_hash((int64_t)bits);
-        }
+    for (int p = 0; p < parts; p++)
+        for (int64_t i = rows.begin; i < rows.end; i++)
+            for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+                int64_t j = A->columns[k];
+                double value = values[parts * k + p];
+                double lower = (i < j ? pk_conjugate_part(value, p) : value) + 0.0; /* never -0 */
+                int side = i == j ? p && value != 0 : (i > j) - (i < j);
+                memcpy(&bits, &lower, sizeof bits);
+                bits ^= pk_hash(pk_min(i, j) << 32 | pk_max(i, j)) + (uint64_t)p;
+                balance += (uint64_t)side * pk_hash((int64_t)bits);
+            }
     task->balance += balance;
 }
 
-/* u.Bv - v.Bu for two random vectors, which is about the norm of B - B^T. B has each entry of A
- * over the lesser of its two diagonal entries, so that a heavy row hides nothing; and may add its
- * sign, so that even a tiny entry shows if it has no mirror image. */
+/* u.Bv - u.B^H v for two random real vectors, with its parts added, is about the norm of B - B^H.
+ * B has each entry of A over the lesser of its two diagonal entries, so that a heavy row hides
+ * nothing; and may add its sign, so that even a tiny entry shows if it has no mirror image. */
 static void probe(pk_team *team, void *argument)
 {
     comparison *task = argument;
     const pk_csr *A = &task->entries->whole;
     const double *values = A->values, *scale = task->entries->scale;
     double *probes = task->probes, skew = 0, sign = task->seeks_lone;
+    int parts = task->entries->A.parts;
     pk_range rows = pk_team_share(team, A->rows);
     for (int64_t k = 2 * rows.begin; k < 2 * rows.end; k++)
         probes[k] = pk_noise(k);
     pk_team_barrier(team);
-    for (int64_t i = rows.begin; i < rows.end; i++) {
-        double Au = 0, Av = 0;
-        for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            int64_t j = A->columns[k];
-            double larger = scale[i] > scale[j] ? scale[i] : scale[j];
-            double entry =
-                values[k] * larger * larger + copysign(values[k] != 0 ? sign : 0, values[k]);
-            Au += entry * probes[2 * j];
-            Av += entry * probes[2 * j + 1];
+    for (int p = 0; p < parts; p++)
+        for (int64_t i = rows.begin; i < rows.end; i++) {
+            double Au = 0, Av = 0;
+            for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+                int64_t j = A->columns[k];
+                double value = values[parts * k + p],
+                       larger = scale[i] > scale[j] ? scale[i] : scale[j];
+                double entry = value * larger * larger + copysign(value != 0 ? sign : 0, value);
+                Au += entry * probes[2 * j];
+                Av += entry * probes[2 * j + 1];
+            }
+            skew += probes[2 * i] * Av - probes[2 * i + 1] * pk_conjugate_part(Au, p);
         }
-        skew += probes[2 * i] * Av - probes[2 * i + 1] * Au;
-    }
     task->skew[team->index] = skew;
 }
 
@@ -118,9 +129,9 @@ static void note(pk_asymmetry *worst, double gap, int64_t i, int64_t j)
 }
 
 /* The imaginary part of a diagonal entry lies in neither triangle. */
-static void note_side(pk_asymmetry *worst, int parts, int64_t i, int64_t j, double value)
+static void note_side(pk_asymmetry *worst, int64_t i, int64_t j, double value)
 {
-    if (value != 0 && i >> (parts - 1) != j >> (parts - 1))
+    if (value != 0 && i != j)
         *(j < i ? &worst->has_lower : &worst->has_upper) = true;
 }
 
@@ -129,23 +140,28 @@ static void compare_sparse(pk_team *team, void *argument)
     comparison *task = argument;
     const pk_csr *A = &task->entries->whole;
     const double *values = A->values, *scale = task->entries->scale;
+    double *evened = task->entries->evened;
+    int parts = task->entries->A.parts;
     pk_asymmetry worst = {0};
     pk_range rows = pk_team_share(team, A->rows);
     int32_t *passed = pk_alloc_zeros(team->context, A->rows, sizeof *passed);
     for (int64_t i = rows.begin; passed && i < rows.end; i++)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
             int64_t j = A->columns[k], at = pk_csr_find_mirror(A, i, j, passed);
-            double value = values[k], mirror = at < 0 ? 0 : values[at];
             /* An entry with no mirror image is dropped, so its own row must not miss it. */
             double other = at < 0 && scale[i] > scale[j] ? scale[i] : scale[j];
-            double gap = fabs(value - mirror) * scale[i] * other;
-            if (at >= 0 && pk_is_rounding(gap))
-                task->entries->evened[k] = pk_evened(value, mirror, scale[i], scale[j]);
-            else
-                task->entries->evened[k] = fabs(mirror) < fabs(value) ? mirror : value;
-            note(&worst, gap, i, j);
-            worst.has_lone |= value != 0 && mirror == 0;
-            note_side(&worst, task->entries->problem.parts, i, j, value);
+            for (int p = 0; p < parts; p++) {
+                double value = values[parts * k + p];
+                double mirror = at < 0 ? 0 : pk_conjugate_part(values[parts * at + p], p);
+                double gap = fabs(value - mirror) * scale[i] * other;
+                if (at >= 0 && pk_is_rounding(gap))
+                    evened[parts * k + p] = pk_evened(value, mirror, scale[i], scale[j]);
+                else
+                    evened[parts * k + p] = fabs(mirror) < fabs(value) ? mirror : value;
+                note(&worst, gap, i, j);
+                worst.has_lone |= value != 0 && mirror == 0;
+                note_side(&worst, i, j, value);
+            }
         }
     task->worst[team->index] = worst;
     pk_free(passed);
@@ -171,7 +187,6 @@ static void compare_dense(pk_team *team, void *argument)
     comparison *task = argument;
     const pk_symmetric *A = &task->entries->A;
     pk_asymmetry worst = {0};
-    int parts = task->entries->problem.parts;
     double last_bits = 16 * pk_epsilon(A->dense->type);
     bool has_pair = false;
     for (int64_t first = (int64_t)team->index * BAND; first < A->n && pk_team_poll(team);
@@ -179,20 +194,21 @@ static void compare_dense(pk_team *team, void *argument)
         for (int64_t j = 0, end = pk_min(A->n, first + BAND); j < end; j++) {
             if (has_pair && is_mirrored(A->dense, (pk_range){first, end}, j))
                 continue;
-            for (int64_t i = first; i < end; i++) {
-                double value = pk_dense_real_entry(A->dense, i, j),
-                       mirror = pk_dense_real_entry(A->dense, j, i);
-                if (value == mirror) {
-                    has_pair |= value != 0 && (i ^ j) >= parts;
-                    continue;
+            for (int p = 0; p < A->parts; p++)
+                for (int64_t i = first; i < end; i++) {
+                    double value = pk_dense_part(A->dense, i, j, p),
+                           mirror = pk_dense_mirror(A->dense, i, j, p);
+                    if (value == mirror) {
+                        has_pair |= value != 0 && i != j;
+                        continue;
+                    }
+                    note(&worst, fabs(value - mirror) * A->scale[i] * A->scale[j], i, j);
+                    double lighter = A->scale[i] > A->scale[j] ? A->scale[i] : A->scale[j];
+                    worst.has_lone |= value == 0 || mirror == 0;
+                    worst.is_felt |= fabs(value - mirror) * lighter * lighter > last_bits;
+                    note_side(&worst, i, j, value);
+                    note_side(&worst, j, i, mirror);
                 }
-                note(&worst, fabs(value - mirror) * A->scale[i] * A->scale[j], i, j);
-                double lighter = A->scale[i] > A->scale[j] ? A->scale[i] : A->scale[j];
-                worst.has_lone |= value == 0 || mirror == 0;
-                worst.is_felt |= fabs(value - mirror) * lighter * lighter > last_bits;
-                note_side(&worst, parts, i, j, value);
-                note_side(&worst, parts, j, i, mirror);
-            }
         }
     worst.has_lower |= has_pair;
     worst.has_upper |= has_pair;
@@ -219,7 +235,8 @@ pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool 
           LEAST_SKEW)) /* where rows differ much in scale, it may be the probe's own */
         pk_run_on_host(context, threads, balance_pairs, &task);
     if (task.balance != 0) {
-        entries->evened = pk_alloc(context, pk_csr_entries(&entries->whole), sizeof(double));
+        entries->evened =
+            pk_alloc(context, pk_csr_entries(&entries->whole), pk_sizeof(entries->whole.type));
         pk_run_on_host(context, threads, compare_sparse, &task);
         entries->uneven = entries->whole.values;
         entries->whole.values = entries->evened;
@@ -236,25 +253,47 @@ pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool 
     return worst;
 }
 
+/* y += a x, where a has only its part p. */
+static void add_multiple(int parts, int p, double a, const double *x, double *y)
+{
+    for (int q = 0; q < parts; q++)
+        y[q] += a * pk_partner(x, p, q);
+}
+
+static void add_dense_gaps(const pk_entries *entries, bool only_lone, int64_t i, int p,
+                           const double *x, double *y)
+{
+    const pk_symmetric *A = &entries->A;
+    for (int64_t j = 0; j < A->n; j++) {
+        double value = pk_dense_part(A->dense, i, j, p),
+               mirror = pk_dense_mirror(A->dense, i, j, p);
+        if (!only_lone || value == 0 || mirror == 0)
+            add_multiple(A->parts, p, value - pk_evened(value, mirror, A->scale[i], A->scale[j]),
+                         x + A->parts * j, y);
+    }
+}
+
+static void add_sparse_gaps(const pk_entries *entries, bool only_lone, int64_t i, int p,
+                            const double *x, double *y)
+{
+    const pk_csr *A = entries->A.sparse;
+    const double *uneven = entries->uneven + p, *evened = entries->evened + p;
+    int parts = entries->A.parts;
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        int64_t j = A->columns[k], at = only_lone ? pk_csr_find(A, j, i) : -1;
+        if (at < 0 || uneven[parts * k] == 0 || uneven[parts * at] == 0)
+            add_multiple(parts, p, uneven[parts * k] - evened[parts * k], x + parts * j, y);
+    }
+}
+
 void pk_entries_multiply_gaps(const pk_entries *entries, bool only_lone, const double *x, double *y)
 {
     const pk_symmetric *A = &entries->A;
-    for (int64_t i = 0; i < A->n; i++) {
-        y[i] = 0;
-        for (int64_t j = 0; A->dense && j < A->n; j++) {
-            double value = pk_dense_real_entry(A->dense, i, j),
-                   mirror = pk_dense_real_entry(A->dense, j, i);
-            if (!only_lone || value == 0 || mirror == 0)
-                y[i] += (value - pk_evened(value, mirror, A->scale[i], A->scale[j])) * x[j];
-        }
-        if (A->dense)
-            continue;
-        for (int64_t k = A->sparse->offsets[i]; k < A->sparse->offsets[i + 1]; k++) {
-            int64_t j = A->sparse->columns[k], at = only_lone ? pk_csr_find(A->sparse, j, i) : -1;
-            if (at < 0 || entries->uneven[k] == 0 || entries->uneven[at] == 0)
-                y[i] += (entries->uneven[k] - entries->evened[k]) * x[j];
-        }
-    }
+    memset(y, 0, (size_t)pk_reals_of(A) * sizeof *y);
+    for (int64_t i = 0; i < A->n; i++)
+        for (int p = 0; p < A->parts; p++)
+            (A->dense ? add_dense_gaps : add_sparse_gaps)(entries, only_lone, i, p, x,
+                                                          y + A->parts * i);
 }
 
 uint64_t pk_entries_hash_pattern(pk_context *context, const pk_entries *entries)

@@ -1,4 +1,4 @@
-/* A as a factorisation reads it: real and symmetric, with a positive diagonal, all on rank 0. The
+/* A as a factorisation reads it: Hermitian, with a positive diagonal, all on rank 0. The
  * other ranks get a matrix of no rows. */
 #ifndef PK_ENTRIES_OF_FACTOR_H
 #define PK_ENTRIES_OF_FACTOR_H
@@ -16,7 +16,7 @@ typedef struct {
     pk_symmetric A;       /* it points into the rest */
 } pk_entries;
 
-/* Where A differs most from its transpose. */
+/* Where A differs most from its adjoint. */
 typedef struct {
     double gap; /* relative to the diagonal */
     int64_t row, column;
@@ -29,10 +29,11 @@ typedef struct {
 void pk_entries_read(pk_context *context, const pk_operator *A, const pk_precond_options *options,
                      pk_entries *out);
 
-/* A pair that differs by rounding becomes its pk_evened. Of any other sparse pair, both become the
- * smaller: that drops the columns which were kept beside a boundary value's identity row. Of a
- * dense A that has such a pair, the lower half is read. Unless `seeks_lone`, a sparse A is left as
- * it is if all its gaps are tiny, even where one of a pair is zero. */
+/* Real and imaginary parts are taken apart. A pair that differs by rounding becomes its pk_evened.
+ * Of any other sparse pair, both become the smaller: that drops the columns which were kept beside
+ * a boundary value's identity row. Of a dense A that has such a pair, the lower half is read.
+ * Unless `seeks_lone`, a sparse A is left as it is if all its gaps are tiny, even where one of a
+ * pair is zero. */
 pk_asymmetry pk_entries_even_out(pk_context *context, pk_entries *entries, bool seeks_lone);
 
 /* y = (A - its evened form) x, if there was a gap. */

@@ -109,7 +109,7 @@ static pk_ordered order_definite(pk_context *context, const pk_operator *A, pk_e
         pk_ordering ordering = A->dense
                                    ? pk_dense_ordering(context, entries.A.n)
                                    : pk_ordering_of(context, &entries.whole, most, useful_flops);
-        found = pk_ordered_of(&ordering, 1, 1);
+        found = pk_ordered_of(&ordering, pk_parts(A->type), cache->share);
         if (ordering.method && !found.is_too_large)
             cache->analysis = pk_analyse(context, &ordering);
         if (cache->analysis)
@@ -122,11 +122,13 @@ static pk_ordered order_definite(pk_context *context, const pk_operator *A, pk_e
     return found;
 }
 
+/* The model counts in A's real form, and an ordering in A's own scalars. */
 static void order(pk_context *context, const pk_operator *A, pk_factor_traits traits, double flops,
                   double steps, pk_cholesky_cache *cache)
 {
     enum { ENTRIES, FLOPS, IS_TOO_LARGE, REFUSED, HAS_ORDER, FACTS };
-    pk_ordered found = traits.order(context, A, (pk_effort){100 * flops, steps}, flops, cache);
+    double parts = pk_parts(A->type), own = flops / (parts * parts * parts);
+    pk_ordered found = traits.order(context, A, (pk_effort){100 * own, steps}, own, cache);
     double facts[FACTS + 1] = {found.entries, found.flops, found.is_too_large,
                                isinf(found.least_flops) ? 4 * flops : found.least_flops,
                                cache->arrangement && context->ranks.rank == 0};
@@ -225,6 +227,6 @@ pk_cost pk_factor_estimate(pk_context *context, const pk_operator *A, const pk_c
 pk_cost pk_cholesky_estimate(pk_context *context, const pk_operator *A, const pk_cost_query *query,
                              pk_precond_cache **base)
 {
-    return pk_factor_estimate(context, A, query, (pk_factor_traits){order_definite, .share = 1},
-                              base);
+    pk_factor_traits traits = {order_definite, .share = 1.0 / pk_parts(A->type)};
+    return pk_factor_estimate(context, A, query, traits, base);
 }

@@ -234,23 +234,19 @@ static void build(pk_context *context, pk_operator *A, const pk_precond_options 
     pk_general_destroy(factor);
 }
 
-/* The model counts in A's real form. */
 static pk_ordered order(pk_context *context, const pk_operator *A, bool is_ldl, pk_effort most,
                         double useful_flops, pk_cholesky_cache *cache)
 {
     pk_ordered found = {0};
     pk_share own;
     pk_rows whole = gather(context, A, &own);
-    double parts = pk_parts(A->type), cube = parts * parts * parts;
     if (pk_agree(context)) {
         pk_membership membership = pk_leave_ranks(context);
         pk_arrangement *arrangement = pk_arrange(context, &whole.csr, is_ldl, true);
         pk_ordering ordering = {0};
         if (arrangement)
-            ordering =
-                pk_order_core(context, arrangement, &whole.csr,
-                              (pk_effort){most.flops / cube, most.steps}, useful_flops / cube);
-        found = pk_ordered_of(&ordering, parts, cache->share);
+            ordering = pk_order_core(context, arrangement, &whole.csr, most, useful_flops);
+        found = pk_ordered_of(&ordering, pk_parts(A->type), cache->share);
         if (arrangement && ordering.method && !found.is_too_large) {
             arrangement->analysis = pk_analyse(context, &ordering);
             cache->arrangement = pk_ok(context) ? arrangement : NULL;
