@@ -31,8 +31,8 @@ typedef struct {
     bool is_hermitian; /* so the transposed factor of each product is conjugated */
 } pk_work_block;
 
-/* A pivot that is at most `least` is fatal. But one of the last two, which a complex pivot fills,
- * becomes 1 if it is above `least_last`. */
+/* A pivot that is at most `least` is fatal. But one of the last two becomes 1 if it is above
+ * `least_last`. */
 typedef struct {
     double least, least_last;
     bool *has_replaced; /* is set if a pivot was taken for zero */
