@@ -18,9 +18,9 @@ static void to_real_form(pk_context *context, pk_rows *A)
 static void scale_values(pk_context *context, pk_rows *A, double scale)
 {
     const void *old = A->csr.values;
-    A->csr.values =
-        pk_convert(context, A->csr.type, old, pk_csr_entries(&A->csr), scale, PK_FLOAT64);
-    A->csr.type = PK_FLOAT64;
+    int64_t reals = pk_parts(A->csr.type) * pk_csr_entries(&A->csr);
+    A->csr.values = pk_convert(context, pk_real_type(A->csr.type), old, reals, scale, PK_FLOAT64);
+    A->csr.type = pk_is_complex(A->csr.type) ? PK_COMPLEX128 : PK_FLOAT64;
     if (A->owns_values)
         pk_free((void *)old);
     A->owns_values = true;
@@ -28,9 +28,11 @@ static void scale_values(pk_context *context, pk_rows *A, double scale)
 
 static bool is_lone(const pk_csr *A, int64_t i)
 {
-    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++)
-        if (A->columns[k] != i && ((const double *)A->values)[k] != 0)
+    for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
+        pk_number entry = pk_get(A->type, A->values, k);
+        if ((A->columns[k] != i && entry.re != 0) || entry.im != 0)
             return false;
+    }
     return true;
 }
 
@@ -42,7 +44,8 @@ static void detach_lone_rows(pk_context *context, pk_problem *problem)
     if (!problem->A.owns_values)
         scale_values(context, &problem->A, 1);
     bool *lone = pk_alloc_zeros(context, A->cols, sizeof *lone);
-    double total = 0, count = 0, *values = (double *)A->values;
+    void *values = (void *)A->values;
+    double total = 0, count = 0;
     for (int64_t i = 0; lone && i < A->rows; i++) {
         lone[i] = is_lone(A, i);
         total += lone[i] ? 0 : problem->diagonal[i];
@@ -50,10 +53,12 @@ static void detach_lone_rows(pk_context *context, pk_problem *problem)
     }
     for (int64_t i = 0; lone && i < A->rows; i++)
         for (int64_t k = A->offsets[i]; k < A->offsets[i + 1]; k++) {
-            if (A->columns[k] == i && lone[i])
-                values[k] = problem->diagonal[i] = total > 0 ? total / count : fabs(values[k]);
-            else if (lone[A->columns[k]])
-                values[k] = 0;
+            if (A->columns[k] == i && lone[i]) {
+                problem->diagonal[i] = total > 0 ? total / count : fabs(problem->diagonal[i]);
+                pk_set(A->type, values, k, (pk_number){problem->diagonal[i], 0});
+            } else if (lone[A->columns[k]]) {
+                pk_set(A->type, values, k, (pk_number){0, 0});
+            }
         }
     pk_free(lone);
 }
@@ -65,12 +70,12 @@ pk_problem pk_problem_without_entries(const pk_operator *A, const pk_precond_opt
         .type = A->type, .parts = pk_is_complex(A->type) ? 2 : 1, .noise = single ? 1e-5 : 1e-11};
 }
 
-pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
-                             const pk_precond_options *options)
+static pk_problem create(pk_context *context, const pk_operator *A,
+                         const pk_precond_options *options, bool wants_real)
 {
     pk_problem problem = pk_problem_without_entries(A, options);
     problem.A = A->local_rows(A, context);
-    if (pk_ok(context) && pk_is_complex(A->type))
+    if (pk_ok(context) && wants_real && pk_is_complex(A->type))
         to_real_form(context, &problem.A);
     else if (pk_ok(context) && pk_is_single(A->type))
         scale_values(context, &problem.A, 1);
@@ -90,6 +95,18 @@ pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
         detach_lone_rows(context, &problem);
     pk_agree(context);
     return problem;
+}
+
+pk_problem pk_problem_create(pk_context *context, const pk_operator *A,
+                             const pk_precond_options *options)
+{
+    return create(context, A, options, true);
+}
+
+pk_problem pk_problem_in_own_field(pk_context *context, const pk_operator *A,
+                                   const pk_precond_options *options)
+{
+    return create(context, A, options, false);
 }
 
 static bool keeps_nodes_whole(const int32_t *position, int64_t n, int64_t size)
