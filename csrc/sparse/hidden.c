@@ -119,8 +119,8 @@ static void scan_rows(pk_team *team, void *argument)
             continue;
         add_row(&mine.all, r, task->noise);
         mine.row_sums += sum < r.links ? sum : r.links;
-        double deficit =
-            r.sum * copysign(1, r.diagonal) < -1024 * task->noise * d ? fmin(1, sum / d) : 0;
+        bool falls_short = r.sum * copysign(1, r.diagonal) < -1024 * task->noise * d;
+        double deficit = falls_short && sum < d / 2 ? sum / d : 0; /* CG meets a larger shift */
         mine.deficit[0] += deficit;
         mine.deficit[1] += deficit * deficit;
         mine.most[NOT_POSITIVE] += r.diagonal <= 0;

@@ -1,5 +1,7 @@
 """The first iterates of CG on each layout, in every entry, against a textbook loop."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,6 +18,9 @@ from pykernels._runtime.backends import GPUS
 
 STEPS = 3
 preconditioners = st.sampled_from([None, "jacobi"])
+
+
+cg_solver = partial(pk.Solver, method="cg")  # some of the matrices are a little unsymmetric
 
 
 def is_reordered(solver):
@@ -48,11 +53,11 @@ def test_tuned_layout(kind, data, rng, team, M, backend):
     A = build(rng, dtype)
     inverse, B = M and jacobi(A), normal(rng, (A.shape[0], 8), dtype)
     with on_threads(team):
-        solver = pk.Solver(A, M, backend)
+        solver = cg_solver(A, M, backend)
         assert is_reordered(solver) == reordered
         assert_iterates(solver, A, B[:, 0], inverse, layout)
         if not assert_iterates(solver, A, B, inverse, layout).columns[0]._shared:
-            solver = pk.Solver(A, columns_together(jacobi(A)), backend)
+            solver = cg_solver(A, columns_together(jacobi(A)), backend)
             assert_together(assert_iterates(solver, A, B[:, :3], jacobi(A), layout))
         solver.update(-2 * A)
         assert is_reordered(solver) == reordered
@@ -78,10 +83,10 @@ def test_small_systems_with_several_columns(backend, rng, dtype, n, count, is_de
     A, M = graphs.anywhere(rng, n, dtype), graphs.anywhere(rng, n, dtype)
     A, B = A.toarray() if is_dense else A, normal(rng, (n, count), dtype)
     layout = "dense" if is_dense else "warps" if backend in GPUS else "slices"
-    assert_iterates(pk.Solver(A, M, backend), A, B, M, layout)
-    solver = pk.Solver(A, columns_together(jacobi(M)), backend)
+    assert_iterates(cg_solver(A, M, backend), A, B, M, layout)
+    solver = cg_solver(A, columns_together(jacobi(M)), backend)
     assert_together(assert_iterates(solver, A, B[:, :8], jacobi(M), layout))
-    solver = pk.Solver(columns_together(jacobi(A)), M, backend)
+    solver = cg_solver(columns_together(jacobi(A)), M, backend)
     assert_near(solver.solve(B, rtol=0, maxiter=STEPS).x, iterate(jacobi(A), B, STEPS, M), 300)
 
 
@@ -90,8 +95,8 @@ def test_small_systems_with_several_columns(backend, rng, dtype, n, count, is_de
 @given(generators, preconditioners)
 def test_reordered_warps(gpu, rng, M):
     A = graphs.scattered(rng, np.dtype("complex64" if is_mixed(gpu) else complex))
-    solver, B = pk.Solver(A, M, gpu), normal(rng, A.shape[0], A.dtype)
+    solver, B = cg_solver(A, M, gpu), normal(rng, A.shape[0], A.dtype)
     assert is_reordered(solver)
     assert_iterates(solver, A, B, M and jacobi(A), "warps")
-    solver = pk.Solver(A, columns_together(jacobi(A)), gpu)
+    solver = cg_solver(A, columns_together(jacobi(A)), gpu)
     assert_together(assert_iterates(solver, A, np.c_[B, B[::-1]], jacobi(A), "warps"))
