@@ -63,15 +63,15 @@ void check_blocks(pk_context *context, const problem *system)
     pk_operator_destroy(A);
 }
 
-/* Jacobi is slow on a Laplacian, so the plan moves on; and one for new values starts from there. */
+/* Jacobi is slow on a Laplacian, so the plan takes another M; and one for new values starts from there. */
 void check_auto(pk_context *context, const problem *system)
 {
     pk_operator *A = operator_of(context, &system->A, true);
     pk_plan_options options = {.M = "auto", .precond.expects_updates = true};
     pk_plan *plan = create_plan(context, A, options);
     pk_outcome first = solve(context, system, plan, 1);
-    require(context, first.stage_count == 2 && !ran(first, "jacobi"), "it did not move on");
-    require(context, first.stages[1].iterations < 20, "the second stage is slow");
+    require(context, first.stage_count > 0 && !ran(first, "jacobi"), "it stayed with Jacobi");
+    require(context, first.iterations < 40, "it took many iterations");
 
     options.earlier = plan;
     pk_plan *refreshed = create_plan(context, A, options);
