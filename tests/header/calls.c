@@ -111,7 +111,7 @@ static void test_bad_solves(void)
     } wrong[] = {
         {"its sizeof", {0}},
         {"its sizeof", {sizeof(void *), .fill = 1}},
-        {"ic to be named", {sizeof(pk_options), .preconditioner = "amg", .fill = 1}},
+        {"ic or ilu to be named", {sizeof(pk_options), .preconditioner = "amg", .fill = 1}},
         {"their number", {sizeof(pk_options), .null_vectors = x}},
         {"named lu", {sizeof(pk_options), .preconditioner = "lu"}},
         {"to be named", {sizeof(pk_options), .fill = 1}},

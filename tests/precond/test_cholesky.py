@@ -358,7 +358,7 @@ def test_single_precision_where_it_serves(noise, is_single):
 def test_a_slow_factor_in_single_precision_gives_way_to_one_in_double():
     """Its pivots are all near 1, yet it is ill conditioned."""
     rng = np.random.default_rng(0)
-    blocks = [np.eye(20) - rng.uniform(0.55, 0.585) * np.tri(20, k=-1) for _ in range(50)]
+    blocks = [np.eye(20) - rng.uniform(0.54, 0.57) * np.tri(20, k=-1) for _ in range(50)]
     L = sp.block_diag(blocks).toarray()
     A, B = L @ L.T, L @ random((1000, 2))
     options = Options(1e-15, 0.0, 30)

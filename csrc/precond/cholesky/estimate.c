@@ -51,10 +51,11 @@ static double ordering_seconds(const pk_model *model)
 
 static pk_cost cost_of(const pk_model *model, double entries, double flops, bool is_single)
 {
+    double per_entry =
+        model->entries > 0 ? PK_FACTOR_SECONDS_PER_ENTRY : 0; /* dense: none is scattered */
     double bytes = entries * (is_single ? 8 : 16);
     return (pk_cost){.setup = flops / flops_per_second(model) / (is_single ? 2 : 1) +
-                              PK_FACTOR_SECONDS_PER_ENTRY * entries /
-                                  pk_cores(model->threads_of_rank_0) +
+                              per_entry * entries / pk_cores(model->threads_of_rank_0) +
                               (model->ranks > 1 ? GATHER_SECONDS * model->entries : 0) +
                               pk_seconds_to_start(model),
                      .iteration = model->product + pk_seconds_on_one_host(model, bytes),
