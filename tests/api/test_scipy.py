@@ -3,6 +3,7 @@
 import copy
 import importlib
 import inspect
+import itertools
 from contextlib import suppress
 from functools import partial
 
@@ -122,5 +123,7 @@ def test_their_minres_checks(monkeypatch):
     monkeypatch.setattr(module, "minres", pk.minres)
     checks = [check for name, check in vars(module).items() if name.startswith("test_")]
     assert len(checks) > 5
-    for check in checks:
-        run(check)
+    for check in checks:  # since SciPy 1.18 some are parametrised
+        marks = [mark for mark in getattr(check, "pytestmark", []) if mark.name == "parametrize"]
+        for values in itertools.product(*(mark.args[1] for mark in marks)):
+            run(partial(check, **{m.args[0]: v for m, v in zip(marks, values, strict=True)}))

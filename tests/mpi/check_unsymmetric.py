@@ -14,10 +14,9 @@ import pykernels as pk
 from pykernels import mpi
 
 
-@pytest.mark.cpu_only
 def test_each_rank_factors_its_own_block():
     A, b = swirling(12, 3), random(144)
-    D = mpi.distribute(A)
+    D = mpi.distribute(A, backend="threads")
     block = A.toarray()[np.ix_(D.rows, D.rows)]
     found = (pk.ILU(D) @ D.vector(b[D.rows])).to_numpy()
     assert error(found, np.linalg.solve(lu_on(block, block != 0), b[D.rows])) < 1e-5

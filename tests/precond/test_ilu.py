@@ -121,7 +121,7 @@ def test_it_is_not_its_own_transpose(name):
 
 def test_a_gpu_is_sent_to_multigrid(gpu):
     with pytest.raises(pk.BackendError, match='"amg"'):
-        pk.bicgstab(swirling(3, 1), np.ones(9), M="ilu", backend=gpu)
+        pk.bicgstab(swirling(3, 1).astype("float32"), np.ones(9, "float32"), M="ilu", backend=gpu)
 
 
 @pytest.mark.parametrize("fill", [0, 1])

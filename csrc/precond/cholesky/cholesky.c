@@ -134,8 +134,10 @@ static void refuse_asymmetry(const builder *b)
 static double largest_in(const pk_symmetric *A, bool is_scaled, const double *x)
 {
     double largest = 0;
-    for (int64_t r = 0; r < pk_reals_of(A); r++)
-        largest = fmax(largest, fabs(is_scaled ? x[r] / pk_scale_of_real(A, r) : x[r]));
+    for (int64_t r = 0; r < pk_reals_of(A); r++) {
+        double size = fabs(is_scaled ? x[r] / pk_scale_of_real(A, r) : x[r]);
+        largest = size > largest ? size : largest; /* fmax crashes gcc 12 for aarch64 here */
+    }
     return largest;
 }
 
