@@ -113,7 +113,7 @@ static void test_bad_solves(void)
         {"its sizeof", {sizeof(void *), .fill = 1}},
         {"ic or ilu to be named", {sizeof(pk_options), .preconditioner = "amg", .fill = 1}},
         {"their number", {sizeof(pk_options), .null_vectors = x}},
-        {"named lu", {sizeof(pk_options), .preconditioner = "lu"}},
+        {"named qr", {sizeof(pk_options), .preconditioner = "qr"}},
         {"to be named", {sizeof(pk_options), .fill = 1}},
         {"does not divide", {sizeof(pk_options), .preconditioner = "amg", .block_size = 7}},
         {"negative", {sizeof(pk_options), .preconditioner = "ic", .fill = -1}},
