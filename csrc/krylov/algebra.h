@@ -22,6 +22,12 @@ static inline pk_algebra pk_algebra_of(pk_team *team, const pk_krylov *k, pk_sta
                         &state->progress};
 }
 
+/* a / b. C's own quotient calls a library routine. */
+static inline double complex pk_over(double complex a, double complex b)
+{
+    return a * (conj(b) / cabs(b)) / cabs(b);
+}
+
 /* y += a x */
 static inline void pk_add(const pk_algebra *on, double complex a, const void *x, void *y)
 {

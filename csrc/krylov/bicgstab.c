@@ -105,7 +105,7 @@ static void steps(pk_team *team, const pk_krylov *k, pk_state *state, int count)
         if (!pk_require(on, isfinite(v_norm), PK_OVERFLOW) ||
             !pk_require(on, is_sound || has_turned, PK_BREAKDOWN) || !is_sound)
             continue;
-        double complex alpha = s->rho / sigma;
+        double complex alpha = pk_over(s->rho, sigma);
         double rr = advance(on, alpha, z, v, NULL).yy;
 
         /* t = A M r; x += omega M r; r -= omega t */
@@ -115,7 +115,7 @@ static void steps(pk_team *team, const pk_krylov *k, pk_state *state, int count)
             s->omega = stabiliser(on, t, rr);
             if (s->omega != 0 && !s->progress.halt) {
                 sums of_r = advance(on, s->omega, z, t, shadow);
-                s->beta = of_r.xy / s->rho * (alpha / s->omega);
+                s->beta = pk_over(of_r.xy, s->rho) * pk_over(alpha, s->omega);
                 s->rho = of_r.xy;
                 rr = of_r.yy;
                 s->progress.phase = RUNNING;

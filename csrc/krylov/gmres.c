@@ -52,8 +52,8 @@ static void update(const pk_algebra *on, const scalars *m)
         double complex rest = cy.g[i];
         for (int j = i + 1; j < count; j++)
             rest -= column_of(&cy, j)[i] * cy.taken[j];
-        cy.y[i] = rest / column_of(&cy, i)[i] - cy.taken[i];
-        cy.taken[i] = rest / column_of(&cy, i)[i];
+        cy.y[i] = rest / creal(column_of(&cy, i)[i]) - cy.taken[i];
+        cy.taken[i] = rest / creal(column_of(&cy, i)[i]);
     }
     pk_team_barrier(on->team);
     for (int j = 0; j < count; j++)
@@ -118,7 +118,7 @@ static void steps(pk_team *team, const pk_krylov *k, pk_state *state, int count)
         if (m->progress.phase == 0) {
             m->tail = sqrt(pk_squared(on, k->r));
             m->first_rr = pow(cabs(m->tail), 2);
-            pk_assign(on, 1 / m->tail, k->r, k->basis[0]);
+            pk_assign(on, 1 / creal(m->tail), k->r, k->basis[0]);
         }
         extend(on, m, m->progress.phase);
     }
