@@ -56,7 +56,8 @@ PK_SPECIALISED pk_number minus(pk_number a, pk_number b)
 
 PK_SPECIALISED pk_number inverse_of(pk_type type, pk_number a)
 {
-    double complex inverse = pk_is_complex(type) ? 1 / (a.re + a.im * I) : 1 / a.re;
+    double size = pk_is_complex(type) ? hypot(a.re, a.im) : 1;
+    double complex inverse = pk_is_complex(type) ? (a.re - a.im * I) / size / size : 1 / a.re;
     return (pk_number){creal(inverse), cimag(inverse)};
 }
 
