@@ -63,7 +63,8 @@ void check_blocks(pk_context *context, const problem *system)
     pk_operator_destroy(A);
 }
 
-/* Jacobi is slow on a Laplacian, so the plan takes another M; and one for new values starts from there. */
+/* Jacobi is slow on a Laplacian, so the plan takes another M; and one for new values starts from
+ * there. */
 void check_auto(pk_context *context, const problem *system)
 {
     pk_operator *A = operator_of(context, &system->A, true);
