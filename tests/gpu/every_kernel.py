@@ -14,8 +14,10 @@ dtype = sys.argv[1]
 
 
 def assert_follows_the_cpu(form, M, b):
+    """The method is named, since choosing one makes and frees buffers. Oclgrind takes an upload to
+    be unset where an earlier, shorter buffer had the same address."""
     ours, cpus = (
-        pk.Solver(form(backend=backend), M).solve(b, b / 4, rtol=0, maxiter=2).x
+        pk.Solver(form(backend=backend), M, method="cg").solve(b, b / 4, rtol=0, maxiter=2).x
         for backend in ("opencl", "serial")
     )
     assert error(ours, cpus) < 1e-3
